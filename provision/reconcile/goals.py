@@ -10,7 +10,7 @@ from provision.model.value import replace
 from provision.reconcile.executing import hosts
 from provision.reconcile.executing.bridges import Bridges
 from provision.reconcile.planning.hosts import principals_of
-from provision.reconcile.planning.keys import next_hop, rotating
+from provision.reconcile.planning.key_rotation import next_hop, rotating
 from provision.reconcile.planning.stores import has_issuer
 from provision.reconcile.planning.withdrawals import withdrawal
 from provision.reconcile.planning.wording import naming

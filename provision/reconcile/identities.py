@@ -9,7 +9,7 @@ from provision.kdc.contract import Kdc
 from provision.model.desired import Desired
 from provision.model.errors import ProvisionError, UsageError
 from provision.model.ledger import PrincipalRecord
-from provision.reconcile.planning.keys import is_current
+from provision.reconcile.planning.key_matching import is_current
 from provision.reconcile.planning.keytabs import wanted_entries
 from provision.state.records import Records
 

@@ -121,6 +121,9 @@ class Wait(Value, frozen=True):
     until: float | None = None  # When this run should look again; None leaves it to a later one.
 
 
+Next = Step | Wait | None
+
+
 class Plan(Value, frozen=True):
     problems: dict[str, str] = {}  # Hosts that cannot be worked on, and why.
     withdrawals: list[Withdrawal] = []

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD
 from provision.model.ledger import Delivery, Departure, HostRecord, PrincipalRecord, Withdrawal
 from provision.model.value import Secret, replace
-from provision.reconcile.planning.keys import rotating
+from provision.reconcile.planning.key_rotation import rotating
 from provision.reconcile.session import Session
 from provision.reconcile.steps import FileChange, ForgetHost, MakePasswords, MakeSecret, Remember, Step
 

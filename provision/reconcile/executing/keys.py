@@ -12,7 +12,8 @@ from provision.model.kerberos import Attributes, Key, Rekey
 from provision.model.ledger import Hop, PrincipalRecord, Rotation
 from provision.model.value import Secret, replace
 from provision.reconcile.executing.bridges import Bridges, Route
-from provision.reconcile.planning.keys import CLOCK_SKEW, known_keys
+from provision.reconcile.planning.key_matching import known_keys
+from provision.reconcile.planning.key_rotation import CLOCK_SKEW
 from provision.reconcile.session import Session
 from provision.reconcile.steps import (
     CreatePrincipal,

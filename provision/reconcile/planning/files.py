@@ -1,19 +1,15 @@
-"""Compares one host's files, by meaning, with what they should be."""
+"""What one host's files should hold."""
 
 from hashlib import sha256
-from typing import Literal
 
 import msgspec
 
-from keystore.fingerprint import fingerprint
 from keystore.keytab import Entry
-from provision.model.errors import HostError
 from provision.model.files import (
     KEY_PASSWORD,
     KEYSTORE_PASSWORD,
     TRUSTSTORE_PASSWORD,
     File,
-    Folder,
     KeystoreFile,
     KeytabFile,
     SecretFile,
@@ -22,34 +18,14 @@ from provision.model.files import (
 )
 from provision.model.ledger import FileRecord, PrincipalRecord
 from provision.model.observed import FileFacts
-from provision.model.value import Value, replace
-from provision.reconcile.planning import keytabs, settings
+from provision.reconcile.planning import keytabs
 from provision.reconcile.planning.common import Common
 from provision.reconcile.planning.stores import (
     carries_leaf,
     carries_trust,
-    is_known_anchor,
     may_serve,
-    opened,
 )
-from provision.reconcile.steps import FileChange
 from provision.reconcile.world import World
-
-
-class Verdict(Value, frozen=True):
-    """On content that we have not seen before."""
-
-    right: bool
-    foreign: bool = False  # Someone has put their own key in place of ours.
-    merge: settings.Merge | None = None
-
-
-def kind_of(file: File) -> Literal["keytab", "settings", "whole", "folder"]:
-    if isinstance(file, KeytabFile):
-        return "keytab"
-    if isinstance(file, SettingsFile):
-        return "settings"
-    return "folder" if isinstance(file, Folder) else "whole"
 
 
 def ours_in(file: File | None) -> tuple[str, ...]:
@@ -154,136 +130,3 @@ class HostFiles:
             is_key = getattr(file, "holds", "") == "key"
             return pem.key_to_pem(self.leaf.key.value) if is_key else pem.certificates_to_pem(self.leaf.chain)
         return pem.certificates_to_pem([der for _, der in sorted(self.common.trusted_on(self.host).items())])
-
-    def compare(self, file: File) -> FileChange | FileRecord:
-        """The change that the file needs or, if it needs none, the record that it should have."""
-        facts, record = self.facts.get(file.path), self.delivery.files.get(file.path)
-        if file.part != "settings" or self.common.once(id(file), lambda: _names_a_password(file)):
-            return self._compare(file, facts, record)
-        # Like hosts share these very objects, which outlive the wave, and so can share the result.
-        inputs = id(file), id(facts), id(record), self.delivery.approved.get(file.path)
-        result = self.common.once(inputs, lambda: self._compare(file, facts, record))
-        return replace(result, host=self.host) if isinstance(result, FileChange) else result
-
-    def _compare(
-        self, file: File, facts: FileFacts | None, record: FileRecord | None
-    ) -> FileChange | FileRecord:
-        if facts and (facts.kind == "folder") != isinstance(file, Folder):
-            raise HostError(f"{file.path} is a {facts.kind}; move it away, or choose another path")
-        meaning = self.meaning(file)
-        if facts and record and facts.digest == record.digest and meaning == record.meaning:
-            verdict, after = Verdict(right=True), record
-        elif is_unread(facts, record):
-            return FileChange(
-                host=self.host, path=file.path, part=file.part, action="write", summary="", unread=True
-            )
-        else:
-            verdict = self._judge(file, facts, record, ready=meaning is not None)
-            after = self._record_after(file, facts, record, meaning or "", verdict)
-        access = access_wanted(file, facts, after)
-        if facts and verdict.right and (facts.owner, facts.group, facts.mode) == access:
-            return after if after.digest == facts.digest else replace(after, digest=facts.digest)
-        unapproved = facts is not None and self.delivery.approved.get(file.path) != facts.digest
-        return FileChange(
-            host=self.host,
-            path=file.path,
-            part=file.part,
-            action="access" if facts and verdict.right else "write",
-            summary=_summary(file, facts, record, verdict),
-            file=file,
-            record=after,
-            settings=verdict.merge.edits if verdict.merge else {},
-            diff=verdict.merge.diff if verdict.merge else (),
-            asks=unapproved and (record is None or verdict.foreign),
-            ready=meaning is not None,
-        )
-
-    def _record_after(
-        self, file: File, facts: FileFacts | None, record: FileRecord | None, meaning: str, verdict: Verdict
-    ) -> FileRecord:
-        before = record or FileRecord(file.part, kind_of(file), original=facts.digest if facts else None)
-        ours = ours_in(file)
-        if isinstance(file, KeytabFile) and not before.clean_up:
-            ours = tuple(dict.fromkeys(ours + before.ours))
-        return replace(
-            before,
-            meaning=meaning,
-            incoming="",
-            ours=ours,
-            edited=before.edited or bool(record and facts and not is_as_we_left_it(facts, record)),
-            clean_up=False,
-            private=verdict.merge is not None and verdict.merge.is_private,
-            syntax=file.syntax if isinstance(file, SettingsFile) else "",
-            theirs=verdict.merge.theirs if verdict.merge else {},
-            merged=verdict.merge.merged if verdict.merge else {},
-        )
-
-    def _judge(self, file: File, facts: FileFacts | None, record: FileRecord | None, ready: bool) -> Verdict:
-        if isinstance(file, SettingsFile):
-            merge = settings.merge(file, facts, record, self.passwords)
-            return Verdict(right=ready and merge.is_right, merge=merge)
-        if facts is None or isinstance(file, Folder):
-            return Verdict(right=facts is not None)
-        if isinstance(file, KeytabFile):
-            present = keytabs.entries_of(facts)
-            if present is None or not ready:
-                return Verdict(right=False)
-            wanted = self.merged_keytab(file, present)
-            return Verdict(right=keytabs.same_entries(present, wanted))
-        if facts.content is None or (record and facts.digest == record.digest):
-            return Verdict(right=False)  # These are bytes that we know, and they mean something else.
-        if isinstance(file, KeystoreFile):
-            return self._judge_keystore(facts)
-        if isinstance(file, TruststoreFile):
-            return self._judge_truststore(facts, ready)
-        return Verdict(right=ready and facts.content.value == self.plain_content(file))
-
-    def _judge_keystore(self, facts: FileFacts) -> Verdict:
-        found = opened(facts, self.passwords.get(KEYSTORE_PASSWORD), self.passwords.get(KEY_PASSWORD))
-        tls, ledger = self.world.desired.tls, self.world.ledger
-        in_format = (
-            found.unlocked
-            and found.store is not None
-            and tls is not None
-            and found.store.format == tls.format
-        )
-        is_ours = bool(found.chains) and all(
-            any(
-                is_known_anchor(ledger, name) and not _is_inherited(self.world, name)
-                for name in map(fingerprint, chain)
-            )
-            for chain in found.chains
-        )
-        right = in_format and self.leaf is not None and found.chains == [self.leaf.chain]
-        return Verdict(right, foreign=not (right or is_ours or found.damaged))
-
-    def _judge_truststore(self, facts: FileFacts, ready: bool) -> Verdict:
-        found, tls = opened(facts, self.passwords.get(TRUSTSTORE_PASSWORD)), self.world.desired.tls
-        in_format = (
-            found.unlocked
-            and found.store is not None
-            and tls is not None
-            and found.store.format == tls.format
-        )
-        holds_it = not found.chains and set(found.trusted) == set(self.common.trusted_on(self.host).values())
-        return Verdict(right=ready and in_format and holds_it)
-
-
-def _names_a_password(file: File) -> bool:
-    return isinstance(file, SettingsFile) and any(setting.password for setting in file.settings.values())
-
-
-def _is_inherited(world: World, anchor: str) -> bool:
-    return anchor in world.ledger.anchors and world.ledger.anchors[anchor].kind == "inherited"
-
-
-def _summary(file: File, facts: FileFacts | None, record: FileRecord | None, verdict: Verdict) -> str:
-    owner, group, mode = access_wanted(file, facts, record)
-    if facts is None:
-        return "create again" if record and record.digest else "create"
-    if verdict.right:
-        return f"set {owner}:{group} {mode:04o}, from {facts.owner}:{facts.group} {facts.mode:04o}"
-    if record is None or verdict.foreign:
-        verb = "replace" if kind_of(file) == "whole" else "merge into"
-        return f"{verb} a file that provision did not write"
-    return "update" if is_as_we_left_it(facts, record) else "repair content changed on the host"

@@ -22,7 +22,7 @@ from provision.reconcile.planning import takeover
 from provision.reconcile.planning.common import Common
 from provision.reconcile.planning.files import HostFiles, is_as_we_left_it
 from provision.reconcile.planning.hosts import managed_files
-from provision.reconcile.planning.keys import is_current, known_keys, shares_a_key
+from provision.reconcile.planning.key_matching import is_current, known_keys, shares_a_key
 from provision.reconcile.planning.keytabs import entries_of, key_of
 from provision.reconcile.planning.stores import is_known_anchor, made_by_provision, opened
 from provision.reconcile.planning.wording import naming

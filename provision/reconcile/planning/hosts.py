@@ -9,6 +9,7 @@ from provision.model.ledger import Delivery, FileRecord, HostRecord
 from provision.model.value import Value, replace
 from provision.reconcile.planning import takeover
 from provision.reconcile.planning.common import Common
+from provision.reconcile.planning.comparing import compare
 from provision.reconcile.planning.files import HostFiles, access_wanted, is_as_we_left_it, is_unread
 from provision.reconcile.planning.stores import carries_leaf, carries_trust
 from provision.reconcile.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, Remember, Step
@@ -57,7 +58,7 @@ def plan_host(world: World, common: Common, host: Host) -> HostPlan:
             steps.append(InheritTrust(host.name, "keep what its truststore trusts now", tuple(certificates)))
         if not delivery.found_leaf and (found := takeover.found_leaf(files, host)):
             delivery = replace(delivery, found_leaf=found)
-    results = {file.path: files.compare(file) for file in managed}
+    results = {file.path: compare(files, file) for file in managed}
     changes = [result for result in results.values() if isinstance(result, FileChange)]
     if checked := {path: result for path, result in results.items() if isinstance(result, FileRecord)}:
         delivery = replace(delivery, files=delivery.files | checked)
