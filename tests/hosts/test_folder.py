@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from provision.hosts.folder import FolderSite
+from provision.hosts.processes import WORTH_SPREADING
 from provision.model.access import Access
 from provision.model.errors import UsageError
 from provision.model.observed import Edit, FileFacts, Order, Query
-from provision.model.value import Secret
+from provision.model.value import Secret, replace
 
 PATH = "/etc/hadoop/conf/hdfs.keytab"
 DIGEST = hashlib.sha256(b"key").hexdigest()
@@ -96,3 +97,34 @@ def test_nothing_is_written_outside(tmp_path):
     assert "do not name a place inside" in install(tmp_path / "out", escaping)
     assert "do not name a place inside" in install(tmp_path / "out", WRITE, host="..")
     assert [path.name for path in tmp_path.rglob("*")] == ["out", "manifest.json"]
+
+
+def test_a_large_build_is_as_private_and_one_hosts_failure_is_its_own(tmp_path):
+    out, hosts = tmp_path / "out", [Access(f"h{n:03}.example.com") for n in range(WORTH_SPREADING)]
+    install(out, replace(WRITE, content=Secret(b"other")), host=hosts[7].name)
+    umask = os.umask(0)
+    try:
+        with closing(FolderSite(out)) as site:
+            errors = dict(site.install(Order(host, (WRITE,)) for host in hosts))
+    finally:
+        os.umask(umask)
+    assert [name for name, error in errors.items() if error] == [hosts[7].name]
+    assert {path.stat().st_mode & 0o777 for path in out.rglob("*")} == {0o600, 0o700}
+    text = (out / "manifest.json").read_text()
+    assert text == json.dumps(json.loads(text), indent=1)
+    assert [entry["source"] for (entry,) in manifest(out).values()] == [host.name + PATH for host in hosts]
+    with closing(FolderSite(out)) as site:
+        seen = {
+            name: facts.files[PATH] for name, facts in site.observe([Query(h, {PATH: DIGEST}) for h in hosts])
+        }
+    assert seen.pop(hosts[7].name).content == Secret(b"other")
+    assert set(seen.values()) == {FileFacts("hdfs", "hadoop", 0o400, DIGEST, None)}
+
+
+def test_a_file_deleted_just_before_a_crash_leaves_the_manifest(tmp_path):
+    install(tmp_path, WRITE)
+    (tmp_path / f"a.example.com{PATH}").unlink()
+    with closing(FolderSite(tmp_path)) as site:
+        list(site.observe([Query(Access("a.example.com"), {PATH: DIGEST})]))
+        list(site.install([]))
+    assert manifest(tmp_path) == {"a.example.com": []}

@@ -1,0 +1,80 @@
+"""Spreads calls over other interpreters, so that they use every core and wait for the disk together.
+
+ProcessPoolExecutor's workers would outlive a `kill -9`, and either hold the state's lock (forked) or import
+from the current folder (spawned). These end with their parent, and do neither.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
+from math import ceil
+from typing import TypeVar
+
+from provision.model.errors import ProvisionError
+
+T = TypeVar("T")
+
+WORTH_SPREADING = 200  # Fewer calls are done before an interpreter has started.
+_MOST_AT_ONCE = 250
+
+
+class Processes:
+    def __init__(self) -> None:
+        self._size = min(2 * (os.cpu_count() or 1), 8)
+        self._threads = ThreadPoolExecutor(self._size)
+        self._started: dict[int, subprocess.Popen[bytes]] = {}  # By the thread that talks to it.
+
+    def results(self, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
+        """In order. The calls and their results must pickle."""
+        if len(calls) < WORTH_SPREADING:
+            return (call() for call in calls)
+        step = min(_MOST_AT_ONCE, ceil(len(calls) / self._size))
+        shares = (calls[start : start + step] for start in range(0, len(calls), step))
+        return chain.from_iterable(self._threads.map(self._elsewhere, shares))
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        while self._started:
+            with suppress(BrokenPipeError):
+                self._started.popitem()[1].communicate()
+
+    def _elsewhere(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        if threading.get_ident() not in self._started:
+            self._started[threading.get_ident()] = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(os.getpid())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                process_group=0,  # Ctrl-C is for us to handle.
+            )
+        process = self._started[threading.get_ident()]
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(pickle.dumps(calls))
+            process.stdin.flush()
+            results: list[T] = pickle.load(process.stdout)
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            raise ProvisionError(
+                f"A process of this run ended early, with status {process.wait()}. Run the command again."
+            ) from None
+        return results
+
+
+def _serve(parent: int) -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    with suppress(EOFError, pickle.UnpicklingError):
+        while calls := pickle.load(sys.stdin.buffer):
+            # Once the parent is gone, so is the lock that allowed this work.
+            sys.stdout.buffer.write(pickle.dumps([call() for call in calls if os.getppid() == parent]))
+            sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]))
