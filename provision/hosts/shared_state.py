@@ -1,10 +1,10 @@
 """A state that a team shares on an admin host. Only sealed bytes go there, never the key."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 
+from provision.hosts.patching import Pages, patch
 from provision.model.access import Access
 from provision.model.errors import HostError, ProvisionError
 from provision.state.place import DATABASE, Place, lock_holder
@@ -27,6 +27,7 @@ class SharedState(Place):
         self._pool = pool
         self._keeper = 0  # The process over there that holds the lock.
         self._seen: str | None = None  # The digest of the database that our copy came from.
+        self._pages = Pages(b"")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -69,18 +70,21 @@ class SharedState(Place):
             image += chunk
             if not chunk or len(digests) > 1:
                 break
-        self._seen = sha256(image).hexdigest()
+        self._seen, self._pages = sha256(image).hexdigest(), Pages(image)
         if digests != {self._seen}:
             raise ProvisionError(f"The state in {self.name} changed while it was being read. Try again.")
         return image
 
     def put(self, image: bytes, *, keep_old_as: str | None = None) -> None:
-        digest = sha256(image).hexdigest()
+        """Only what differs is sent. It goes into a copy, which replaces the database once it is whole."""
+        digest, pages = sha256(image).hexdigest(), Pages(image)
+        start = f"cat {DATABASE}" if self._seen else ":"
         unchanged = f'[ "$(sha256sum <{DATABASE})" = "{self._seen}  -" ]' if self._seen else ":"
         result = self._run(
             f"cd {self._folder} || exit\n"
             f"kill -0 {self._keeper} && {unchanged} || exit {_NO}\n"
-            f"rm -f incoming; {emit(image)} > incoming || exit\n"
+            f"rm -f incoming; {start} > incoming || exit\n"
+            f"{patch('incoming', image, pages.runs_unlike(self._pages))} || exit\n"
             f'[ "$(sha256sum <incoming)" = "{digest}  -" ] || exit\n'
             f"{f'cp {DATABASE} {quote(keep_old_as)}' if keep_old_as else ':'} && sync incoming && mv -f "
             f"incoming {DATABASE} && sync ."
@@ -90,12 +94,11 @@ class SharedState(Place):
                 f"This run lost its lock on the state in {self.name}, so its copy may be stale. It stopped "
                 "before doing anything that is not written down there. Run the command again."
             )
-        self._seen = digest
+        self._seen, self._pages = digest, pages
 
     def _writable(self) -> State:
         state = self._copy()
-        database: sqlite3.Connection = state.database
-        state.after_commit = lambda: self.put(database.serialize())
+        state.after_commit = lambda: self.put(state.database.serialize())
         return state
 
     def _run(self, script: str) -> Result:
