@@ -165,6 +165,29 @@ def test_folders_are_made_set_and_deleted(node):
     assert node.tree() == ["/etc/hadoop/a"]
 
 
+@pytest.mark.parametrize("owner_gets", ["rwx", "r"])  # With `r`, the ACL gives the very mode that is wanted.
+def test_a_default_acl_lets_nobody_else_read_a_secret(node, owner_gets):
+    acl = f"u::{owner_gets},g::r,o::-,u:alice:r"
+    node.host.run(f"mkdir -p {CONF} && setfacl -d -m {acl} {CONF} && echo plain >{CONF}/by-hand")
+    node.install(write(STORE, b"secret", owner="root", mode=0o440))
+    assert node.stat(STORE) == "root:hadoop 440"
+    assert node.host.run(["cat", STORE], user="hdfs").stdout == "secret"
+    assert "Permission denied" in node.host.run(["cat", STORE], user="alice", check=False).stderr
+    assert node.host.run(["cat", f"{CONF}/by-hand"], user="alice").stdout == "plain\n"
+
+
+def test_a_default_acl_that_cannot_be_taken_off_stops_only_what_it_would_give_away(node):
+    node.host.run(f"mkdir -p {CONF} && setfacl -d -m u:alice:r {CONF}")
+    node.host.run("/bin/mount --bind /dev/null /usr/bin/setfacl")
+    try:
+        assert "has a default ACL" in node.attempt(write(STORE, b"secret", owner="root", mode=0o440))
+        node.install(write(KEYTAB, b"secret"))
+    finally:
+        node.host.run("/bin/umount /usr/bin/setfacl")
+    assert node.tree() == [CONF, KEYTAB]
+    assert "Permission denied" in node.host.run(["cat", KEYTAB], user="alice", check=False).stderr
+
+
 def test_links_that_root_made_are_followed_and_left(node):
     node.host.run(
         f"mkdir -p /etc/hadoop/conf.a /etc/elsewhere && ln -s ../hadoop/conf.a /etc/elsewhere/alternative && "

@@ -69,31 +69,45 @@ give() {
     fail "(to $owner:$group, in $here)"
 }
 
-# Whether the files are as $1 describes them.
-described_by() {
-    wanted=$1
-    shift
-    found=$(stat -c '%a %U:%G %n' "$@") && [ "$found" = "$wanted" ]
+describe() {
+    found=$(stat -c '%a %U:%G %n' "$@") || exit
 }
 
+# Fails unless the files are as $1 describes them.
 read_back() {
-    described_by "$@" && return
+    wanted=$1
+    shift
+    describe "$@"
     for line in $found; do
         case $newline$wanted$newline in *"$newline$line$newline"*) ;; *)
             fail "in $here, a file reads back with the wrong owner or mode: $line."
             ;;
         esac
     done
-    exit 1
 }
 
-# The umask has set the modes, unless they need execute bits or the folder has a default ACL.
+# The umask has set the modes, unless they need execute bits or the folder has a default ACL. Such an ACL may
+# happen to give the right modes, but not to one more file that should have none.
 check_staged_access() {
-    described_by "$@" && return
-    for line in $1; do
+    wanted=$1
+    shift
+    umask 777
+    true 2>/dev/null >"./$staging" || write_failed "$1"
+    umask 077
+    describe "$@" "./$staging"
+    case $found in "$wanted${newline}0 "*) return ;; esac
+    for line in $wanted; do
+        # Where only a group may read, the ACL's own users could too.
+        case "${line%% *}:${found##*"$newline"}" in *[1-7]0:[!0]*) drop_acl "./${line##*/}" ;; esac
         chmod "${line%% *}" "./${line##*/}" || exit
     done
-    read_back "$@"
+    read_back "$wanted" "$@"
+}
+
+drop_acl() {
+    setfacl -b "$1" 2>/dev/null ||
+        fail "$here has a default ACL, which could let others read ${1#./}, and setfacl did not take it off." \
+            "Install setfacl, or remove the folder's default ACL."
 }
 
 check_staged_content() {
@@ -170,7 +184,7 @@ publish() {
 
 close_staging() {
     visit "$1"
-    [ ! -d "$staging" ] || rmdir "./$staging" || exit
+    rm -rf "./$staging" || exit
 }
 
 # Sets the owner $3 and mode $4 of the file $1, through a descriptor that is proved to have the digest $2.
