@@ -56,3 +56,20 @@ def test_each_refusal_has_its_remedy(estate):
     assert "alice ALL=(root) NOPASSWD: ALL" in estate.outcome(user="alice")
     assert "Defaults:yarn !requiretty" in estate.outcome(user="yarn")
     assert "sudoers lets bob run sh" in estate.outcome(user="bob", ask=lambda: PASSWORD)
+
+
+@pytest.mark.parametrize("config", ["", "SetEnv A=b\n"])
+@pytest.mark.parametrize("user", ["deploy", "alice"])
+@pytest.mark.parametrize(
+    ("defaults", "is_refused"), [("log_input", True), ("log_output", True), ("use_pty", False)]
+)
+def test_nothing_is_sent_through_a_sudo_that_records_it(estate, config, user, defaults, is_refused):
+    estate.configure(config)
+    estate.host.write("/etc/sudoers.d/logs", f"Defaults {defaults}\n", mode=0o440)
+    try:
+        outcome = estate.outcome(user=user, ask=lambda: PASSWORD)
+        assert (f"Defaults:{user} !log_input, !log_output" in outcome) == is_refused
+        estate.host.run(f"echo 'Defaults:{user} !log_input, !log_output' >>/etc/sudoers.d/logs")
+        assert estate.outcome(user=user, ask=lambda: PASSWORD) in ("paramiko", "openssh")
+    finally:
+        estate.host.run("rm /etc/sudoers.d/logs")
