@@ -12,17 +12,26 @@ from provision.transport.process import ProcessLink
 from provision.transport.session import Result, Session
 from provision.transport.workers import Item, Outcome, Workers
 
-_WORKERS = 48
+_WORKERS = 128
 _MOST_IDLE_DESCRIPTORS = 2400
 _DESCRIPTORS_PER_LOGIN = 6  # While an ssh process starts.
 _OTHER_DESCRIPTORS = 32
 
 
+def _claim_open_files() -> int:
+    """The usual soft limit of 1,024 is there for programs that use select(). Any other may raise it."""
+    wanted = _MOST_IDLE_DESCRIPTORS + _WORKERS * _DESCRIPTORS_PER_LOGIN + _OTHER_DESCRIPTORS
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    soft, hard = (wanted if limit == resource.RLIM_INFINITY else min(limit, wanted) for limit in limits)
+    if soft < hard:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, limits[1]))
+    return hard
+
+
 class Pool:
     def __init__(self, ask_sudo_password: Callable[[], str] | None = None) -> None:
-        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        usable = (1 << 20 if limit == resource.RLIM_INFINITY else limit) - _OTHER_DESCRIPTORS
-        workers = max(1, min(_WORKERS, usable // (2 * _DESCRIPTORS_PER_LOGIN)))
+        usable = _claim_open_files() - _OTHER_DESCRIPTORS
+        workers = max(1, min(_WORKERS, usable // (4 * _DESCRIPTORS_PER_LOGIN)))
         self._room = min(_MOST_IDLE_DESCRIPTORS, usable - workers * _DESCRIPTORS_PER_LOGIN)
         self._workers = Workers(workers)
         self._login = Login(ask_sudo_password)

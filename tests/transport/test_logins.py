@@ -1,6 +1,5 @@
-import os
-import resource
 import socket
+import sys
 
 import pytest
 
@@ -178,16 +177,22 @@ def test_one_login_serves_every_script_until_it_dies(estate, client):
             pool.run(access, b"cat /dev/zero")
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-def test_more_hosts_than_open_files(estate, client):
+MANY_HOSTS = """
+from provision.model.access import Access
+from provision.transport.pool import Pool
+hosts = [Access(f"dn{number}") for number in range(70)]
+with Pool() as pool:
+    for _ in range(2):
+        assert [each for _, each in pool.each(lambda host: pool.run(host, b":").status, hosts)] == [0] * 70
+"""
+
+
+@pytest.mark.parametrize(
+    ("client", "limits", "keeps_all"),
+    [("paramiko", "64:64", False), ("openssh", "64:64", False), ("paramiko", "64:4096", True)],
+)
+def test_more_hosts_than_open_files(estate, client, limits, keeps_all):
     estate.restart(estate.host, "MaxStartups 200")
     estate.configure(f"{CLIENTS[client]}KexAlgorithms curve25519-sha256\nHostName {estate.host.name}\n")
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 60, limits[1]))  # noqa: PTH208
-    hosts = [Access(f"dn{number}") for number in range(70)]
-    try:
-        with Pool() as pool:
-            outcomes = [outcome for _, outcome in pool.each(lambda host: pool.run(host, b":").status, hosts)]
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert outcomes == [0] * 70
+    run(["prlimit", f"--nofile={limits}", sys.executable, "-c", MANY_HOSTS])
+    assert (estate.host.sshd.output().count("Accepted") == 70) == keeps_all
