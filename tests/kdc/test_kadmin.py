@@ -158,7 +158,7 @@ def test_the_batch_of_a_killed_run_ends_before_the_next_run_looks(rig):
         "from provision.kdc.kadmin.session import KdcSettings, Session\n"
         "from provision.transport.pool import Pool\n"
         f"session = Session(KdcSettings({REALM!r}, 'kadmin.local'), Pool())\n"
-        f"session.ask_in_parallel([[('cpw', '-randkey', {name!r})], [('getprivs',)]])"
+        f"session.ask([('cpw', '-randkey', {name!r})], [('getprivs',)])"
     )
     environment = os.environ | {"PATH": f"{work}:{os.environ['PATH']}"}
     with subprocess.Popen([sys.executable, "-c", program], env=environment) as killed:

@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from itertools import starmap
+from typing import TYPE_CHECKING, TypeVar
 
 from keystore.enctypes import AES, name_of
 from provision.kdc import common
@@ -18,8 +19,11 @@ from provision.model.value import Secret, replace
 if TYPE_CHECKING:
     from provision.transport.pool import Pool
 
+T = TypeVar("T")
+
 PRINCIPALS_PER_KEYTAB = 20  # Each ktadd reads through the whole of its file.
-REKEY_PROCESSES = 4  # Nearly all of a `cpw` is hashing the password, outside the database's lock.
+MOST_PROCESSES = 4  # Readers share the database's lock, and a `cpw` hashes its password outside it.
+MIN_READS_PER_PROCESS = 120
 MIN_REKEYS_PER_PROCESS = 16
 RENEWABLE = ("-maxrenewlife", f"{common.MAX_RENEWABLE_LIFE} seconds")
 
@@ -42,12 +46,8 @@ class KadminKdc:
     def observe(self, principals: Collection[str]) -> dict[str, KdcEntry]:
         if not principals:
             return {}
-        requests: list[Request] = []
-        for position, name in enumerate(map(_checked, principals)):
-            export = ("ktadd", "-k", f"FILE:{position // PRINCIPALS_PER_KEYTAB}.keytab", "-norandkey", name)
-            requests += [("getprinc", "-terse", name), ("getstrs", name)]
-            requests += [] if common.guards_realm(name) else [export]
-        answers, exported = self._session.ask_and_export(requests)
+        shares = _shares(list(map(_checked, principals)), MIN_READS_PER_PROCESS)
+        answers, exported = self._session.ask_and_export(*starmap(_reading, enumerate(shares)))
         secrets = {(key.principal, key.kvno, key.enctype): Secret(key.key) for key in reversed(exported)}
 
         entries, policies, remaining = {}, {}, iter(answers)
@@ -92,8 +92,7 @@ class KadminKdc:
 
     def rekey(self, changes: Sequence[Rekey]) -> Outcome:
         """Session enctypes are set before the key changes, and dropped only once it has."""
-        processes = max(1, min(REKEY_PROCESSES, len(changes) // MIN_REKEYS_PER_PROCESS))
-        shares = (changes[start::processes] for start in range(processes))
+        shares = _shares(changes, MIN_REKEYS_PER_PROCESS)
         refused = self._change(
             *([each for change in share for each in _rekeying(change)] for share in shares)
         )
@@ -160,9 +159,7 @@ class KadminKdc:
         requests = [request for batch in batches for request in batch]
         subjects = [_checked(str(r[1] if r[0] in ("setstr", "delstr") else r[-1])) for r in requests]
         refused: dict[str, str] = {}
-        for name, request, answer in zip(
-            subjects, requests, self._session.ask_in_parallel(batches), strict=True
-        ):
+        for name, request, answer in zip(subjects, requests, self._session.ask(*batches), strict=True):
             if reason := replies.refusal(str(request[0]), answer):
                 refused.setdefault(name, reason)
         return refused
@@ -170,6 +167,21 @@ class KadminKdc:
     def _lockouts(self, policies: Sequence[str]) -> dict[str, str]:
         answers = self._session.ask([("getpol", policy) for policy in policies])
         return {policy: replies.lockout(policy, text) for policy, text in zip(policies, answers, strict=True)}
+
+
+def _shares(work: Sequence[T], least: int) -> list[Sequence[T]]:
+    count = max(1, min(MOST_PROCESSES, len(work) // least))
+    return [work[len(work) * share // count : len(work) * (share + 1) // count] for share in range(count)]
+
+
+def _reading(share: int, principals: Sequence[str]) -> list[Request]:
+    requests: list[Request] = []
+    for position, name in enumerate(principals):
+        requests += [("getprinc", "-terse", name), ("getstrs", name)]
+        if not common.guards_realm(name):
+            file = f"FILE:{share}-{position // PRINCIPALS_PER_KEYTAB}.keytab"
+            requests.append(("ktadd", "-k", file, "-norandkey", name))
+    return requests
 
 
 def _checked(principal: str) -> str:

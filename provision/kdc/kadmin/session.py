@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 from keystore import keytab
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Request = Sequence[str | Secret]
 
 MAX_REQUEST_BYTES = 4000  # kadmin would read the rest of a line longer than its buffer as a new request.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 NEXT_PART = "--- next part ---"
 # Without readline, kadmin neither echoes a request nor treats any of its characters as an editing key.
 ENVIRONMENT = (
@@ -33,8 +35,7 @@ trap 'rm -rf "$folder"' EXIT
 trap 'exit 1' HUP INT PIPE TERM
 cd "$folder" || exit"""
 # Keytabs without their two-byte headers join into one.
-PRINT_KEYTABS = f"""echo '{NEXT_PART}'
-{{ printf '\\005\\002'; tail -q -c +3 ./*.keytab 2>/dev/null; }} | base64"""
+PRINT_KEYTABS = "{ printf '\\005\\002'; tail -q -c +3 ./*.keytab 2>/dev/null; } | base64"
 
 
 class Session:
@@ -43,32 +44,30 @@ class Session:
         self._pool = pool
         self.place = settings.admin.name if settings.admin else "this machine"
 
-    def ask(self, requests: Sequence[Request]) -> list[str]:
-        """One reply for each request."""
-        if not requests:
-            return []
-        return self._replies(self._in_turn([self._script(requests)]), requests)
+    def ask(self, *batches: Sequence[Request]) -> list[str]:
+        """One reply for each request, in order. Each batch has a process of its own."""
+        return self._ask(batches, [])[0] if any(batches) else []
 
-    def ask_in_parallel(self, batches: Sequence[Sequence[Request]]) -> list[str]:
-        """A process for each batch. The replies come in the order of the requests."""
-        if len(batches) == 1:
-            return self.ask(batches[0])
-        lines = [PRIVATE_FOLDER]
-        lines += [f"{self._script(batch)} | cat >{number} &" for number, batch in enumerate(batches)]
-        lines += ["wait", *(f"cat {number}; echo '{NEXT_PART}'" for number in range(len(batches)))]
-        output = self._in_turn(lines, timeout=60.0 + sum(map(len, batches)))
-        parts = zip(output.split(NEXT_PART.encode()), batches, strict=False)
-        return [reply for part, batch in parts for reply in self._replies(part, batch)]
-
-    def ask_and_export(self, requests: Sequence[Request]) -> tuple[list[str], list[keytab.Entry]]:
+    def ask_and_export(self, *batches: Sequence[Request]) -> tuple[list[str], list[keytab.Entry]]:
         """Also returns what the requests wrote to files called `NAME.keytab`."""
-        lines = [PRIVATE_FOLDER, self._script(requests), PRINT_KEYTABS]
-        output, _, exported = self._in_turn(lines).partition(NEXT_PART.encode())
-        replies = self._replies(output, requests)
+        replies, exported = self._ask(batches, [PRINT_KEYTABS])
         try:
             return replies, keytab.decode(base64.b64decode(exported))
         except (KeystoreError, ValueError) as error:
             raise KdcError(f"Could not read the keys exported on {self.place}: {error}.") from None
+
+    def _ask(self, batches: Sequence[Sequence[Request]], then: Sequence[str]) -> tuple[list[str], bytes]:
+        """The replies, and what the commands in `then` print."""
+        scripts, timeout = [self._script(batch) for batch in batches], None
+        lines = [ONE_AT_A_TIME, ENVIRONMENT, *([PRIVATE_FOLDER] if then or len(scripts) > 1 else [])]
+        if len(scripts) > 1:
+            lines += [f"{script} | cat >{number} &" for number, script in enumerate(scripts)]
+            scripts = [f"wait; cat {number}" for number in range(len(scripts))]
+            timeout = 60.0 + sum(map(len, batches))  # Nothing is printed until all are done.
+        lines += [f"{script}; echo '{NEXT_PART}'" for script in scripts]
+        parts = self.shell("\n".join([*lines, *then]).encode(), timeout).split(NEXT_PART.encode())
+        outputs = zip(batches, chain(parts, repeat(b"")), strict=False)
+        return [reply for batch, output in outputs for reply in self._replies(output, batch)], parts[-1]
 
     def shell(self, script: bytes, timeout: float | None = None) -> bytes:
         try:
@@ -80,12 +79,9 @@ class Session:
             raise KdcError(f"A command on {self.place} failed with status {result.status}: {cause}")
         return result.stdout
 
-    def _in_turn(self, lines: Sequence[str], timeout: float | None = None) -> bytes:
-        return self.shell("\n".join([ONE_AT_A_TIME, *lines]).encode(), timeout)
-
     def _script(self, requests: Sequence[Request]) -> str:
         lines = "".join(f"{_line(request)}\n" for request in requests)
-        return f"{ENVIRONMENT}\n{emit(lines.encode())} | {shlex.join(self._command())} 2>&1"
+        return f"{emit(lines.encode())} | {shlex.join(self._command())} 2>&1"
 
     def _command(self) -> list[str]:
         options = self._settings.options
@@ -133,6 +129,6 @@ def _line(request: Request) -> str:
     """Every word is quoted, so that no name or password can become an option or another request."""
     words = [word.text if isinstance(word, Secret) else word for word in request]
     line = " ".join('"' + word.replace('"', '""') + '"' for word in words)
-    if re.search(r"[\x00-\x1f\x7f]", line) or len(line.encode()) > MAX_REQUEST_BYTES:
+    if _CONTROL.search(line) or len(line.encode()) > MAX_REQUEST_BYTES:
         raise KdcError("kadmin cannot take a name or password that is so long, or has a control character.")
     return line
