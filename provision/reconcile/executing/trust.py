@@ -1,6 +1,9 @@
 """Steps that make and drop certificates. They change only the state; files follow in a later wave."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 
 from keystore import certificates
 from keystore.certificates import Credential, Signer, describe
@@ -26,6 +29,7 @@ from provision.reconcile.steps import (
 )
 
 ISSUER_REQUEST = "issuer"
+Sign = Callable[[bytes, Sequence[str], Sequence[str], float, int], Credential]
 
 
 class TrustExecutor:
@@ -34,22 +38,44 @@ class TrustExecutor:
         self.records = session.records
         self.tls = tls
         self.now = session.clock.now()
-        self.unsigned: dict[str, str] = {}
+        self.unsigned: dict[str, str] = {}  # The subjects that wait for a company CA, and what to do.
         self._signers: dict[str, Signer] = {}
-        self._keys: list[bytes] = []
+        self._credentials: dict[str, Future[Credential]] = {}
 
-    def execute(self, steps: Sequence[Step]) -> Mapping[str, str]:
-        """Returns the subjects that wait for a company CA, with what to do about it."""
-        if self.tls.signed_by != "company" or self.tls.trust == "pinned":
-            count = sum(isinstance(step, IssueLeaf) for step in steps)
-            self._keys = certificates.new_keys(self.tls.key, count) if count else []
+    @contextmanager
+    def executing(self, steps: Sequence[Step]) -> Iterator[None]:
+        """Makes hosts' keys and certificates meanwhile, and carries the steps out at the end."""
+        # The search for RSA's primes releases the GIL; little else here does.
+        threads = ThreadPoolExecutor(os.cpu_count() if self.tls.key.startswith("rsa") else 1)
+        try:
+            for step in steps:
+                if isinstance(step, IssueLeaf) and (sign := self._signing(step.issuer)):
+                    host = self.session.desired.hosts[step.subject]
+                    self._credentials[host.name] = threads.submit(self._new_credential, host, sign)
+            yield
+            self.execute(steps)
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def execute(self, steps: Sequence[Step]) -> None:
         with self.records.transaction():
             for step in steps:
                 try:
                     self._execute(step)
                 except NotSigned as error:
                     self.unsigned[step.subject] = str(error)
-        return self.unsigned
+
+    def _signing(self, issuer: str | None) -> Sign | None:
+        """None where a company CA has to act first."""
+        if issuer is None:
+            return certificates.self_signed if self.tls.trust == "pinned" else None
+        if not issuer and CLUSTER in self.unsigned:
+            return None
+        return self._signer(issuer or self.records.cluster.issuer).issue
+
+    def _new_credential(self, host: Host, sign: Sign) -> Credential:
+        key = certificates.new_key(self.tls.key)
+        return sign(key, host.dns_names, host.ip_addresses, self.now, self.tls.days)
 
     def _execute(self, step: Step) -> None:
         records = self.records
@@ -106,18 +132,17 @@ class TrustExecutor:
         return name
 
     def _issue(self, host: Host, issuer: str | None) -> None:
-        names = host.dns_names, host.ip_addresses
         if issuer is not None:
             anchor = issuer or self.records.cluster.issuer
             if not issuer and CLUSTER in self.unsigned:
                 raise NotSigned(f"its certificate waits for the issuer of {CLUSTER}")
-            credential = self._signer(anchor).issue(self._keys.pop(), *names, self.now, self.tls.days)
+            credential = self._credentials.pop(host.name).result()
         else:
             is_pinned = self.tls.trust == "pinned"
             if is_pinned:
-                credential = certificates.self_signed(self._keys.pop(), *names, self.now, self.tls.days)
+                credential = self._credentials.pop(host.name).result()
             else:
-                credential = signed(self.session, self.tls, host.name, *names)
+                credential = signed(self.session, self.tls, host.name, host.dns_names, host.ip_addresses)
                 del self.records.requests[host.name]
             top = credential.chain[-1]
             anchor = self._add(Anchor(top, "pinned" if is_pinned else "company", describe(top).not_after))

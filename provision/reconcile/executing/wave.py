@@ -1,7 +1,8 @@
 """Hands a wave's steps to their executors, in batches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from provision.model.errors import HostError
@@ -12,6 +13,8 @@ from provision.reconcile.session import Session
 from provision.reconcile.steps import Step
 
 LEDGER_STEPS = (kinds.Remember, kinds.MakePasswords, kinds.MakeSecret, kinds.ForgetHost)
+AUTHORITY_STEPS = (kinds.MakeRoot, kinds.MakeIssuer)
+Accounting = Callable[[Sequence[Step], Mapping[str, str]], None]
 OnKdc = Callable[[Session, Sequence[Any]], Mapping[str, str]]
 KDC_STEPS: dict[type[Step], OnKdc] = {
     kinds.DeletePrincipal: keys.delete,
@@ -39,21 +42,37 @@ def execute(session: Session, bridges: Bridges, steps: Sequence[Step]) -> list[t
         for step in batch:
             hosts.execute(session, step)
         account_for(batch, {})
-    on_kdc = [kind for kind in KDC_STEPS if kind in by_kind]
-    for kind in on_kdc:
-        account_for(by_kind[kind], KDC_STEPS[kind](session, by_kind[kind]))
-    if on_kdc:
-        session.ask_kdc([step.subject for kind in on_kdc for step in by_kind[kind]])
-    if staging := by_kind[kinds.StageKeys]:
-        account_for(staging, keys.stage(session, bridges, staging))
-    for check in by_kind[kinds.CheckPorts]:
-        _check_ports(session, check.hosts)
     handled = {*LEDGER_STEPS, *KDC_STEPS, kinds.StageKeys, kinds.CheckPorts}
-    if (trust := [step for step in steps if type(step) not in handled]) and session.desired.tls:
-        from provision.reconcile.executing.trust import TrustExecutor
-
-        account_for(trust, TrustExecutor(session, session.desired.tls).execute(trust))
+    trust = [step for step in steps if type(step) not in handled]
+    with _executing_trust(session, trust, account_for):
+        on_kdc = [kind for kind in KDC_STEPS if kind in by_kind]
+        for kind in on_kdc:
+            account_for(by_kind[kind], KDC_STEPS[kind](session, by_kind[kind]))
+        if on_kdc:
+            session.ask_kdc([step.subject for kind in on_kdc for step in by_kind[kind]])
+        if staging := by_kind[kinds.StageKeys]:
+            account_for(staging, keys.stage(session, bridges, staging))
+        for check in by_kind[kinds.CheckPorts]:
+            _check_ports(session, check.hosts)
     return stuck
+
+
+@contextmanager
+def _executing_trust(session: Session, steps: Sequence[Step], account_for: Accounting) -> Iterator[None]:
+    """Certificates are signed while the KDC works."""
+    if not (steps and session.desired.tls):
+        yield
+        return
+    from provision.reconcile.executing.trust import TrustExecutor
+
+    executor = TrustExecutor(session, session.desired.tls)
+    authority = [step for step in steps if isinstance(step, AUTHORITY_STEPS)]
+    executor.execute(authority)
+    account_for(authority, executor.unsigned)
+    rest = [step for step in steps if not isinstance(step, AUTHORITY_STEPS)]
+    with executor.executing(rest):
+        yield
+    account_for(rest, executor.unsigned)
 
 
 def _check_ports(session: Session, names: Sequence[str]) -> None:
