@@ -35,6 +35,7 @@ Exit status: 0 done; 1 failed or unfinished; 2 bad usage or inventory; 3 `plan -
 
 app = typer.Typer(
     help=HELP,
+    callback=lambda: None,  # With one command and no callback, typer would not expect its name.
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -58,7 +59,7 @@ for command in (
     safekeeping.restore,
     exports.replaced,
 ):
-    app.command()(command)
+    app.command(command.__name__)(command)
 
 keytab_app = typer.Typer(help="Work with one keytab.", no_args_is_help=True)
 keytab_app.command()(keytab_files.show)
@@ -76,6 +77,7 @@ app.add_typer(audit.app, name="audit")
 
 def main() -> None:
     gc.set_threshold(100_000)  # A large inventory is millions of small values, and next to no cycles.
+    _keep_only_the_command_named(sys.argv[1:])
     try:
         app()
     except ProvisionError as error:
@@ -86,3 +88,11 @@ def main() -> None:
         sys.exit(1)
     finally:
         gc.freeze()  # Or the interpreter would search all of them once more on its way out.
+
+
+def _keep_only_the_command_named(arguments: list[str]) -> None:
+    """typer would build the options of every command before it ran one."""
+    commands = [each for each in app.registered_commands if [each.name] == arguments[:1]]
+    groups = [each for each in app.registered_groups if [each.name] == arguments[:1]]
+    if commands or groups:
+        app.registered_commands, app.registered_groups = commands, groups
