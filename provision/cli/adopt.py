@@ -29,7 +29,9 @@ def adopt(
     with Project(inventory).state(write=not dry_run) as state:
         records = Records(state)
         known = records.principals
-        names = [name for name in goals.matching(globs, known) if not known[name].owned]
+        names = [
+            name for name in goals.matching(globs, known) if known[name].unconfirmed or not known[name].owned
+        ]
         if due := [name for name in names if known[name].released or known[name].rotation]:
             Terminal(yes=yes or dry_run).require_consent(
                 f"A host gave these up, so the next `apply` deletes or rotates them: {naming(due)}."

@@ -38,6 +38,7 @@ class PrincipalRecord(Value, frozen=True):
     released: bool = False  # No host wants it: delete it if it is ours.
     deleted_at: float | None = None
     access_ends: float | None = None  # When a ticket from before its deletion can no longer be renewed.
+    unconfirmed: bool = False  # We asked the KDC to create it, and have not heard that it did.
 
     @property
     def kvno(self) -> int:

@@ -61,7 +61,7 @@ def rotatable(session: Session, names: Iterable[str], older_than: int | None, *,
 def adopt(records: Records, names: Collection[str]) -> None:
     with records.transaction():
         for name in names:
-            records.principals[name] = replace(records.principals[name], owned=True)
+            records.principals[name] = replace(records.principals[name], owned=True, unconfirmed=False)
         records.note("adopt principal", names)
 
 

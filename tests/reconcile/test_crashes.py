@@ -1,10 +1,20 @@
 """Every operation, killed after each of its single changes: nothing breaks, and `apply` finishes it."""
 
+from contextlib import suppress
 from itertools import count
 
 import pytest
 
-from tests.reconcile.simulation import KEYSTORE, REALM, TRUSTSTORE, Cluster, Crash, accepts, working_cluster
+from tests.reconcile.simulation import (
+    KEYSTORE,
+    REALM,
+    RELOAD_SECONDS,
+    TRUSTSTORE,
+    Cluster,
+    Crash,
+    accepts,
+    working_cluster,
+)
 
 NEW, GONE = "new.sim.test", "h2.sim.test"
 
@@ -62,6 +72,27 @@ def test_killed_at_every_step(trust, operation, is_done):
         assert is_done(cluster, before), step
         assert not [name for name in cluster.kdc.whole_realm() if "trial" in name]
         if cluster.steps_left is not None:
+            break
+    assert step > 5
+
+
+@pytest.mark.parametrize("trust", ["ca", "pinned"])
+def test_a_host_put_back_at_any_step_of_its_removal_gets_none_of_its_old_secrets(trust):
+    for step in count():
+        cluster = working_cluster(2, trust=trust)
+        entries, keystore = cluster.entries(GONE), cluster.read(GONE, KEYSTORE)
+        cluster.steps_left = step
+        with suppress(Crash):
+            cluster.remove(GONE)
+        was_killed, cluster.steps_left = cluster.steps_left is None, None
+        cluster.hosts.append(GONE)
+        cluster.watching = False
+        assert cluster.apply(consents=False).is_finished, step
+        cluster.clock.sleep(RELOAD_SECONDS)
+        assert (cluster.faults(), len(cluster.logins(cluster.entries(GONE)))) == ([], 4), step
+        assert not cluster.logins(entries), step
+        assert not any(accepts(cluster.read(host, TRUSTSTORE), keystore) for host in cluster.hosts), step
+        if not was_killed:
             break
     assert step > 5
 

@@ -9,6 +9,7 @@ from provision.model.kerberos import Abilities
 from provision.model.value import replace
 from provision.reconcile.world import DAY
 from tests.reconcile.simulation import (
+    CONF,
     ETL,
     H1,
     H2,
@@ -18,6 +19,7 @@ from tests.reconcile.simulation import (
     SHARED_KEYTAB,
     TRUSTSTORE,
     Cluster,
+    Crash,
     Kdc,
     accepts,
     working_cluster,
@@ -121,7 +123,72 @@ def test_a_principal_made_by_hand_after_a_failed_run_is_not_ours(monkeypatch):
     monkeypatch.undo()
     cluster.kdc.create([OWN], [18])
     cluster.apply()
-    assert [name for name, record in cluster.records.principals.items() if not record.owned] == [OWN]
+    assert found(cluster) == [OWN]
+
+
+def interrupt_creation(cluster, monkeypatch, *, arrives):
+    create = cluster.kdc.create
+
+    def die(names, enctypes):
+        create(names if arrives else [], enctypes)
+        raise Crash
+
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(cluster.kdc, "create", die)
+        cluster.apply()
+
+
+def found(cluster):
+    return [name for name, record in cluster.records.principals.items() if not record.owned]
+
+
+@pytest.mark.parametrize("kdc", [Kdc, SecretiveKdc])
+def test_what_an_interrupted_run_did_create_is_ours(kdc, monkeypatch):
+    cluster = Cluster()
+    cluster.kdc = kdc(cluster)
+    interrupt_creation(cluster, monkeypatch, arrives=True)
+    assert cluster.apply(consents=False).is_finished
+    cluster.clock.sleep(DAY)
+    assert (found(cluster), cluster.faults(), len(cluster.logins(cluster.entries(H3)))) == ([], [], 4)
+
+
+@pytest.mark.parametrize("is_applied_first", [True, False])
+@pytest.mark.parametrize("sign", ["other enctypes", "exported with ktadd"])
+def test_a_principal_made_by_hand_after_a_kill_is_never_deleted(sign, is_applied_first, monkeypatch):
+    cluster = Cluster()
+    interrupt_creation(cluster, monkeypatch, arrives=False)
+    cluster.kdc.create([OWN], [18, 17] if sign == "other enctypes" else [18])
+    if sign == "exported with ktadd":
+        cluster.kdc.rekey_behind_our_back(OWN)
+    theirs = cluster.kdc.entry(OWN)
+    if is_applied_first:
+        cluster.apply()
+    cluster.remove(H3)
+    assert (found(cluster), cluster.kdc.entry(OWN)) == ([OWN], theirs)
+
+
+def test_a_shared_name_that_another_inventory_made_after_a_kill_is_not_ours(monkeypatch):
+    cluster = Cluster()
+    interrupt_creation(cluster, monkeypatch, arrives=False)
+    cluster.kdc.create([ETL], [18])
+    assert cluster.apply().is_finished
+    assert found(cluster) == [ETL]
+
+
+def test_a_hidden_key_that_a_host_already_uses_is_not_replaced_after_a_kill(monkeypatch):
+    cluster = Cluster()
+    cluster.kdc = SecretiveKdc(cluster)
+    interrupt_creation(cluster, monkeypatch, arrives=False)
+    cluster.kdc.create([OWN], [18])
+    theirs = cluster.kdc.entry(OWN)
+    cluster.put(
+        H3, f"{CONF}/hdfs.keytab", keytab.encode([keytab.Entry(OWN, 1, 18, theirs.keys[0].secret.value)])
+    )
+    cluster.down.add(H3)
+    assert OWN in [wait.subject for wait in cluster.apply().waits]
+    cluster.down.clear()
+    assert cluster.apply().is_finished
+    assert (found(cluster), cluster.kdc.entry(OWN)) == ([OWN], theirs)
 
 
 def test_a_namesake_whose_key_cannot_be_seen_is_reported_and_spared():

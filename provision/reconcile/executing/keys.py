@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from keystore import enctypes
 from provision.kdc.common import krbtgt_of, random_password
@@ -12,6 +13,7 @@ from provision.model.kerberos import Attributes, Key, Rekey
 from provision.model.ledger import Hop, PrincipalRecord, Rotation
 from provision.model.value import Secret, replace
 from provision.reconcile.executing.bridges import Bridges, Route
+from provision.reconcile.planning.claims import is_of_a_host
 from provision.reconcile.planning.key_matching import known_keys
 from provision.reconcile.planning.key_rotation import CLOCK_SKEW
 from provision.reconcile.session import Session
@@ -31,27 +33,31 @@ Refused = Mapping[str, str]
 
 
 def create(session: Session, steps: Sequence[CreatePrincipal]) -> Refused:
-    names, principals = [step.subject for step in steps], session.records.principals
-    if session.kdc.abilities.creates:
-        with session.records.transaction():
-            principals.update(dict.fromkeys(names, PrincipalRecord(owned=True, keyed_at=session.clock.now())))
+    world, principals = session.world(), session.records.principals
+    # Shared names go last, since after a crash they pass for ours only if the whole batch is there.
+    names = sorted((step.subject for step in steps), key=lambda name: not is_of_a_host(world, name))
+    if not world.abilities.creates:
+        return _refusals(session.kdc.create(names, session.desired.kdc.enctypes), "not there yet")
+    made = PrincipalRecord(owned=True, keyed_at=world.now)
+    claim = replace(made, unconfirmed=not world.abilities.is_ours)
+    with session.records.transaction():
+        principals.update(dict.fromkeys(names, claim))
     try:
         outcome = session.kdc.create(names, session.desired.kdc.enctypes)
     except KdcError:
-        # If an administrator now makes them by hand, they must not pass for ours.
-        for name in set(names).difference(session.kdc.observe(names)):
-            principals.pop(name, None)
+        with suppress(KdcError):  # Then a later run settles whose they are.
+            for name in set(names).difference(session.kdc.observe(names)):
+                del principals[name]
         raise
+    with session.records.transaction():
+        for name in names:
+            if name in outcome.refused:
+                del principals[name]  # If somebody else has just made it, it is theirs.
+            elif claim.unconfirmed or name in outcome.keys:
+                principals[name] = replace(made, keys=outcome.keys.get(name, ()))
     if session.desired.kdc.backend.startswith("kadmin"):
         _check_renewable(session)
-    with session.records.transaction():
-        for name, keys in outcome.keys.items():
-            principals[name] = replace(principals[name], keys=keys)
-        for name in outcome.refused if session.kdc.abilities.creates else ():
-            del principals[name]  # If somebody else has just made it, it is theirs.
-    return _refusals(
-        outcome, "the KDC would not create it" if session.kdc.abilities.creates else "not there yet"
-    )
+    return _refusals(outcome, "the KDC would not create it")
 
 
 def _check_renewable(session: Session) -> None:
@@ -78,12 +84,10 @@ def stage(session: Session, bridges: Bridges, steps: Sequence[StageKeys]) -> Ref
     goals = {step.subject: principals[step.subject].rotation or Rotation(0) for step in steps}
     routes = bridges.routes(steps, {name for name, goal in goals.items() if goal.allow_gap})
     usable = [name for name, route in routes.items() if route.enctypes]
-    with ThreadPoolExecutor(
-        os.cpu_count()
-    ) as cores:  # Hashing passwords is most of the work, and frees the GIL.
-        hops = dict(
-            zip(usable, cores.map(lambda name: _hop(session, name, routes[name]), usable), strict=True)
-        )
+    # Hashing passwords is most of the work, and frees the GIL.
+    with ThreadPoolExecutor(os.cpu_count()) as cores:
+        made = cores.map(lambda name: _hop(session, name, routes[name]), usable)
+        hops = dict(zip(usable, made, strict=True))
     with session.records.transaction():
         for name, hop in hops.items():
             goal = replace(goals[name], found=goals[name].found or session.entries[name].attributes)

@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from provision.model.ledger import PrincipalRecord
 from provision.model.value import replace
+from provision.reconcile.planning.claims import Claims
 from provision.reconcile.planning.key_following import follow, is_unmoved, restore
 from provision.reconcile.planning.key_matching import is_current, known_keys, shares_a_key
 from provision.reconcile.planning.key_rotation import SETTLE_SECONDS, RotationPlanner
@@ -23,7 +24,7 @@ UNDO_SECONDS = 60
 
 def deletion(world: World, name: str) -> Next:
     record, entry = world.ledger.principals.get(name), world.kdc.get(name)
-    if record is None or not (record.released and record.owned):
+    if record is None or record.unconfirmed or not (record.released and record.owned):
         return None
     if record.deleted_at is None:
         return DeletePrincipal(name, "delete principal")
@@ -42,15 +43,18 @@ def deletion(world: World, name: str) -> Next:
 class KeyPlanner:
     def __init__(self, world: World, behind: Set[tuple[str, str]] | None) -> None:
         self.world = world
+        self._claims = Claims(world)
         self._rotations = RotationPlanner(world, behind)
 
     def next_step(self, name: str) -> Next:
         world = self.world
+        record, entry = world.ledger.principals.get(name), world.kdc.get(name)
+        if record and record.unconfirmed and (step := self._claims.settle(name, record)):
+            return step
         if step := deletion(world, name):
             return step
         if name not in world.desired.holders:
             return None
-        record, entry = world.ledger.principals.get(name), world.kdc.get(name)
         if record and record.released:
             if not record.owned:
                 return Remember(name, "", replace(record, released=False))
