@@ -1,4 +1,3 @@
-import com.sun.security.auth.module.Krb5LoginModule;
 import java.io.*;
 import java.net.*;
 import java.nio.file.*;
@@ -82,7 +81,8 @@ public class Probe {
         List<Service> services = new ArrayList<>();
         for (String word : Arrays.copyOfRange(words, 3, words.length)) {
             String principal = word.split("=")[0], keytab = words[2] + word.split("=")[1];
-            Service service = new Service(principal, keytab, logIn(principal, keytab), logIn(principal, keytab));
+            Subject daemon = KeytabLogin.logIn(keytab, principal), oldClient = KeytabLogin.logIn(keytab, principal);
+            Service service = new Service(principal, keytab, daemon, oldClient);
             call(service.oldClient, service);
             services.add(service);
         }
@@ -114,23 +114,13 @@ public class Probe {
 
     static Subject freshLogin(Service service) throws Exception {
         try {
-            return logIn(service.principal, service.keytab);
+            return KeytabLogin.logIn(service.keytab, service.principal);
         } catch (Exception error) {
             if (!retryLogins) {
                 throw error;
             }
-            return logIn(service.principal, service.keytab);
+            return KeytabLogin.logIn(service.keytab, service.principal);
         }
-    }
-
-    static Subject logIn(String principal, String keytab) throws Exception {
-        Subject subject = new Subject();
-        Krb5LoginModule module = new Krb5LoginModule();
-        module.initialize(subject, null, Map.of(), Map.of(
-            "useKeyTab", "true", "storeKey", "true", "doNotPrompt", "true", "keyTab", keytab, "principal", principal));
-        module.login();
-        module.commit();
-        return subject;
     }
 
     static Void call(Subject client, Service service) throws Exception {

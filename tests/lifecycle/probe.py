@@ -10,7 +10,7 @@ from tests.lab.cache import cached
 from tests.lab.machine import run
 from tests.lifecycle.hosts import CONF, SHARED_KEYTAB
 
-SOURCE = Path(__file__).with_name("Probe.java")
+SOURCES = [Path(__file__).with_name("Probe.java"), *jdk.SOURCES]
 
 
 class Probe:
@@ -20,7 +20,7 @@ class Probe:
         self._lock, self._stop = threading.Lock(), threading.Event()
 
     def __enter__(self):
-        classes = cached("probe", [SOURCE], lambda folder: run(["javac", "-d", folder, SOURCE]))
+        classes = cached("probe", SOURCES, lambda folder: run(["javac", "-d", folder, *SOURCES]))
         command = ["java", *jdk.QUICK_START, "-cp", str(classes), "Probe", *["retry"] * self.retry_logins]
         self._jvm = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         for host in self._first:
