@@ -25,6 +25,7 @@ __all__ = [
     "Certificate",
     "Credential",
     "Signer",
+    "as_root",
     "describe",
     "fingerprint",
     "issued_by",
@@ -49,6 +50,13 @@ _DAY = 86400
 _MAX_COMMON_NAME = 64
 _MARKER = x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, "Managed by provision")
 _SERVER_AND_CLIENT = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
+_ABOUT_THE_HOLDER = (
+    x509.BasicConstraints,
+    x509.KeyUsage,
+    x509.ExtendedKeyUsage,
+    x509.NameConstraints,
+    x509.SubjectKeyIdentifier,
+)
 
 
 class Certificate(msgspec.Struct, frozen=True):
@@ -109,6 +117,23 @@ def make_root(name: str, key: bytes, now: float, days: float) -> Credential:
 
 def make_issuer(name: str, key: bytes, root: Credential, now: float, days: float) -> Credential:
     return Credential(key, (Signer(root)._certify(_ca_profile(key, name, path_length=0), now, days),))
+
+
+def as_root(issuer: Credential) -> bytes:
+    """The issuer's name, key and limits, signed by itself. The same issuer always gives the same bytes."""
+    key = keys.load(issuer.key)
+    with _reading(issuer.chain[0]) as real:
+        builder = x509.CertificateBuilder(
+            issuer_name=real.subject,
+            subject_name=real.subject,
+            public_key=key.public_key(),
+            serial_number=int(fingerprint(issuer.chain[0])[:32], 16),
+            not_valid_before=real.not_valid_before_utc,
+            not_valid_after=real.not_valid_after_utc,
+            extensions=[each for each in real.extensions if isinstance(each.value, _ABOUT_THE_HOLDER)],
+        )
+    repeatable = None if isinstance(key, rsa.RSAPrivateKey) else True
+    return builder.sign(key, SHA256(), ecdsa_deterministic=repeatable).public_bytes(Encoding.DER)
 
 
 def self_signed(

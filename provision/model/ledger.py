@@ -103,10 +103,12 @@ class Delivery(Value, frozen=True):
     approved: dict[str, str] = {}  # Path, and the digest of someone else's file that we may change.
     serving: str = ""  # The anchor of the certificate in its keystore.
     serving_since: float = 0
+    oldest_leaf_ends: float = 0  # Of the certificates that a daemon which never reloads could be serving.
     trusts_through: int = 0  # The newest anchor generation in its truststore.
     trusting_since: float = 0
     inherited: tuple[str, ...] = ()  # Anchors that its truststore held before it was ours.
     found_leaf: str = ""  # The fingerprint of the certificate that it served before.
+    found_chain: tuple[bytes, ...] = ()  # That certificate and its CAs'. Release 0.1.0 did not keep them.
     pending_hooks: tuple[str, ...] = ()  # Roles whose command has yet to run.
     rolled_back: bool | None = None  # None follows the cluster.
 
@@ -143,6 +145,7 @@ class ClusterRecord(Value, frozen=True):
     replace_issuer: bool = False
     urgent_trust: bool = False  # A certificate was stolen: trust steps wait for no host that is down.
     drop_inherited: bool = False
+    disowned: tuple[str, ...] = ()  # Names and fingerprints of removed hosts' certificates, never to inherit.
     rolled_back: bool = False
 
 
@@ -154,6 +157,15 @@ class Ledger(Value, frozen=True):
     anchors: Mapping[str, Anchor]
     former_anchors: Mapping[str, float]  # And when each was dropped.
     secrets: Mapping[str, Secret]
+
+
+class Voucher(Value, frozen=True):
+    """A trusted CA that is not ours to replace, and that signed a certificate of a removed host."""
+
+    fingerprint: str
+    subject: str
+    until: float
+    is_sure: bool = True  # False where we never saw the host's certificate.
 
 
 class Withdrawal(Value, frozen=True):
@@ -168,6 +180,7 @@ class Withdrawal(Value, frozen=True):
     certificate_ends: float | None = None  # If it gives up a certificate.
     anchors: tuple[str, ...] = ()  # What truststores must drop for its certificates to be rejected.
     paths: tuple[str, ...] = ()
+    vouchers: tuple[Voucher, ...] = ()
 
 
 class Event(Value, frozen=True):

@@ -2,9 +2,16 @@
 
 from collections.abc import Iterator
 
-from provision.model.ledger import Withdrawal
+from keystore.fingerprint import fingerprint
+from provision.model.ledger import Voucher, Withdrawal
 from provision.reconcile.planning.wording import moment, naming
 from provision.reconcile.session import Session
+
+OUTSIDE_REMEDIES = {
+    "own-root": "read `provision export ca --crl`, or the root is rotated",
+    "company-issuer": "learn that your CA revoked the old issuer",
+    "company": "learn that your CA revoked it",
+}
 
 
 def of(session: Session, withdrawal: Withdrawal) -> list[str]:
@@ -24,8 +31,12 @@ def of(session: Session, withdrawal: Withdrawal) -> list[str]:
 
 def _kerberos(session: Session, withdrawal: Withdrawal) -> Iterator[str]:
     records, now = session.records.principals, session.clock.now()
-    deleted = [name for name in withdrawal.deleted if name in records and records[name].released]
-    shared = [name for name in withdrawal.rotated if name in records]
+    lost = [
+        name for name in (*withdrawal.deleted, *withdrawal.rotated, *withdrawal.not_ours) if name in records
+    ]
+    ours = [name for name in lost if records[name].owned]
+    deleted = [name for name in ours if records[name].released]
+    shared = [name for name in ours if name not in withdrawal.deleted and not records[name].released]
     alive = [name for name in deleted if records[name].deleted_at is None]
     alive += [name for name in shared if records[name].rotation]
     if alive:
@@ -40,43 +51,71 @@ def _kerberos(session: Session, withdrawal: Withdrawal) -> Iterator[str]:
             f"It can forge tickets to {naming(retiring)} until the first `apply` after "
             f"{moment(max(retiring.values()))}; `provision rotate keys --compromised` ends that now."
         )
-    if found := [name for name in withdrawal.not_ours if name in records and not records[name].owned]:
+    if found := [name for name in lost if not records[name].owned]:
         yield (
             f"It can log in as {naming(found, every=True)}, with no end: provision did not create them, "
             "and left them alone. To delete or rotate them, `provision adopt` them and apply."
         )
 
 
+def is_still_trusted(session: Session, withdrawal: Withdrawal) -> bool:
+    """Under a CA that the inventory does not ask for, so the removal has not done its job."""
+    return any(_is_inherited(session, each) for each in _live_vouchers(session, withdrawal))
+
+
+def _listed(session: Session) -> set[str]:
+    return set(map(fingerprint, session.desired.tls.roots if session.desired.tls else ()))
+
+
+def _live_vouchers(session: Session, withdrawal: Withdrawal) -> list[Voucher]:
+    if session.desired.tls is None:
+        return []
+    trusted, now = {*session.records.anchors, *_listed(session)}, session.clock.now()
+    return [each for each in withdrawal.vouchers if each.fingerprint in trusted and now < each.until]
+
+
+def _is_inherited(session: Session, voucher: Voucher) -> bool:
+    anchor = session.records.anchors.get(voucher.fingerprint)
+    return anchor is not None and anchor.kind == "inherited" and voucher.fingerprint not in _listed(session)
+
+
+def _vouched_for(session: Session, vouchers: list[Voucher]) -> Iterator[str]:
+    for is_inherited, remedy in (
+        (True, "`provision rotate ca --drop-inherited` ends that; list under `tls.roots` what has to stay"),
+        (False, "Have that CA revoke it; Java does not check that by default"),
+    ):
+        if these := [each for each in vouchers if _is_inherited(session, each) == is_inherited]:
+            sure = [each for each in these if each.is_sure]
+            what = "a certificate that it has had" if sure else "any certificate that it has"
+            yield (
+                f"The cluster accepts {what} from {naming({each.subject for each in sure or these})}, until "
+                f"{moment(max(each.until for each in sure or these))}. {remedy}."
+            )
+
+
 def _certificate(session: Session, withdrawal: Withdrawal) -> Iterator[str]:
-    tls, records = session.desired.tls, session.records
+    tls, anchors = session.desired.tls, session.records.anchors
+    vouchers = _live_vouchers(session, withdrawal)
+    yield from _vouched_for(session, vouchers)
     if not withdrawal.anchors or tls is None:
-        return
-    ends = moment(withdrawal.certificate_ends or 0)
-    trusted = [records.anchors[name] for name in withdrawal.anchors if name in records.anchors]
-    if any(anchor.kind == "company" for anchor in trusted):
-        yield (
-            f"Its certificate is accepted until {ends}. Have your CA revoke it; Java does not check "
-            "that by default."
-        )
         return
     waiting = {wait.subject for wait in session.report.waits}
     behind = [host for host in session.world().members() if host not in session.facts or host in waiting]
-    if trusted:
+    if any(name in anchors for name in set(withdrawal.anchors) - {each.fingerprint for each in vouchers}):
         yield "The cluster accepts its certificate until the unfinished work is done."
     elif behind:
         yield (
             f"Its certificate is accepted by {naming(behind)}, until `provision apply` brings "
             "them up to date."
         )
-    else:
+    elif not vouchers:
         yield (
             "The cluster rejects its certificate; a client may resume an open TLS session for a day, or "
             "until restarted."
         )
-    if tls.trust == "ca" and withdrawal.certificate_ends:
+    if withdrawal.certificate_ends:
         remedy = (
-            "read `provision export ca --crl`, or the root is rotated"
-            if tls.signed_by == "own-root"
-            else "learn that your CA revoked the old issuer"
+            "fetch `provision export ca` again" if tls.trust == "pinned" else OUTSIDE_REMEDIES[tls.signed_by]
         )
+        ends = moment(withdrawal.certificate_ends)
         yield f"Outside clients accept its certificate until {ends}, unless they {remedy}."

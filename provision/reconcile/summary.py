@@ -75,7 +75,8 @@ def of_report(session: Session, report: Report) -> Summary:
             "The realm lives in the state, and logins need it served: run `provision kdc serve`, or hand "
             "it to a permanent KDC with `provision kdc export --out DIR`."
         )
-    return _summarise(session, report, applied=True, ok=report.is_finished)
+    is_trusted = any(aftermath.is_still_trusted(session, each) for each in report.withdrawals)
+    return _summarise(session, report, applied=True, ok=report.is_finished and not is_trusted)
 
 
 def _summarise(session: Session, work: Report, *, applied: bool, ok: bool) -> Summary:

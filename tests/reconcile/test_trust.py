@@ -11,6 +11,7 @@ from tests.reconcile.simulation import (
     KEYSTORE,
     SSL_SERVER,
     TRUSTSTORE,
+    Cluster,
     accepts,
     chain_in,
     working_cluster,
@@ -93,6 +94,41 @@ def test_the_old_issuer_stays_while_a_live_port_serves_under_it():
     cluster.site.stuck_ports.clear()
     assert cluster.apply().is_finished
     assert len(cluster.trusted(H1)) == 1
+
+
+def test_a_daemon_that_never_loads_a_renewed_certificate_is_named_before_the_old_one_ends():
+    cluster = working_cluster()
+    cluster.site.stuck_ports[H2] = {9865: chain_in(cluster.read(H2, KEYSTORE))[0]}
+    for days in (265, 65):
+        cluster.clock.sleep(days * DAY)
+        assert cluster.apply(consents=False).is_finished
+    cluster.site.stuck_ports[H1] = {9865: chain_in(cluster.read(H1, KEYSTORE))[0]}
+    for _ in range(2):
+        cluster.clock.sleep(DAY)
+        (wait,) = cluster.apply(consents=False).waits
+        assert (wait.subject, "port 9865" in wait.reason) == (H2, True)
+    cluster.site.stuck_ports.clear()
+    assert cluster.apply(consents=False).is_finished
+    assert cluster.plan().steps == []
+
+
+def pinned_clients(**groups):
+    return Cluster(2, trust="pinned", groups={"edge": {"hosts": [H1, H2], "roles": ["client"]}, **groups})
+
+
+def test_pinned_clients_with_no_server_get_an_empty_truststore():
+    cluster = pinned_clients()
+    assert cluster.apply().is_finished
+    assert cluster.trusted(H1) == set()
+
+
+def test_pinned_clients_stop_trusting_the_last_server():
+    cluster = pinned_clients(data={"hosts": [H2], "roles": ["datanode"]})
+    cluster.apply()
+    assert len(cluster.versions[H1, TRUSTSTORE]) == len(cluster.trusted(H1)) == 1
+    del cluster.sections["groups"]["data"]
+    assert cluster.apply().is_finished
+    assert cluster.trusted(H1) == set()
 
 
 def test_a_new_node_does_not_wait_for_a_stalled_change_of_issuer():

@@ -68,7 +68,5 @@ def _chain(answer: Path, certificate: bytes, others: list[bytes]) -> tuple[bytes
     ):
         chain.append(signer)
     if len(chain) == 1:
-        raise NotSigned(
-            f"{answer} comes without its CA's certificate; append it, or list it under `tls.roots`"
-        )
+        raise NotSigned(f"{answer} comes without its CA's certificate; append it")
     return tuple(chain)

@@ -78,6 +78,9 @@ def withdraw(session: Session, withdrawal: Withdrawal, *, compromised: bool = Fa
         host, delivery = replace(host, leaf=None, next_leaf=None), replace(delivery, serving="")
         urgent = compromised or records.cluster.urgent_trust
         records.cluster = replace(records.cluster, replace_issuer=True, urgent_trust=urgent)
+    if withdrawal.leaves or withdrawal.anchors:
+        disowned = filter(None, (*records.cluster.disowned, name, delivery.found_leaf))
+        records.cluster = replace(records.cluster, disowned=tuple(dict.fromkeys(disowned)))
     for anchor in withdrawal.anchors:
         if anchor in records.anchors and records.anchors[anchor].kind == "inherited":
             records.anchors[anchor] = replace(records.anchors[anchor], orphan=True)

@@ -8,11 +8,10 @@ trust mode, removing a node and taking over a cluster all follow from these two 
 from collections.abc import Iterator, Set
 from functools import cached_property
 
-from keystore.errors import KeystoreError
 from keystore.fingerprint import fingerprint
 from provision.model.desired import TlsSettings
 from provision.model.ledger import Anchor
-from provision.reconcile.planning.stores import carries_leaf, carries_trust, has_issuer
+from provision.reconcile.planning.stores import carries_leaf, carries_trust, has_issuer, is_signed_by
 from provision.reconcile.planning.wording import naming, undelivered
 from provision.reconcile.steps import CLUSTER, CheckPorts, DropAnchors, SpreadAnchors, Step, Wait
 from provision.reconcile.world import DAY, World
@@ -150,18 +149,10 @@ class AnchorPlanner:
             yield DropAnchors(CLUSTER, "stop trusting old certificates", droppable)
 
     def _anchors_of(self, host: str, certificate: bytes, among: dict[str, Anchor]) -> list[str]:
-        from keystore.certificates import issued_by
-
         served, leaf = fingerprint(certificate), self.world.ledger.hosts[host].leaf
         if leaf and served == leaf.fingerprint:
             return []
         if served in among:
             return [served]
-        try:
-            return [
-                n
-                for n, each in among.items()
-                if each.kind != "pinned" and issued_by(certificate, each.certificate)
-            ]
-        except KeystoreError:
-            return []  # No client could accept it either.
+        signers = {name: each.certificate for name, each in among.items() if each.kind != "pinned"}
+        return [name for name, signer in signers.items() if is_signed_by(certificate, signer)]

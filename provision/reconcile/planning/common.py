@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any, TypeVar
 
 from keystore.fingerprint import fingerprint
+from provision.reconcile.planning.stores import carries_leaf, has_issuer
 from provision.reconcile.world import World
 
 T = TypeVar("T")
@@ -30,8 +31,25 @@ class Common:
         return ours | {fingerprint(root): root for root in (tls.roots if tls else ())}
 
     @cached_property
-    def trust_digest(self) -> str:
+    def trust_digest(self) -> str | None:
+        """None while the first certificate is being made. With none to come, truststores are left empty."""
+        world, hosts = self._world, self._world.desired.hosts
+        if not (self.trusted or world.ledger.former_anchors):
+            files = (file for name in world.facts if name in hosts for file in hosts[name].files)
+            if (world.desired.tls and has_issuer(world.desired.tls)) or any(map(carries_leaf, files)):
+                return None
         return sha256("".join(sorted(self.trusted)).encode()).hexdigest()
+
+    @cached_property
+    def issuers_as_roots(self) -> dict[str, bytes]:
+        """OpenSSL wants a chain to end in a root, and the real one would vouch for removed hosts too."""
+        from keystore.certificates import Credential, as_root
+
+        return {
+            name: as_root(Credential(anchor.key.value, (anchor.certificate,)))
+            for name, anchor in self._world.ledger.anchors.items()
+            if anchor.key
+        }
 
     def inherited(self, host: str) -> list[str]:
         """What one host trusted before is never passed on to another."""

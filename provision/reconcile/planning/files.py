@@ -12,6 +12,7 @@ from provision.model.files import (
     File,
     KeystoreFile,
     KeytabFile,
+    PemFile,
     SecretFile,
     SettingsFile,
     TruststoreFile,
@@ -111,10 +112,9 @@ class HostFiles:
         if carries_leaf(file):
             parts += [self.leaf and self.leaf.fingerprint]
         if carries_trust(file):
-            parts += [
-                self.common.trust_digest if self.common.trusted else None,
-                self.common.inherited(self.host),
-            ]
+            parts += [self.common.trust_digest, self.common.inherited(self.host)]
+            if isinstance(file, PemFile):
+                parts += ["issuers as roots"]  # Release 0.1.0 wrote the issuers as they are.
         if self.world.desired.tls and isinstance(file, KeystoreFile | TruststoreFile):
             names = [KEYSTORE_PASSWORD, KEY_PASSWORD] if carries_leaf(file) else [TRUSTSTORE_PASSWORD]
             parts += [self.world.desired.tls.format, *map(self.passwords.get, names)]
@@ -129,4 +129,5 @@ class HostFiles:
         if self.leaf and carries_leaf(file):
             is_key = getattr(file, "holds", "") == "key"
             return pem.key_to_pem(self.leaf.key.value) if is_key else pem.certificates_to_pem(self.leaf.chain)
-        return pem.certificates_to_pem([der for _, der in sorted(self.common.trusted_on(self.host).items())])
+        trusted = self.common.trusted_on(self.host) | self.common.issuers_as_roots
+        return pem.certificates_to_pem([der for _, der in sorted(trusted.items())])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from keystore.fingerprint import fingerprint
 from provision.model.desired import Host
 from provision.model.errors import HostError
 from provision.model.files import File, KeytabFile, SecretFile
@@ -11,6 +12,7 @@ from provision.reconcile.planning import takeover
 from provision.reconcile.planning.common import Common
 from provision.reconcile.planning.comparing import compare
 from provision.reconcile.planning.files import HostFiles, access_wanted, is_as_we_left_it, is_unread
+from provision.reconcile.planning.reloading import with_oldest_leaf
 from provision.reconcile.planning.stores import carries_leaf, carries_trust
 from provision.reconcile.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, Remember, Step
 from provision.reconcile.world import World
@@ -52,12 +54,13 @@ def plan_host(world: World, common: Common, host: Host) -> HostPlan:
         if kept := takeover.passwords_in_use(files, host):
             files.passwords = record.passwords | kept
             record = replace(record, passwords=files.passwords)
+        takeover.check_has_truststore(files, host)
         if missing := [name for name in takeover.passwords_needed(host) if name not in record.passwords]:
             steps.append(MakePasswords(host.name, "", tuple(missing)))
         if certificates := takeover.trust_to_inherit(files, host):
             steps.append(InheritTrust(host.name, "keep what its truststore trusts now", tuple(certificates)))
-        if not delivery.found_leaf and (found := takeover.found_leaf(files, host)):
-            delivery = replace(delivery, found_leaf=found)
+        if not delivery.found_leaf and (chain := takeover.found_chain(files, host)):
+            delivery = replace(delivery, found_leaf=fingerprint(chain[0]), found_chain=chain)
     results = {file.path: compare(files, file) for file in managed}
     changes = [result for result in results.values() if isinstance(result, FileChange)]
     if checked := {path: result for path, result in results.items() if isinstance(result, FileRecord)}:
@@ -130,8 +133,10 @@ def _with_progress(
 ) -> Delivery:
     world = files.world
     pending = [change.file for change in changes if change.file and change.action == "write"]
-    if files.leaf and delivery.serving != files.leaf.anchor and not any(map(carries_leaf, pending)):
-        delivery = replace(delivery, serving=files.leaf.anchor, serving_since=world.now)
+    if files.leaf and not any(map(carries_leaf, pending)):
+        delivery = with_oldest_leaf(world, files.host, delivery, files.leaf)
+        if delivery.serving != files.leaf.anchor:
+            delivery = replace(delivery, serving=files.leaf.anchor, serving_since=world.now)
     generation = world.ledger.cluster.generation
     has_trust = any(map(carries_trust, managed)) and not any(map(carries_trust, pending))
     if has_trust and delivery.trusts_through != generation:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from provision.model.desired import Desired
-from provision.model.files import SettingsFile
+from provision.model.files import File, SettingsFile, TruststoreFile
 from provision.reconcile.steps import FileChange
 
 
@@ -16,8 +16,21 @@ def roles_to_restart(desired: Desired, changes: Iterable[FileChange]) -> dict[st
         file = change.file or next(
             (f for f in desired.hosts[change.host].files if f.path == change.path), None
         )
-        is_new_password = isinstance(file, SettingsFile) and change.summary == "update"
-        for role in file.roles if file and (file.part == "settings" or is_new_password) else ():
+        for role in file.roles if file and _is_read_at_start(desired, change, file) else ():
             if desired.roles[role].restart_order is not None and not desired.roles[role].on_change:
                 found.setdefault(change.host, set()).add(role)
     return found
+
+
+def _is_read_at_start(desired: Desired, change: FileChange, file: File) -> bool:
+    if file.part == "settings":
+        return True
+    if not isinstance(file, SettingsFile) or change.record is None:
+        return False
+    if change.summary == "update":  # A new password or path.
+        return True
+    if change.record.original is None or change.record.edited:
+        return False
+    # Daemons that started on their own file, when it named no truststore, use the JVM's.
+    truststores = [f.path for f in desired.hosts[change.host].files if isinstance(f, TruststoreFile)]
+    return any(new in truststores and key not in change.record.theirs for key, new in change.settings.items())

@@ -12,6 +12,7 @@ from provision.model.value import Secret, Value
 from provision.reconcile.world import World
 
 if TYPE_CHECKING:
+    from keystore.certificates import Certificate
     from keystore.stores import Store
 
 
@@ -71,13 +72,24 @@ def opened(facts: FileFacts, password: Secret | None, key_password: Secret | Non
     return Opened()
 
 
-def made_by_provision(certificates: Iterable[bytes]) -> list[bytes]:
+def described(certificate: bytes) -> "Certificate | None":
+    """None if it cannot be read, as what comes from a host may not be."""
     from keystore.certificates import describe
 
-    def marked(certificate: bytes) -> bool:
-        try:
-            return describe(certificate).is_ours
-        except KeystoreError:
-            return False
+    try:
+        return describe(certificate)
+    except KeystoreError:
+        return None
 
-    return [certificate for certificate in certificates if marked(certificate)]
+
+def is_signed_by(certificate: bytes, signer: bytes) -> bool:
+    from keystore.certificates import issued_by
+
+    try:
+        return issued_by(certificate, signer)
+    except KeystoreError:
+        return False  # No client could accept it either.
+
+
+def made_by_provision(certificates: Iterable[bytes]) -> list[bytes]:
+    return [each for each in certificates if (found := described(each)) and found.is_ours]

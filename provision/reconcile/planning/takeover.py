@@ -16,8 +16,9 @@ from provision.model.files import (
 from provision.model.observed import FileFacts
 from provision.model.value import Secret
 from provision.reconcile.planning.files import HostFiles, is_as_we_left_it
+from provision.reconcile.planning.former import belongs_to
 from provision.reconcile.planning.settings import values_in
-from provision.reconcile.planning.stores import Opened, is_known_anchor, opened
+from provision.reconcile.planning.stores import Opened, described, is_known_anchor, opened
 
 _STORE_OF = {KEYSTORE_PASSWORD: KeystoreFile, KEY_PASSWORD: KeystoreFile, TRUSTSTORE_PASSWORD: TruststoreFile}
 
@@ -99,12 +100,32 @@ def _tried(files: HostFiles, host: Host, name: str, stated: dict[str, Secret]) -
     return [(path, opened(facts, *passwords)) for path, facts in _unfamiliar_stores(files, host, name)]
 
 
-def found_leaf(files: HostFiles, host: Host) -> str:
+def found_chain(files: HostFiles, host: Host) -> tuple[bytes, ...]:
+    return next((chain for chain in _found_keystore(files, host).chains if chain), ())
+
+
+def _found_keystore(files: HostFiles, host: Host) -> Opened:
     for path, facts in _unfamiliar_stores(files, host, KEYSTORE_PASSWORD):
         if path not in files.delivery.files:
-            found = opened(facts, files.passwords.get(KEYSTORE_PASSWORD), files.passwords.get(KEY_PASSWORD))
-            return next((fingerprint(chain[0]) for chain in found.chains if chain), "")
-    return ""
+            return opened(facts, files.passwords.get(KEYSTORE_PASSWORD), files.passwords.get(KEY_PASSWORD))
+    return Opened()
+
+
+def check_has_truststore(files: HostFiles, host: Host) -> None:
+    """Daemons without one trust the JVM's CAs, and keep to them until they restart."""
+    tls = files.world.desired.tls
+    missing = [f.path for f in host.files if isinstance(f, TruststoreFile) and f.path not in files.facts]
+    if not missing or tls is None or (tls.trust == "ca" and tls.signed_by != "own-root"):
+        return
+    keystore = _found_keystore(files, host)
+    for chain in keystore.chains if keystore.unlocked else ():
+        leaf = described(chain[0]) if chain else None
+        if leaf and leaf.issuer != leaf.subject and not leaf.is_ours:
+            raise HostError(
+                "it has a certificate from a CA and no truststore, so its daemons trust the JVM's CAs and "
+                f"would reject the new certificates. Copy the JVM's cacerts to {missing[0]}, name that in "
+                "ssl-client.xml and restart them; or stop them and delete the keystore"
+            )
 
 
 def trust_to_inherit(files: HostFiles, host: Host) -> list[bytes]:
@@ -126,7 +147,10 @@ def trust_to_inherit(files: HostFiles, host: Host) -> list[bytes]:
             return name not in inherited
         return name not in files.common.trusted and not is_known_anchor(ledger, name)
 
-    return [certificate for certificate in certificates if is_new(fingerprint(certificate))]
+    new = [certificate for certificate in certificates if is_new(fingerprint(certificate))]
+    # A host that was away during a removal still trusts the removed host.
+    disowned = set(ledger.cluster.disowned if new else ())
+    return [certificate for certificate in new if not (disowned and belongs_to(certificate, disowned))]
 
 
 def _unfamiliar_settings(files: HostFiles, host: Host) -> Iterator[tuple[SettingsFile, dict[str, str]]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Set
 from provision.model.desired import Host, TlsSettings
 from provision.model.ledger import ClusterRecord, HostRecord, Leaf, Root
 from provision.reconcile.planning.anchors import AnchorPlanner
+from provision.reconcile.planning.reloading import check_reloads
 from provision.reconcile.planning.stores import carries_leaf, has_issuer, may_serve
 from provision.reconcile.steps import (
     CLUSTER,
@@ -55,7 +56,7 @@ class TrustPlanner:
         yield from spreading
         if world.scope.limit is None and not authority:
             drops = list(self.truststores.drop())
-            yield from drops
+            yield from drops or check_reloads(world, self.tls)
             has_goal = self.cluster.urgent_trust or self.cluster.drop_inherited
             if has_goal and not (drops or leaves or spreading):
                 yield CloseTrustGoals(CLUSTER, "")

@@ -1,12 +1,9 @@
 """What hosts have been given and, by the inventory, should no longer have."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
-from keystore.errors import KeystoreError
 from provision.model.desired import Desired, Host
 from provision.model.ledger import Delivery, FileRecord, HostRecord, Ledger, Withdrawal
 from provision.reconcile.planning.files import ours_in
+from provision.reconcile.planning.former import found_certificates, vouchers
 from provision.reconcile.planning.hosts import principals_of, secrets_of
 from provision.reconcile.planning.stores import carries_leaf
 
@@ -37,28 +34,15 @@ def withdrawal(desired: Desired, ledger: Ledger, name: str, stays_as: Host | Non
         not_ours=tuple(principal for principal in lost if principal not in ours),
         secrets=tuple(s for s in record.secrets if not stays_as or s not in secrets_of(stays_as)),
         certificate_ends=leaf.expires_at if leaf else None,
-        anchors=tuple(dict.fromkeys([*anchors, *([] if stays_as else _found_certificates(ledger, name))])),
+        anchors=tuple(dict.fromkeys([*anchors, *([] if stays_as else found_certificates(ledger, name))])),
         paths=tuple(
             path
             for path, file in ledger.deliveries.get(name, Delivery()).files.items()
             if _is_removable(file, leaves=stays_as is None)
             and (path not in files or (file.kind == "keytab" and set(file.ours) - set(ours_in(files[path]))))
         ),
+        vouchers=vouchers(desired, ledger, name) if leaf or stays_as is None else (),
     )
-
-
-def _found_certificates(ledger: Ledger, host: str) -> Iterator[str]:
-    """Its own from before our time, which the others may trust though it was never taken over."""
-    from keystore.certificates import describe
-
-    found_leaf = ledger.deliveries.get(host, Delivery()).found_leaf
-    for name, anchor in ledger.anchors.items():
-        if anchor.kind == "inherited":
-            with suppress(KeystoreError):
-                found = describe(anchor.certificate)
-                names = {*map(str.lower, found.dns_names), *found.subject.lower().split(",")}
-                if name == found_leaf or not names.isdisjoint([host, f"cn={host}"]):
-                    yield name
 
 
 def _is_removable(file: FileRecord, *, leaves: bool) -> bool:
