@@ -120,11 +120,7 @@ def remove(
     listed = [name for name in names if name in before.desired.hosts]
     project = before.edit(lambda text: remove_hosts(text, listed)) if listed else before
     with running.run(project, Scope(), terminal, dry_run=dry_run) as loop:
-        if unknown := [
-            name for name in names if name not in listed and name not in loop.session.records.hosts
-        ]:
-            raise UsageError(f"{unknown[0]} is in neither the inventory nor the state. Nothing was changed.")
-        withdrawals = goals.giving_up_everything(loop.session, names, before.desired)
+        withdrawals = goals.to_remove(loop.session, names, before.desired, compromised=compromised)
         if withdrawals:
             _agree(loop, terminal, withdrawals)
         goals.remove_hosts(loop.session, withdrawals, compromised=compromised)

@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, Limit, Yes
-from provision.cli.output import say
+from provision.cli.output import complain, say, say_json
 from provision.model.errors import ProvisionError, UsageError
 
 if TYPE_CHECKING:
@@ -47,13 +47,24 @@ def _rotation(
             loop.look(expect_changes=part == "keytabs")
         yield loop
         if later:
-            say(
-                "Nothing was stored."
-                if dry_run
-                else "Stored. The next `provision apply` or `provision build` begins it."
-            )
+            _show_stored(loop, as_json)
         else:
             running.finish(loop, as_json=as_json, detail=detail)
+
+
+def _show_stored(loop: "Loop", as_json: bool) -> None:
+    from provision.cli.rendering import trouble_text
+    from provision.reconcile import summary
+
+    result = summary.of_stored_goal(loop.session, dry_run=loop.dry_run)
+    if as_json:
+        say_json(result)
+    else:
+        say("\n".join(result.notes))
+        if not result.ok:
+            complain(trouble_text(result, detail=False))
+    if not result.ok:
+        raise typer.Exit(1)
 
 
 def _ask(what: str, yes: bool, dry_run: bool) -> None:
@@ -180,6 +191,8 @@ def ca(
     from provision.cli.project import Project
     from provision.reconcile import goals
 
+    if drop_inherited and (root or compromised):
+        raise UsageError("--drop-inherited replaces nothing. Run it apart from --root and --compromised.")
     with _rotation(Project(inventory), "tls", None, later, dry_run, as_json, detail) as loop:
         session = loop.session
         if drop_inherited:
@@ -222,13 +235,14 @@ def passwords(
     from provision.reconcile import goals
 
     project = Project(inventory)
-    with _rotation(project, "tls", project.select(limit), False, dry_run, as_json, detail) as loop:
+    hosts = project.select(limit)
+    with _rotation(project, "tls", hosts, False, dry_run, as_json, detail) as loop:
         _ask(
             "A daemon that is running on these hosts will fail its handshakes until it restarts.",
             yes,
             dry_run,
         )
-        goals.rotate_passwords(loop.session.records, loop.session.facts)
+        goals.rotate_passwords(loop.session, hosts or project.desired.hosts)
 
 
 @app.command()

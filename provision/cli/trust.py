@@ -6,8 +6,7 @@ import typer
 
 from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, Yes
 from provision.cli.output import say
-from provision.cli.prompts import confirm, interactive, read_password
-from provision.model.errors import ProvisionError
+from provision.cli.prompts import read_password
 
 
 def trust(
@@ -24,6 +23,7 @@ def trust(
     Example: provision trust CORP.EXAMPLE.COM
     """
     from provision.cli.project import Project
+    from provision.cli.terminal import Terminal
     from provision.desired import trusts
     from provision.model.value import Secret
     from provision.state.records import Records
@@ -36,9 +36,8 @@ def trust(
     password = read_password(f"Password for {principal}", twice=True)
     trusts.check_password(password)
     with project.kdc(write=True) as (state, _, kdc):
-        question = f"{principal} exists. Give it a new password?"
-        if kdc.observe([principal]) and not yes and not (interactive() and confirm(question)):
-            raise ProvisionError(f"Nothing was changed. {principal} exists; pass --yes to rekey it.")
+        if kdc.observe([principal]):
+            Terminal(yes=yes).require_consent(f"{principal} exists, and this gives it a new password.")
         kdc.set_password(principal, Secret(password.encode()), trusts.ENCTYPES)
         Records(state).note("trust", [principal])
     say(f"{principal} is set.\n\n{trusts.instructions(project.inventory, realm)}")

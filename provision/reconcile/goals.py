@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from provision.model.access import Access
 from provision.model.desired import Desired, TlsSettings
 from provision.model.errors import ProvisionError, UsageError
 from provision.model.ledger import Delivery, HostRecord, Withdrawal
@@ -46,6 +47,8 @@ def principals_to_rotate(
 
 def rotatable(session: Session, names: Iterable[str], older_than: int | None, *, insist: bool) -> list[str]:
     """A found principal is left alone. That is a failure if it was asked for, and else just a note."""
+    if not session.kdc.abilities.rekeys:
+        raise ProvisionError("This back end cannot change keys. Ask the KDC's owner for new keytabs.")
     records, now = session.records.principals, session.clock.now()
     existing = [name for name in names if name in records and not records[name].released]
     due = [name for name in existing if older_than is None or now - records[name].keyed_at > older_than]
@@ -68,8 +71,6 @@ def adopt(records: Records, names: Collection[str]) -> None:
 def check_rotation(session: Session, bridges: Bridges, names: Collection[str], *, allow_gap: bool) -> None:
     """Refuses, before anything changes, a rotation that could not be finished safely."""
     world = session.world()
-    if not world.abilities.rekeys:
-        raise ProvisionError("This back end cannot change keys. Ask the KDC's owner for new keytabs.")
     fresh = [name for name in names if name in world.kdc and world.ledger.principals[name].hop is None]
     routes = bridges.routes(
         [next_hop(world, name, world.kdc[name]) for name in fresh], names if allow_gap else ()
@@ -94,15 +95,20 @@ def rotate_keys(records: Records, names: Collection[str], *, compromised: bool, 
 
 
 def rotate_certificates(records: Records, names: Collection[str]) -> None:
-    names = [name for name in names if name in records.hosts and records.hosts[name].leaf]
+    names = [name for name in names if (host := records.hosts.get(name)) and (host.leaf or host.next_leaf)]
     with records.transaction():
         for name in names:
             records.hosts[name] = replace(records.hosts[name], reissue=True)
         records.note("ask to rotate certificate", names)
 
 
-def rotate_passwords(records: Records, names: Collection[str]) -> None:
-    names = [name for name in names if name in records.hosts]
+def rotate_passwords(session: Session, names: Collection[str]) -> None:
+    """A host that is away is not left to a later run, by when its daemons may be up again."""
+    records, failures = session.records, session.report.failures
+    for name in set(names).difference(session.facts):
+        cause = failures.get(name, "it is offline").rstrip(".")
+        failures[name] = f"{cause}. It keeps its passwords until you run `provision rotate passwords` again"
+    names = [name for name in names if name in session.facts and name in records.hosts]
     with records.transaction():
         for name in names:
             records.hosts[name] = replace(records.hosts[name], passwords={})
@@ -130,6 +136,8 @@ def rotate_issuer(session: Session, *, compromised: bool) -> None:
     with records.transaction():
         urgent = compromised or records.cluster.urgent_trust
         records.cluster = replace(records.cluster, replace_issuer=True, urgent_trust=urgent)
+        if compromised:
+            records.requests.clear()  # A key that waits for the company's signature is stolen too.
         records.note("ask to replace the issuer")
 
 
@@ -172,9 +180,31 @@ def giving_up_everything(session: Session, names: Collection[str], before: Desir
     ]
 
 
+def to_remove(
+    session: Session, names: Collection[str], before: Desired, *, compromised: bool
+) -> list[Withdrawal]:
+    """A removal that is under way is left to finish, unless the host has turned out to be stolen."""
+    records = session.records
+    begun = {
+        each.host: replace(each, paths=())
+        for each in records.withdrawals.values()
+        if each.leaves and each.host in names
+        if each.host not in records.hosts or records.hosts[each.host].departure
+    }
+    fresh = [name for name in names if name not in begun]
+    if unknown := [name for name in fresh if name not in before.hosts and name not in records.hosts]:
+        remedy = " If it was removed earlier, run `provision rotate keys --compromised`." * compromised
+        raise UsageError(
+            f"{unknown[0]} is in neither the inventory nor the state. Nothing was changed.{remedy}"
+        )
+    return [*giving_up_everything(session, fresh, before), *(begun.values() if compromised else ())]
+
+
 def remove_hosts(session: Session, withdrawals: Iterable[Withdrawal], *, compromised: bool) -> None:
-    with session.records.transaction():
+    records = session.records
+    with records.transaction():
         for each in withdrawals:
+            records.hosts.setdefault(each.host, HostRecord(Access(each.host)))
             hosts.withdraw(session, each, compromised=compromised)
 
 

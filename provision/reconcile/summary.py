@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 import msgspec
 
 from provision.model.ledger import Withdrawal
+from provision.model.value import replace
 from provision.reconcile import aftermath
 from provision.reconcile.planning.restarts import roles_to_restart
 from provision.reconcile.planning.wording import naming
@@ -66,7 +67,10 @@ def of_plan(session: Session, plan: Plan) -> Summary:
 
 
 def of_report(session: Session, report: Report) -> Summary:
-    for withdrawal in (*report.reminders, *report.withdrawals):
+    # One that was repeated with more urgency differs at most in its files.
+    for withdrawal in dict.fromkeys(
+        replace(each, paths=()) for each in (*report.reminders, *report.withdrawals)
+    ):
         if facts := aftermath.of(session, withdrawal):
             report.notes.append("\n  ".join([f"What {withdrawal.host} can still do:", *facts]))
     created = sum(isinstance(step, CreatePrincipal) for step in report.steps)
@@ -77,6 +81,14 @@ def of_report(session: Session, report: Report) -> Summary:
         )
     is_trusted = any(aftermath.is_still_trusted(session, each) for each in report.withdrawals)
     return _summarise(session, report, applied=True, ok=report.is_finished and not is_trusted)
+
+
+def of_stored_goal(session: Session, *, dry_run: bool) -> Summary:
+    report = session.report
+    stored = "All but what failed is stored" if report.failures else "Stored"
+    begins = f"{stored}. The next `provision apply` or `provision build` begins it."
+    report.notes.append("Nothing was stored." if dry_run else begins)
+    return _summarise(session, report, applied=False, ok=not report.failures)
 
 
 def _summarise(session: Session, work: Report, *, applied: bool, ok: bool) -> Summary:

@@ -240,12 +240,11 @@ class Cluster:
 
     def remove(self, host, *, compromised=False):
         def goal(session):
-            goals.remove_hosts(
-                session, goals.giving_up_everything(session, [host], before), compromised=compromised
-            )
+            withdrawals = goals.to_remove(session, [host], before, compromised=compromised)
+            goals.remove_hosts(session, withdrawals, compromised=compromised)
 
         before = self.desired
-        self.hosts.remove(host)
+        self.hosts = [name for name in self.hosts if name != host]
         self.offline.discard(host)
         return self.apply(goal)
 

@@ -185,6 +185,32 @@ def test_a_removal_says_who_still_accepts_the_certificate(trust, hindrance, verd
     assert accepts(cluster.read(H2, TRUSTSTORE), old) == (hindrance != "none")
 
 
+def test_a_stalled_removal_can_be_hurried_when_the_host_turns_out_to_be_stolen():
+    cluster = working_cluster()
+    entries, keystore = cluster.entries(H3), cluster.read(H3, KEYSTORE)
+    cluster.down.add(H2)
+    for _ in range(2):
+        cluster.remove(H3)
+        assert cluster.logins(entries) and accepts(cluster.read(H1, TRUSTSTORE), keystore)
+    cluster.watching = False
+    report = cluster.remove(H3, compromised=True)
+    assert not (cluster.logins(entries) or accepts(cluster.read(H1, TRUSTSTORE), keystore))
+    assert len(summary.of_report(cluster.session, report).notes) == 1
+    cluster.hosts.append(H3)
+    assert "stolen" in cluster.apply().failures[H3]
+
+
+def test_a_certificate_that_waits_to_be_served_is_rotated_too():
+    cluster = working_cluster(trust="pinned")
+    cluster.down.add(H3)
+    cluster.hosts.append("new.sim.test")
+    cluster.apply()
+    waiting = cluster.records.hosts["new.sim.test"].next_leaf
+    cluster.down.clear()
+    assert cluster.rotate_certs().is_finished
+    assert leaf(cluster, "new.sim.test").fingerprint != waiting.fingerprint
+
+
 def test_a_password_that_someone_changed_properly_is_kept():
     cluster = working_cluster()
     password = settings.read("xml", cluster.read(H1, SSL_SERVER))["ssl.server.keystore.password"]
@@ -200,7 +226,12 @@ def test_a_password_that_someone_changed_properly_is_kept():
 def test_store_passwords_can_be_changed():
     cluster = working_cluster()
     before = settings.read("xml", cluster.read(H1, SSL_SERVER))
-    assert cluster.apply(lambda session: goals.rotate_passwords(session.records, [H1])).is_finished
+    cluster.offline.add(H2)
+    loop = cluster.loop()
+    loop.look()
+    goals.rotate_passwords(loop.session, [H1, H2])
+    ((missed, reason),) = loop.converge().failures.items()
+    assert (missed, "keeps its passwords" in reason) == (H2, True)
     after = settings.read("xml", cluster.read(H1, SSL_SERVER))
     for path, key in (
         (KEYSTORE, "ssl.server.keystore.password"),

@@ -56,7 +56,7 @@ def approve_files(session: Session, changes: Iterable[FileChange]) -> None:
 def withdraw(session: Session, withdrawal: Withdrawal, *, compromised: bool = False) -> None:
     """Stores the goals from which later waves delete, rotate, distrust and wipe."""
     records, name = session.records, withdrawal.host
-    lost = {*withdrawal.deleted, *withdrawal.rotated, *withdrawal.not_ours}
+    lost = {*withdrawal.deleted, *withdrawal.rotated, *withdrawal.not_ours} & records.principals.keys()
     for principal in lost:
         known = records.principals[principal]
         if principal in session.desired.holders:
