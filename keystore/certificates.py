@@ -1,15 +1,11 @@
-"""Issuing and reading X.509 certificates. Keys and certificates are DER; times are epoch seconds."""
+"""Issuing X.509 certificates. Keys and certificates are DER; times are epoch seconds."""
 
 import ipaddress
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import msgspec
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -17,7 +13,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from keystore import keys
 from keystore.credential import Credential
-from keystore.errors import Damaged, KeystoreError
+from keystore.describing import MARKER, Certificate, describe, extension_of, is_authority, issued_by, reading
+from keystore.errors import KeystoreError
 from keystore.fingerprint import fingerprint
 from keystore.keys import new_key, new_keys
 
@@ -29,7 +26,6 @@ __all__ = [
     "describe",
     "fingerprint",
     "issued_by",
-    "key_matches",
     "make_crl",
     "make_issuer",
     "make_request",
@@ -41,14 +37,8 @@ __all__ = [
 
 BACKDATE_SECONDS = 3600  # So that a host whose clock is behind accepts a new certificate.
 
-_Extension = TypeVar("_Extension", bound=x509.ExtensionType)
-
-# Well-known roots bend the rules, with a serial of zero for one. Java accepts them, and so do we, quietly.
-warnings.filterwarnings("ignore", module=__name__)
-
 _DAY = 86400
 _MAX_COMMON_NAME = 64
-_MARKER = x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, "Managed by provision")
 _SERVER_AND_CLIENT = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
 _ABOUT_THE_HOLDER = (
     x509.BasicConstraints,
@@ -57,20 +47,6 @@ _ABOUT_THE_HOLDER = (
     x509.NameConstraints,
     x509.SubjectKeyIdentifier,
 )
-
-
-class Certificate(msgspec.Struct, frozen=True):
-    fingerprint: str
-    subject: str
-    issuer: str
-    serial: int
-    not_before: int
-    not_after: int
-    dns_names: tuple[str, ...]
-    ip_addresses: tuple[str, ...]
-    key_kind: str
-    is_ca: bool
-    is_ours: bool
 
 
 class _Profile(msgspec.Struct, frozen=True):
@@ -87,15 +63,15 @@ class Signer:
     def __init__(self, issuer: Credential) -> None:
         self._chain = issuer.chain
         self._key = keys.load(issuer.key)
-        with _reading(issuer.chain[0]) as certificate:
+        with reading(issuer.chain[0]) as certificate:
             if certificate.public_key() != self._key.public_key():
                 raise KeystoreError("the issuer's certificate is for another key")
-            if not _is_ca(certificate):
+            if not is_authority(certificate):
                 raise KeystoreError(f"{certificate.subject.rfc4514_string()} is not a CA certificate")
             self._name = certificate.subject
             self._not_after = certificate.not_valid_after_utc
             # A company CA may have computed the identifier in its own way.
-            key_id = _extension(certificate, x509.SubjectKeyIdentifier) or _key_id(self._key)
+            key_id = extension_of(certificate, x509.SubjectKeyIdentifier) or _key_id(self._key)
         self._key_id = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(key_id)
 
     def issue(
@@ -122,7 +98,7 @@ def make_issuer(name: str, key: bytes, root: Credential, now: float, days: float
 def as_root(issuer: Credential) -> bytes:
     """The issuer's name, key and limits, signed by itself. The same issuer always gives the same bytes."""
     key = keys.load(issuer.key)
-    with _reading(issuer.chain[0]) as real:
+    with reading(issuer.chain[0]) as real:
         builder = x509.CertificateBuilder(
             issuer_name=real.subject,
             subject_name=real.subject,
@@ -171,67 +147,6 @@ def make_request(
     return builder.sign(profile.key, SHA256()).public_bytes(Encoding.PEM)
 
 
-def describe(der: bytes) -> Certificate:
-    with _reading(der) as certificate:
-        subject, issuer = certificate.subject, certificate.issuer
-        names = _extension(certificate, x509.SubjectAlternativeName) or ()
-        return Certificate(
-            fingerprint=fingerprint(der),
-            subject=subject.rfc4514_string(),
-            issuer=issuer.rfc4514_string(),
-            serial=certificate.serial_number,
-            not_before=int(certificate.not_valid_before_utc.timestamp()),
-            not_after=int(certificate.not_valid_after_utc.timestamp()),
-            dns_names=tuple(name.value for name in names if isinstance(name, x509.DNSName)),
-            ip_addresses=tuple(str(name.value) for name in names if isinstance(name, x509.IPAddress)),
-            key_kind=keys.kind_of(certificate.public_key()),
-            is_ca=_is_ca(certificate),
-            is_ours=_MARKER in subject or _MARKER in issuer,
-        )
-
-
-def issued_by(der: bytes, issuer_der: bytes) -> bool:
-    with (
-        _reading(der) as certificate,
-        _reading(issuer_der) as issuer,
-        suppress(ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm),
-    ):
-        certificate.verify_directly_issued_by(issuer)
-        return True
-    return False
-
-
-def key_matches(key: bytes, der: bytes) -> bool:
-    with _reading(der) as certificate:
-        return certificate.public_key() == keys.load(key).public_key()
-
-
-@contextmanager
-def _reading(der: bytes) -> Iterator[x509.Certificate]:
-    """Fields are parsed on first use, so a bad one can fail anywhere in the block."""
-    try:
-        yield x509.load_der_x509_certificate(der)
-    except (
-        ValueError,
-        TypeError,
-        KeyError,
-        UnsupportedAlgorithm,
-        x509.InvalidVersion,
-        x509.DuplicateExtension,
-        x509.UnsupportedGeneralNameType,
-    ):
-        raise Damaged("not an X.509 certificate that we can read") from None
-
-
-def _extension(certificate: x509.Certificate, kind: type[_Extension]) -> _Extension | None:
-    return next((each.value for each in certificate.extensions if isinstance(each.value, kind)), None)
-
-
-def _is_ca(certificate: x509.Certificate) -> bool:
-    constraints = _extension(certificate, x509.BasicConstraints)
-    return constraints is not None and constraints.ca
-
-
 def _ca_profile(der: bytes, name: str, path_length: int) -> _Profile:
     key = keys.load(der)
     key_id = _key_id(key)
@@ -263,8 +178,8 @@ def _host_profile(der: bytes, dns_names: Sequence[str], ip_addresses: Sequence[s
 
 def _subject(name: str) -> x509.Name:
     if len(name) > _MAX_COMMON_NAME:  # Hadoop accepts the CN as a host name, so it must not be cut short.
-        return x509.Name([_MARKER])
-    return x509.Name([_MARKER, x509.NameAttribute(NameOID.COMMON_NAME, name)])
+        return x509.Name([MARKER])
+    return x509.Name([MARKER, x509.NameAttribute(NameOID.COMMON_NAME, name)])
 
 
 def _usage(key: keys.SigningKey, is_ca: bool) -> x509.KeyUsage:

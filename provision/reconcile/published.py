@@ -1,7 +1,7 @@
 """What clients outside the cluster should trust."""
 
 from keystore import certificates, pem
-from keystore.certificates import Credential
+from keystore.credential import Credential
 from provision.model.errors import ProvisionError
 from provision.state.records import Records
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from keystore import certificates, pem
-from keystore.certificates import Credential, Signer, describe, issued_by, key_matches, new_key
+from keystore.certificates import Credential, Signer, new_key
+from keystore.describing import describe, issued_by, key_matches
 from keystore.errors import Damaged, KeystoreError
 
 LONG_NAME = f"{'a' * 40}.{'b' * 34}.test"
@@ -94,7 +95,7 @@ def test_describing(pki, openssl):
 
 def test_a_root_with_serial_zero_is_read_without_a_warning(openssl):
     openssl("req -x509 -key key -subj /CN=Old -set_serial 0 -outform der -out old")
-    code = "from keystore.certificates import describe; print(describe(open('old', 'rb').read()).serial)"
+    code = "from keystore.describing import describe; print(describe(open('old', 'rb').read()).serial)"
     assert subprocess.check_output([sys.executable, "-c", code], stderr=subprocess.STDOUT) == b"0\n"
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from keystore import certificates, pem
-from keystore.certificates import Credential
+from keystore.credential import Credential
+from keystore.describing import describe, issued_by, key_matches
 from keystore.errors import KeystoreError
 from provision.model.desired import TlsSettings
 from provision.model.errors import ProvisionError
@@ -33,7 +34,7 @@ def signed(
     try:
         for answer in (folder / f"{name}{suffix}" for suffix in ANSWER_SUFFIXES):
             returned = pem.read_certificates(answer.read_bytes()) if answer.exists() else []
-            if ours := next((each for each in returned if certificates.key_matches(key, each)), None):
+            if ours := next((each for each in returned if key_matches(key, each)), None):
                 _check(answer, ours, {*dns_names, *addresses}, session.clock.now())
                 chain = _chain(answer, ours, [*returned, *tls.roots])
                 request.unlink(missing_ok=True)
@@ -52,7 +53,7 @@ def signed(
 
 
 def _check(answer: Path, certificate: bytes, names: set[str], now: float) -> None:
-    found = certificates.describe(certificate)
+    found = describe(certificate)
     if missing := names - {*map(str.lower, found.dns_names), *found.ip_addresses}:
         raise NotSigned(f"{answer} lacks the names {', '.join(sorted(missing))}")
     if not names and not found.is_ca:
@@ -63,9 +64,7 @@ def _check(answer: Path, certificate: bytes, names: set[str], now: float) -> Non
 
 def _chain(answer: Path, certificate: bytes, others: list[bytes]) -> tuple[bytes, ...]:
     chain = [certificate]
-    while signer := next(
-        (c for c in others if c not in chain and certificates.issued_by(chain[-1], c)), None
-    ):
+    while signer := next((c for c in others if c not in chain and issued_by(chain[-1], c)), None):
         chain.append(signer)
     if len(chain) == 1:
         raise NotSigned(f"{answer} comes without its CA's certificate; append it")

@@ -9,7 +9,7 @@ from provision.model.ledger import Delivery, Ledger, Voucher
 from provision.reconcile.planning.stores import described, is_signed_by
 
 if TYPE_CHECKING:
-    from keystore.certificates import Certificate
+    from keystore.describing import Certificate
 
 
 def belongs_to(certificate: bytes, owners: Collection[str]) -> bool:

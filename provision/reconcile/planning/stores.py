@@ -12,7 +12,7 @@ from provision.model.value import Secret, Value
 from provision.reconcile.world import World
 
 if TYPE_CHECKING:
-    from keystore.certificates import Certificate
+    from keystore.describing import Certificate
     from keystore.stores import Store
 
 
@@ -74,7 +74,7 @@ def opened(facts: FileFacts, password: Secret | None, key_password: Secret | Non
 
 def described(certificate: bytes) -> "Certificate | None":
     """None if it cannot be read, as what comes from a host may not be."""
-    from keystore.certificates import describe
+    from keystore.describing import describe
 
     try:
         return describe(certificate)
@@ -83,7 +83,7 @@ def described(certificate: bytes) -> "Certificate | None":
 
 
 def is_signed_by(certificate: bytes, signer: bytes) -> bool:
-    from keystore.certificates import issued_by
+    from keystore.describing import issued_by
 
     try:
         return issued_by(certificate, signer)
