@@ -1,6 +1,8 @@
 """Stolen, replaced and misconfigured hosts, and runs that are killed."""
 
+import json
 import random
+import shutil
 
 import pytest
 
@@ -153,3 +155,37 @@ def test_killed_at_random_moments_the_cluster_works_and_apply_finishes():
             lab.provision("plan", "--check")
         assert snapshot(lab.hosts[2]) == {}
         assert not [name for name in lab.kdc.principals() if lab.names[2] in name or "trial" in name]
+
+
+DIES_AT_ADDPRINC = """#!/bin/sh
+requests=$(cat)
+[ -e {dead} ] && exit 1
+case $requests in *addprinc*) touch {dead}; {arrives} || exit 1;; esac
+answers=$(printf '%s\\n' "$requests" | {real} "$@" 2>&1)
+[ -e {dead} ] && exit 1
+printf '%s\\n' "$answers"
+"""
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_kdc_that_is_lost_during_a_create_leaves_each_principal_to_its_maker(arrives):
+    with Lab(1) as lab:
+        (host,) = lab.hosts
+        (tools := lab.dir / "tools").mkdir()
+        script = DIES_AT_ADDPRINC.format(
+            dead=tools / "dead", arrives=str(arrives).lower(), real=shutil.which("kadmin.local")
+        )
+        (tools / "kadmin.local").write_text(script)
+        (tools / "kadmin.local").chmod(0o755)
+        (lab.work / "inventory.yaml").write_text(inventory(lab.names, tls=None))
+        env = lab.environment()
+        run([PROVISION, "apply"], check=False, cwd=lab.work, env=env | {"PATH": f"{tools}:{env['PATH']}"})
+        assert (tools / "dead").exists()
+        by_hand = [] if arrives else [f"host/{host}"]
+        keytabs = [lab.keytab(name) for name in by_hand]
+        lab.provision("apply")
+        rows = json.loads(lab.provision("principals", "--json").stdout)
+        assert [row["principal"].partition("@")[0] for row in rows if row["origin"] != "ours"] == by_hand
+        lab.provision("rotate", "keys", "--yes")
+        assert keytabs_work(lab, host)
+        assert all(map(lab.logs_in, keytabs, by_hand))
