@@ -24,7 +24,7 @@ rules:
         hadoop.security.authentication: kerberos
         hadoop.security.authorization: "true"
         hadoop.rpc.protection: "{{protection}}"
-        hadoop.security.auth_to_local: "{{name_rules}}"
+        hadoop.security.auth_to_local: {value: "{{name_rules}}", merge: include, separator: "\n"}
         # Without these the web ports believe `?user.name=`, even with Kerberos on RPC.
         hadoop.http.filter.initializers:
           value: org.apache.hadoop.security.AuthenticationFilterInitializer
@@ -67,10 +67,6 @@ rules:
   - roles: [hadoop-daemon]
     settings:
       hadoop-policy.xml:
-        security.client.protocol.acl: &cluster_users
-          users: ["{{users.users}}", "{{service_users}}", "{{admins.users}}"]
-          groups: ["{{users.groups}}", "{{admins.groups}}", "{{superuser_group}}"]
-        security.client.datanode.protocol.acl: *cluster_users
         security.datanode.protocol.acl: &hdfs {users: ["{{namenode.user}}"]}
         security.inter.datanode.protocol.acl: *hdfs
         security.namenode.protocol.acl: &hdfs_admins
@@ -84,18 +80,12 @@ rules:
     when: [version=1]
     settings:
       hadoop-policy.xml:
-        security.job.submission.protocol.acl: *cluster_users
         security.inter.tracker.protocol.acl: {users: ["{{tasktracker.user}}"]}
         security.refresh.usertogroups.mappings.protocol.acl: *admins
   - roles: [hadoop-daemon]
     when: ["version=2,3"]
     settings:
       hadoop-policy.xml:
-        security.applicationclient.protocol.acl: *cluster_users
-        security.applicationhistory.protocol.acl: *cluster_users
-        security.job.client.protocol.acl: *cluster_users
-        security.mrhs.client.protocol.acl: *cluster_users
-        security.get.user.mappings.protocol.acl: *cluster_users
         security.datanode.lifeline.protocol.acl: *hdfs
         security.qjournal.service.protocol.acl: *hdfs
         security.interqjournal.service.protocol.acl: *hdfs
@@ -108,3 +98,27 @@ rules:
         security.refresh.generic.protocol.acl: *admins
         security.resourcemanager-administration.protocol.acl: *admins
         security.mrhs.admin.refresh.protocol.acl: *admins
+
+  # Hadoop's default admits everyone. Writing that down would undo a limit that is already there.
+  - roles: [hadoop-daemon]
+    when: [users.named]
+    settings:
+      hadoop-policy.xml:
+        security.client.protocol.acl: &cluster_users
+          users: ["{{users.users}}", "{{service_users}}", "{{admins.users}}"]
+          groups: ["{{users.groups}}", "{{admins.groups}}", "{{superuser_group}}"]
+        security.client.datanode.protocol.acl: *cluster_users
+  - roles: [hadoop-daemon]
+    when: [users.named, version=1]
+    settings:
+      hadoop-policy.xml:
+        security.job.submission.protocol.acl: *cluster_users
+  - roles: [hadoop-daemon]
+    when: [users.named, "version=2,3"]
+    settings:
+      hadoop-policy.xml:
+        security.applicationclient.protocol.acl: *cluster_users
+        security.applicationhistory.protocol.acl: *cluster_users
+        security.job.client.protocol.acl: *cluster_users
+        security.mrhs.client.protocol.acl: *cluster_users
+        security.get.user.mappings.protocol.acl: *cluster_users

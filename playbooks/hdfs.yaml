@@ -106,6 +106,13 @@ rules:
       hdfs-site.xml:
         dfs.permissions.superusergroup: "{{superuser_group}}"
 
+  # HDFS's web ports do not read hadoop.ssl.server.conf.
+  - roles: [client]
+    when: [tls, not name.ssl-server.xml=ssl-server.xml]
+    settings:
+      hdfs-site.xml:
+        dfs.https.server.keystore.resource: "{{name.ssl-server.xml}}"
+
   # A DataNode proves itself either by SASL and HTTPS together, or by binding privileged ports as root.
   - roles: [client]
     when: [not privileged_datanode]

@@ -41,7 +41,8 @@ rules:
     identities: [spnego]
     settings:
       hive-site.xml:
-        hive.server2.authentication: KERBEROS
+        # Under LDAP, PAM or CUSTOM it takes tickets too, and KERBEROS would shut out those with passwords.
+        hive.server2.authentication: {value: KERBEROS, merge: default, replaces: [NONE, NOSASL]}
         # It accepts tickets for one name only, so behind a load balancer that is the balancer's.
         hive.server2.authentication.kerberos.principal: "{{hive.public}}"
         hive.server2.authentication.kerberos.keytab: "{{hive.keytab}}"

@@ -30,10 +30,12 @@ rules:
       server.properties:
         listeners: SASL_PLAINTEXT://:9092
         advertised.listeners: SASL_PLAINTEXT://{{host}}:9092
+        listener.security.protocol.map: {value: "SASL_PLAINTEXT:SASL_PLAINTEXT", merge: include}
         security.inter.broker.protocol: SASL_PLAINTEXT
         sasl.enabled.mechanisms: {value: GSSAPI, merge: include}
         sasl.mechanism.inter.broker.protocol: GSSAPI
         sasl.kerberos.service.name: "{{kafka.service}}"
+        sasl.kerberos.principal.to.local.rules: {value: "{{realm_rule.users}},{{realm_rule.services}}", merge: default}
         authorizer.class.name: {value: kafka.security.authorizer.AclAuthorizer, merge: default}
         super.users: {value: "User:{{kafka.service}}", merge: include, separator: ;}
   - roles: [kafka]
@@ -47,6 +49,7 @@ rules:
       server.properties:
         listeners: SASL_SSL://:9093
         advertised.listeners: SASL_SSL://{{host}}:9093
+        listener.security.protocol.map: {value: "SASL_SSL:SASL_SSL", merge: include}
         security.inter.broker.protocol: SASL_SSL
         ssl.keystore.location: "{{path.keystore.jks}}"
         ssl.keystore.type: "{{store_type}}"

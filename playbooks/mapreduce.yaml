@@ -89,11 +89,20 @@ rules:
     settings:
       mapred-site.xml:
         mapred.task.tracker.task-controller: org.apache.hadoop.mapred.LinuxTaskController
-        mapreduce.tasktracker.group: "{{executor.group}}"
+        mapreduce.tasktracker.group: &group {value: "{{executor.group}}", merge: default}
       taskcontroller.cfg:
-        mapreduce.tasktracker.group: "{{executor.group}}"
-        min.user.id: "{{executor.min_user_id}}"
-        banned.users: "{{namenode.user}},{{tasktracker.user}},bin{{executor.banned_users}}"
+        mapreduce.tasktracker.group: *group
+        min.user.id: {value: "{{executor.min_user_id}}", merge: default}
+        banned.users: {value: "{{namenode.user}},{{tasktracker.user}},bin{{executor.banned_users}}", merge: include}
+  - roles: [tasktracker, mapred]
+    when: [version=1, executor, executor.group.named]
+    settings:
+      mapred-site.xml: &named_group {mapreduce.tasktracker.group: "{{executor.group}}"}
+      taskcontroller.cfg: *named_group
+  - roles: [tasktracker, mapred]
+    when: [version=1, executor, executor.min_user_id.named]
+    settings:
+      taskcontroller.cfg: {min.user.id: "{{executor.min_user_id}}"}
   - roles: [tasktracker, mapred]
     when: [version=1, executor, folders.task_local]
     settings:

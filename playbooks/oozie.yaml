@@ -32,7 +32,7 @@ rules:
         oozie.authentication.simple.anonymous.allowed: "false"
         oozie.authentication.kerberos.principal: "{{spnego.login}}"
         oozie.authentication.kerberos.keytab: "{{spnego.keytab}}"
-        oozie.authentication.kerberos.name.rules: "{{name_rules}}"
+        oozie.authentication.kerberos.name.rules: {value: "{{name_rules}}", merge: include, separator: "\n"}
   - {roles: [oozie], when: [load_balancer], settings: {oozie-site.xml: {oozie.authentication.kerberos.principal: "*"}}}
   - {roles: [oozie], when: [zookeeper_sasl], settings: {oozie-site.xml: {oozie.zookeeper.secure: "true"}}}
   - roles: [oozie]

@@ -59,11 +59,23 @@ rules:
     settings:
       yarn-site.xml:
         yarn.nodemanager.container-executor.class: org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor
-        yarn.nodemanager.linux-container-executor.group: "{{executor.group}}"
+        # It has to be the program's own group, which packages choose differently.
+        yarn.nodemanager.linux-container-executor.group: &group {value: "{{executor.group}}", merge: default}
       container-executor.cfg:
-        yarn.nodemanager.linux-container-executor.group: "{{executor.group}}"
-        min.user.id: "{{executor.min_user_id}}"
-        banned.users: "{{namenode.user}},{{nodemanager.user}},{{jobhistory.user}},bin{{executor.banned_users}}"
+        yarn.nodemanager.linux-container-executor.group: *group
+        min.user.id: {value: "{{executor.min_user_id}}", merge: default}
+        banned.users:
+          value: "{{namenode.user}},{{nodemanager.user}},{{jobhistory.user}},bin{{executor.banned_users}}"
+          merge: include
+  - roles: [nodemanager]
+    when: [executor, executor.group.named]
+    settings:
+      yarn-site.xml: &named_group {yarn.nodemanager.linux-container-executor.group: "{{executor.group}}"}
+      container-executor.cfg: *named_group
+  - roles: [nodemanager]
+    when: [executor, executor.min_user_id.named]
+    settings:
+      container-executor.cfg: {min.user.id: "{{executor.min_user_id}}"}
   - roles: [nodemanager]
     when: [executor, executor.allowed_system_users]
     settings:

@@ -37,6 +37,7 @@ rules:
         # So that one ACL entry, such as sasl:hdfs, fits that service on every host.
         kerberos.removeHostFromPrincipal: "true"
         kerberos.removeRealmFromPrincipal: "true"
+        security.auth_to_local: {value: "{{realm_rule.users}} {{realm_rule.services}}", merge: default}
         sessionRequireClientSASLAuth: "true"
         quorum.auth.enableSasl: "true"
         quorum.auth.learnerRequireSasl: "true"

@@ -4,8 +4,9 @@ import ipaddress
 from collections.abc import Callable
 
 from provision.desired.facts import Facts, flag
+from provision.desired.name_rules import realm_rules
 from provision.inventory.document import Document
-from provision.inventory.hadoop import Executor, Hadoop, People, ProxyUser
+from provision.inventory.hadoop import EVERYONE, Executor, Hadoop, People, ProxyUser
 from provision.inventory.loading import Inventory
 from provision.inventory.names import select
 from provision.model.errors import UsageError
@@ -13,6 +14,7 @@ from provision.model.errors import UsageError
 HostsWith = Callable[[str], list[str]]
 
 _SUPERUSER_GROUP = "hdfsadmins"
+_MIN_USER_ID = 1000
 
 
 def section_of(document: Document) -> Hadoop:
@@ -30,14 +32,18 @@ def plain_facts(document: Document) -> dict[str, str]:
         "protection": section.protection,
         **_people("admins", section.admins),
         **_people("users", section.users),
+        "users.named": flag(section.users is not EVERYONE),
         "superuser_group": section.superuser_group or _SUPERUSER_GROUP,
         "superuser_group.named": flag(section.superuser_group),
         "queues": ",".join(_queue(name) for name in section.queues),
+        **dict(zip(("realm_rule.users", "realm_rule.services"), realm_rules(document.realm), strict=True)),
         "krb5_conf": flag(section.krb5_conf),
         "kdcs": "\n".join(document.kdc.servers),
         "executor": flag(section.container_executor is not False),
         "executor.group": executor.group or "",
-        "executor.min_user_id": str(executor.min_user_id),
+        "executor.group.named": flag(executor.group),
+        "executor.min_user_id": str(executor.min_user_id or _MIN_USER_ID),
+        "executor.min_user_id.named": flag(executor.min_user_id),
         "executor.banned_users": "".join(f",{user}" for user in executor.banned_users),
         "executor.allowed_system_users": ",".join(executor.allowed_system_users),
         **{

@@ -28,6 +28,9 @@ class People(Value, frozen=True):
     groups: tuple[UserGroup, ...] = ()
 
 
+EVERYONE = People(users=("*",))
+
+
 def _refuse_everyone(people: People | None, what: str) -> None:
     if people and "*" in people.users:
         raise ValueError(f"`*` would make everyone {what}; name users or groups")
@@ -66,7 +69,7 @@ class Executor(Value, frozen=True):
     """Whom the setuid program that starts tasks will run them as."""
 
     group: f.Account | None = None
-    min_user_id: Annotated[int, Meta(ge=1)] = 1000
+    min_user_id: Annotated[int, Meta(ge=1)] | None = None
     banned_users: tuple[f.Account, ...] = ()
     allowed_system_users: tuple[f.Account, ...] = ()
 
@@ -88,7 +91,7 @@ class Hadoop(Value, frozen=True):
     version: Literal[1, 2, 3] = 3
     protection: Literal["privacy", "integrity", "authentication"] = "privacy"
     admins: People = People()
-    users: People = People(users=("*",))
+    users: People = EVERYONE
     superuser_group: UserGroup | None = None
     queues: dict[Queue, QueueAcl] = field(default_factory=dict)
     proxy_users: dict[f.Account, ProxyUser] = field(default_factory=dict)

@@ -9,10 +9,20 @@ from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD, TRUSTSTORE_PA
 from provision.model.ledger import FileRecord
 from provision.model.observed import FileFacts
 from provision.model.value import Secret, Value
+from provision.reconcile.planning.sharing import is_rule_list, joined, their_part
 
 SENSITIVE = re.compile("passw|secret|credential|digest:", re.IGNORECASE)
 KEYSTORE_SETTING = re.compile(r"keystore\.(key)?password")
 WORLD_READABLE = 0o004
+# Hadoop takes either name for the same setting, and the later one in the file wins.
+FORMER_NAMES = {
+    "dfs.permissions.enabled": ("dfs.permissions",),
+    "dfs.permissions.superusergroup": ("dfs.permissions.supergroup",),
+    "hadoop.zk.acl": ("yarn.resourcemanager.zk-acl",),
+    "mapreduce.cluster.acls.enabled": ("mapred.acls.enabled",),
+    "mapreduce.job.end-notification.url": ("job.end.notification.url",),
+    "security.job.client.protocol.acl": ("security.job.submission.protocol.acl",),
+}
 
 
 class Merge(Value, frozen=True):
@@ -51,18 +61,24 @@ def merge(
     edits: dict[str, str | None] = {key: theirs.pop(key, None) for key in ours if key not in file.settings}
     merged = {}
     for key, setting in file.settings.items():
-        untouched = record is not None and record.merged.get(key) == present.get(key)
-        if key in present and (key not in ours or (setting.merge != "set" and not untouched)):
+        if key in present and key not in ours:
             theirs[key] = present[key]
+        base = theirs.get(key)
+        if key in present and key in ours and setting.merge != "set":
+            written = _last_written(facts, record).get(key, present[key])
+            base = their_part(setting, present[key], written, theirs.get(key))
+            if base and written != present[key] and not is_rule_list(setting):
+                theirs[key] = base
+        aliases = [old for old in FORMER_NAMES.get(key, ()) if old in present and old not in file.settings]
         if setting.password:
             if _would_leak(file, setting.password, passwords) and key not in present:
                 continue
             value = passwords[setting.password].text if setting.password in passwords else ""
         else:
-            value = setting.merged_with(theirs.get(key))
+            value = joined(setting, present[aliases[0]] if aliases and base is None else base)
         if setting.merge != "set":
             merged[key] = value
-        edits[key] = value
+        edits |= dict.fromkeys([key, *aliases], value)
     diff = tuple(_line(key, present.get(key), new) for key, new in edits.items() if present.get(key) != new)
     content = facts.content.value if facts and facts.content and read is not None else None
     # Equal values are not enough: a key may lack `final`, or be overridden by an include after it.
@@ -70,6 +86,11 @@ def merge(
     return Merge(
         is_right, _must_stay_private(file, facts, record, present, passwords), edits, diff, theirs, merged
     )
+
+
+def _last_written(facts: FileFacts | None, record: FileRecord | None) -> Mapping[str, str]:
+    """Nothing if the file is as we left it: a write is on record before it is made, and may have failed."""
+    return record.merged if record and facts and facts.digest != record.digest else {}
 
 
 def edited(file: SettingsFile, content: bytes | None, edits: Mapping[str, str | None]) -> bytes:

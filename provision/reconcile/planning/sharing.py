@@ -1,0 +1,39 @@
+"""Settings whose value is partly someone else's: telling their part from ours, and joining the two."""
+
+from provision.model.files import Setting
+
+GAP = "\n\n"  # In a list of rules, it stands before and after those that are not ours.
+
+
+def is_rule_list(setting: Setting) -> bool:
+    """One item a line, of which the first that applies wins."""
+    return setting.merge == "include" and setting.separator == "\n"
+
+
+def their_part(setting: Setting, present: str, written: str, found: str | None) -> str | None:
+    """What is there now, less what we added when we made `written` out of `found`."""
+    if is_rule_list(setting):
+        found = GAP.join(written.split(GAP)[1:-1])
+    added = set(_items(setting, written)).difference(_items(setting, found or ""))
+    items = _items(setting, present)
+    if added.isdisjoint(items):
+        return present
+    return setting.separator.join(item for item in items if item not in added) or None
+
+
+def joined(setting: Setting, theirs: str | None) -> str:
+    if setting.merge == "default" and (theirs or "").strip().upper() in map(str.upper, setting.replaces):
+        return setting.value  # Products read words such as NOSASL in any case.
+    if theirs is None or not is_rule_list(setting):
+        return setting.merged_with(theirs)
+    first, _, last = setting.value.partition(GAP)
+    dropped, closing = {*_items(setting, first), *setting.replaces}, _items(setting, last)
+    kept = [rule for rule in _items(setting, theirs) if rule not in dropped]
+    while kept and kept[-1] in closing:  # Or their DEFAULT would come before our last rules.
+        kept.pop()
+    return GAP.join([first, "\n".join(kept), last]) if kept else setting.value
+
+
+def _items(setting: Setting, text: str) -> list[str]:
+    parts = text.split(setting.separator) if setting.merge == "include" else [text]
+    return [part.strip() for part in parts if part.strip()]

@@ -1,0 +1,150 @@
+"""Settings that a cluster had before `provision`, as Hadoop's own classes read them afterwards."""
+
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from provision.formats import settings
+from provision.inventory.loading import load
+from provision.inventory.playbooks import Library
+from provision.model.errors import HostError
+from provision.reconcile.planning.settings import FORMER_NAMES
+from tests.inventory.support import ROOT
+from tests.lab import Lab, jdk
+from tests.lab.hadoop import distribution
+from tests.lab.machine import run
+from tests.reconcile.simulation import CONF, H1, REALM, Cluster
+
+CORE, HDFS, POLICY = (f"{CONF}/{name}.xml" for name in ("core-site", "hdfs-site", "hadoop-policy"))
+EXECUTOR = f"{CONF}/container-executor.cfg"
+RULES = "hadoop.security.auth_to_local"
+OPS = r"RULE:[1:$1@$0](ops@CORP\.TEST)s/.*/operator/"
+PARTNERS = r"RULE:[1:$1@$0](.*@PARTNER\.TEST)s/@.*//"
+BACKUP = r"RULE:[1:$1@$0](backup@.*)s/.*/hdfs/"
+
+
+@pytest.fixture(scope="module")
+def hadoop():
+    """Asks on a machine whose default realm is not the cluster's, as one joined to a domain has it."""
+    with Lab(realm=False) as lab:
+        distribution.install()
+
+        def ask(content, *questions):
+            (lab.dir / "site.xml").write_bytes(content)
+            realm = ["-Djava.security.krb5.realm=CORP.TEST", "-Djava.security.krb5.kdc=127.0.0.1"]
+            source = Path(__file__).with_name("AskHadoop.java")
+            java = ["java", *jdk.QUICK_START, *realm, "-cp", f"{distribution.HOME}/lib/*", source]
+            return run([*java, lab.dir / "site.xml", *questions]).stdout.splitlines()
+
+        yield ask
+
+
+def syntax_of(path):
+    return path.rpartition(".")[2]
+
+
+def change(cluster, path, values):
+    content = cluster.read(H1, path) if path in cluster.files[H1] else None
+    cluster.put(H1, path, settings.edit(syntax_of(path), content, values), "root", "hadoop", 0o644)
+
+
+def applied(path, values, role="namenode", **section):
+    cluster = Cluster(groups={"one": {"hosts": [H1], "roles": [role]}}, hadoop=section)
+    change(cluster, path, values)
+    assert cluster.apply().is_finished
+    assert cluster.apply().changes == []
+    return cluster
+
+
+def value(cluster, path, key):
+    return settings.read(syntax_of(path), cluster.read(H1, path)).get(key)
+
+
+@pytest.mark.lab
+def test_name_rules_stay_but_cannot_make_a_stranger_the_superuser(hadoop):
+    theirs = f"\n  {OPS} {PARTNERS}\n  RULE:[2:$1@$0](.*@CORP.TEST)s/@.*//\n  DEFAULT\n"
+    cluster = applied(CORE, {RULES: theirs}, trusts={"CORP.TEST": {"lower_case": True}})
+    users = {
+        "ops@CORP.TEST": "operator",
+        "pat@PARTNER.TEST": "pat",
+        "etl/a.test@CORP.TEST": "etl",
+        "Carol@CORP.TEST": "carol",
+        "hdfs@CORP.TEST": "nobody",
+        "hdfs/a.test@CORP.TEST": "nobody",
+        f"hdfs/{H1}@{REALM}": "hdfs",
+        f"alice@{REALM}": "alice",
+        "eve@ELSEWHERE.TEST": "refused",
+    }
+    assert dict(zip(users, hadoop(cluster.read(H1, CORE), *users), strict=True)) == users
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+@pytest.mark.parametrize("meanwhile", ["nothing", "a rule is added by hand", "the host is full"])
+def test_a_rule_that_leaves_the_inventory_goes_and_theirs_stay(meanwhile, was_there):
+    theirs = [BACKUP] * was_there + [PARTNERS, "DEFAULT"]
+    cluster = applied(CORE, {RULES: "\n".join(theirs)}, name_rules=[BACKUP])
+    if meanwhile == "a rule is added by hand":
+        change(cluster, CORE, {RULES: f"{value(cluster, CORE, RULES)}\n{OPS}"})
+    cluster.sections["hadoop"] = {}
+    if meanwhile == "the host is full":
+        with patch.object(cluster.site, "install", return_value=[(H1, HostError("no space left"))]):
+            assert H1 in cluster.apply().failures
+    assert cluster.apply().is_finished
+    rules = value(cluster, CORE, RULES).split()
+    assert (BACKUP in rules, PARTNERS in rules) == (False, True)
+    assert (OPS in rules) == (meanwhile == "a rule is added by hand")
+    assert cluster.apply().changes == []
+
+
+def test_rules_that_an_earlier_release_replaced_do_not_come_back():
+    ours = {"core-site.xml": {RULES: f"{BACKUP}\nDEFAULT"}}
+    cluster = applied(CORE, {RULES: PARTNERS}, settings=ours)  # Set whole, as that release did.
+    cluster.sections["hadoop"] = {}
+    assert cluster.apply().is_finished
+    assert {PARTNERS, BACKUP}.isdisjoint(value(cluster, CORE, RULES).split())
+
+
+@pytest.mark.lab
+def test_a_setting_under_its_former_name_counts(hadoop):
+    theirs = {"dfs.permissions.enabled": "false", "dfs.permissions": "false"}
+    cluster = applied(HDFS, theirs | {"dfs.permissions.supergroup": "ops"})
+    keys = "dfs.permissions.enabled", "dfs.permissions.superusergroup"
+    assert hadoop(cluster.read(H1, HDFS), *keys) == ["true", "ops"]
+
+
+@pytest.mark.lab
+def test_every_former_name_that_hadoop_knows_for_our_settings_is_listed(hadoop):
+    rules = Library(load(ROOT / "inventory.example.yaml")).rules
+    keys = {key for _, _, rule in rules for settings_ in rule.settings.values() for key in settings_}
+    known = {}
+    for old, new in map(str.split, hadoop(b"<configuration/>", "deprecated")):
+        if new in keys:
+            known[new] = (*known.get(new, ()), old)
+    assert known == FORMER_NAMES
+
+
+def test_a_limit_on_who_may_connect_stays_unless_the_inventory_says_who():
+    key = "security.client.protocol.acl"
+    assert value(applied(POLICY, {key: "hdfs staff"}), POLICY, key) == "hdfs staff"
+    assert value(applied(POLICY, {key: "hdfs staff"}, users={"users": ["*"]}), POLICY, key) == "*"
+
+
+def test_the_executor_keeps_its_group_and_limits_unless_the_inventory_names_others():
+    group = "yarn.nodemanager.linux-container-executor.group"
+    theirs = {group: "yarn", "min.user.id": "500", "banned.users": "hdfs,www"}
+
+    def after(**section):
+        return settings.read("cfg", applied(EXECUTOR, theirs, "nodemanager", **section).read(H1, EXECUTOR))
+
+    assert after() == {group: "yarn", "min.user.id": "500", "banned.users": "yarn,mapred,bin,hdfs,www"}
+    named = after(container_executor={"group": "hadoop", "min_user_id": 1000})
+    assert (named[group], named["min.user.id"]) == ("hadoop", "1000")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("LDAP", "LDAP"), ("NONE", "KERBEROS"), ("nosasl", "KERBEROS")]
+)
+def test_hiveserver2_keeps_a_way_of_logging_in_only_if_it_checks_something(before, after):
+    path, key = "/etc/hive/conf/hive-site.xml", "hive.server2.authentication"
+    assert value(applied(path, {key: before}, "hiveserver2"), path, key) == after
