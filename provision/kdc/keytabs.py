@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from keystore import keytab
 from keystore.enctypes import AES, name_of
 from keystore.errors import KeystoreError
 from provision.kdc import common
-from provision.kdc.asking import Unreachable
 from provision.kdc.contract import Outcome
 from provision.kdc.foreign import ForeignKdc
+from provision.kdc.trying import Offer, Trial, Trials
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
 from provision.model.kerberos import Abilities, Issuing, KdcEntry, Key, Rekey
@@ -35,6 +34,7 @@ class KeytabsKdc(ForeignKdc):
         self._settings = settings
         self._folder = Path(settings.options["folder"])
         self._records = Records(state).principals
+        self._trials = Trials(settings, state)
 
     def observe(self, principals: Collection[str]) -> dict[str, KdcEntry]:
         return self._survey(principals)[0]
@@ -75,18 +75,38 @@ class KeytabsKdc(ForeignKdc):
         spellings = {name.lower(): name for name in handed}
         names = [name for name in principals if not common.guards_realm(name)]
         candidates = {name: keys for name in names if (keys := self._newest(name, handed.get(name, {})))}
-        issued = self._issued(candidates)
-
-        entries, faults = {}, {}
-        for name in names:
-            if name not in candidates:
-                if other := spellings.get(name.lower()):
-                    faults[name] = f"the keytab that came is for {other}, and case matters"
-            elif fault := self._fault(candidates[name], handed.get(name, {}), issued.get(name)):
+        issued = self._trials.issued(candidates)
+        faults = {
+            name: f"the keytab that came is for {other}, and case matters"
+            for name in names
+            if name not in candidates and (other := spellings.get(name.lower()))
+        }
+        for name, keys in candidates.items():
+            if fault := self._fault(keys, handed[name], issued.get(name)):
                 faults[name] = fault
+        offers = {name: _offer(keys, handed[name]) for name, keys in candidates.items() if name not in faults}
+        trials = self._trials.of({name: each for name, each in offers.items() if self._is_new(name, each)})
+
+        entries = {}
+        for name, offer in offers.items():
+            trial, shown = trials.get(name, Trial()), issued.get(name)
+            if trial.is_rejected:
+                faults[name] = (
+                    f"{self._trials.server} rejects its key in {_where(offer.keys, handed[name])}, which is "
+                    "tried again only if you copy it in again"
+                )
+            elif trial.ticket_enctype and all(key.enctype != trial.ticket_enctype for key in offer.keys):
+                faults[name] = _lacks(trial.ticket_enctype, _where(offer.keys, handed[name]))
+            elif trial.obstacle and shown and not shown.kvno:
+                raise KdcError(trial.obstacle)
             else:
-                entries[name] = common.new_entry(self._issuing_first(candidates[name], issued.get(name)))
+                first = trial.ticket_enctype or (shown.enctype if shown and shown.kvno else None)
+                entries[name] = common.new_entry(self._issuing_first(offer.keys, first))
         return entries, faults
+
+    def _is_new(self, name: str, offer: Offer) -> bool:
+        record = self._records.get(name)
+        return record is None or set(record.keys).isdisjoint(offer.keys)
 
     def _newest(self, name: str, handed: Sources) -> list[Key]:
         """The state stands in for a keytab that was taken away after use, or replaced by an older one."""
@@ -96,30 +116,37 @@ class KeytabsKdc(ForeignKdc):
             return list(record.current)
         return [key for key in handed if key.kvno == kvno]
 
-    def _issued(self, principals: Collection[str]) -> dict[str, Issuing]:
-        """Only what is certain: a KDC that wants pre-authentication hides the kvno."""
-        if self._settings.servers:
-            with suppress(Unreachable):  # The hosts need to reach the KDC; this machine need not.
-                answers = self.issuing(self._settings.servers[0], principals)
-                return {name: answer for name, answer in answers.items() if answer.kvno}
-        return {}
-
     def _fault(self, keys: Sequence[Key], sources: Sources, issued: Issuing | None) -> str | None:
         kvno, enctypes = keys[0].kvno, {key.enctype for key in keys}
-        where = " and ".join(sorted({sources[key].name for key in keys if key in sources})) or "the state"
+        where = _where(keys, sources)
         if len(enctypes) < len(keys):
             return f"there are different keys with kvno {kvno} in {where}"
         if enctypes.isdisjoint(AES.union(self._settings.enctypes)):
             return f"it has only {', '.join(map(name_of, sorted(enctypes)))} keys in {where}"
-        if issued and kvno not in (0, issued.kvno):
+        if issued is None or not issued.kvno:  # A KDC that wants pre-authentication shows no ticket.
+            return None
+        if kvno not in (0, issued.kvno):
             return f"it has kvno {kvno} in {where}, but the KDC is at {issued.kvno}"
-        if issued and issued.enctype not in enctypes:
-            return f"the KDC issues its tickets with {name_of(issued.enctype)}, which is not in {where}"
+        if issued.enctype not in enctypes:
+            return _lacks(issued.enctype, where)
         return None
 
-    def _issuing_first(self, keys: Sequence[Key], issued: Issuing | None) -> list[Key]:
-        first = (issued.enctype,) if issued else self._settings.enctypes
+    def _issuing_first(self, keys: Sequence[Key], enctype: int | None) -> list[Key]:
+        first = (enctype,) if enctype else self._settings.enctypes
         return sorted(keys, key=lambda key: (key.enctype not in first, key.enctype not in AES, -key.enctype))
+
+
+def _offer(keys: Sequence[Key], sources: Sources) -> Offer:
+    changes = (sources[key].stat().st_ctime_ns for key in keys if key in sources)
+    return Offer(tuple(keys), max(changes, default=0))
+
+
+def _where(keys: Sequence[Key], sources: Sources) -> str:
+    return " and ".join(sorted({sources[key].name for key in keys if key in sources})) or "the state"
+
+
+def _lacks(enctype: int, where: str) -> str:
+    return f"the KDC issues its tickets with {name_of(enctype)}, which is not in {where}"
 
 
 def _read_folder(folder: Path) -> Iterator[tuple[Path, keytab.Entry]]:

@@ -2,13 +2,16 @@
 
 import pytest
 
+from keystore import keytab
+from provision.kdc.backends import open_kdc
 from provision.kdc.common import random_keys
-from provision.model.errors import UsageError
+from provision.model.errors import KdcError, UsageError
 from provision.model.ledger import PrincipalRecord
+from provision.model.value import replace
 from provision.state.records import Records
 from tests.kdc import rigs
 from tests.kdc.contract import Observes
-from tests.kdc.rigs import AES128, AES256
+from tests.kdc.rigs import AES128, AES256, SERVER
 
 
 def fault(rig, name):
@@ -43,6 +46,53 @@ class TestKeytabs(Observes):
         assert f"kvno 1 in {stale.name}, but the KDC is at 2" in fault(rig, name)
         rig.hand_over(name)
         assert rig.works(name, rig.entry(name).keys)
+
+    @pytest.mark.parametrize("servers", [(SERVER,), ()], ids=["named", "from krb5.conf"])
+    def test_under_pre_authentication_a_stale_keytab_costs_one_failed_login(self, rig, servers):
+        name = rig.name()
+        rig.lab.kadmin(f"addprinc -randkey +requires_preauth {name}")
+        stale = rig.hand_over(name)
+        rig.lab.kadmin(f"cpw -randkey {name}")
+
+        def next_run():
+            rig.kdc = open_kdc(replace(rig.settings, servers=servers), rig.state, rig.pool)
+
+        for failures, is_copied_again in (1, False), (1, False), (2, True):
+            if is_copied_again:
+                stale.write_bytes(stale.read_bytes())
+            next_run()
+            assert f"{SERVER} rejects its key in {stale.name}" in fault(rig, name)
+            assert f"Failed password attempts: {failures}" in rig.lab.kadmin(f"getprinc {name}")
+        rig.hand_over(name)
+        assert rig.works(name, rig.entry(name).keys)
+
+    def test_a_wrong_key_under_the_right_kvno_is_held_back(self, rig):
+        name = rig.name()
+        rig.hand_over(name)
+        rig.lab.kadmin(f"delprinc -force {name}", f"addprinc -randkey {name}")
+        assert "rejects its key" in fault(rig, name)
+
+    def test_a_key_that_logs_in_but_opens_no_ticket_is_held_back(self, rig):
+        name = rig.name()
+        rig.lab.kadmin(f"addprinc -randkey +requires_preauth -e aes256-sha2:normal,aes256-cts:normal {name}")
+        whole = rig.hand_over(name)
+        whole.write_bytes(keytab.encode(e for e in keytab.decode(whole.read_bytes()) if e.enctype == AES256))
+        assert "issues its tickets with aes256-cts-hmac-sha384-192" in fault(rig, name)
+
+    def test_kinit_is_needed_only_where_the_kdc_hides_the_kvno(self, rig, monkeypatch):
+        plain, guarded = rig.name(), rig.name()
+        rig.lab.kadmin(f"addprinc -randkey +requires_preauth {guarded}")
+        rig.hand_over(plain, guarded)
+        monkeypatch.setenv("PATH", "/nowhere")
+        assert rig.entry(plain).keys
+        with pytest.raises(KdcError, match="Install krb5-user"):
+            rig.entry(guarded)
+
+    def test_a_kdc_out_of_this_machines_reach_holds_nothing_back(self, rig):
+        name = rig.name()
+        rig.hand_over(name)
+        kdc = open_kdc(replace(rig.settings, servers=(f"{SERVER}:1",)), rig.state, rig.pool)
+        assert name in kdc.observe([name])
 
     def test_keytabs_that_disagree_are_both_named(self, rig):
         name = rig.name()

@@ -7,11 +7,11 @@ from ldap3 import Connection
 from ldap3.utils.dn import escape_rdn
 
 from provision.kdc import common
+from provision.kdc.client import client_of
 from provision.kdc.contract import Outcome
 from provision.kdc.directory import ipa_api
 from provision.kdc.directory.connection import LDAPS_PORT, admin_password, connected
 from provision.kdc.directory.ipa_api import Call, Commands, Refused
-from provision.kdc.directory.tickets import ticket_keys
 from provision.kdc.foreign import ForeignKdc
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
@@ -136,7 +136,10 @@ class FreeIpaKdc(ForeignKdc):
         if not names:
             return {}
         options, realm = self._settings.options, self._settings.realm
-        seen = ticket_keys(options["server"], realm, options["user"], admin_password(options), names)
+        with client_of(options["server"], realm) as client:
+            if complaint := client.log_in(f"{options['user']}@{realm}", admin_password(options)):
+                raise KdcError(f"Cannot log in to the KDC at {options['server']}: {complaint}")
+            seen = client.ticket_keys(names)
         unknown = Key(UNKNOWN_KVNO, self._settings.enctypes[0], None)
         return {name: [seen.get(name, unknown)] for name in names}
 
