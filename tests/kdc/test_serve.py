@@ -25,6 +25,10 @@ def built(lab, host=HOST):
     return lab.work / "out" / host / "etc/hadoop/conf/hdfs.keytab"
 
 
+def takes(name, password):
+    return run(["kinit", name], input=f"{password}\n", check=False).returncode == 0
+
+
 def serve(lab):
     """The daemon, and its private folder."""
     daemon = lab.spawn_provision("kdc", "serve", "--address", "127.0.0.1")
@@ -78,7 +82,20 @@ def test_later_changes_are_served_at_once_and_no_login_fails_meanwhile(lab, serv
         probe.join()
     assert results
     assert all(results)
-    assert run(["kinit", "alice"], input="Her-passw0rd\n", check=False).returncode == 0
+    assert takes("alice", "Her-passw0rd")
+
+
+def test_a_change_made_with_an_old_state_takes_no_newer_key_from_the_hosts(lab, served):
+    lab.provision("passwd", "alice", input="Her-first-passw0rd\n")
+    state = lab.work / ".provision/state.db"
+    old = state.read_bytes()
+    lab.provision("passwd", "alice", "--yes", input="Her-second-passw0rd\n")
+    lab.provision("build", "--out", "out", inventory=inventory("n2.example.test"))
+    state.write_bytes(old)
+    lab.provision("passwd", "bob", input="His-passw0rd\n")
+    assert lab.decrypts(built(lab, "n2.example.test"), "hdfs/n2.example.test")
+    assert takes("bob", "His-passw0rd")
+    assert (takes("alice", "Her-first-passw0rd"), takes("alice", "Her-second-passw0rd")) == (False, True)
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
@@ -145,7 +162,7 @@ def test_an_exported_realm_goes_on_under_kadmin_local_and_kadmind(lab):
     )
     run(["kadmin", "-p", HDFS, "-kt", built(lab), "addprinc", "-pw", "first", "bob"])
     run(["kpasswd", "bob"], input="first\nsecond\nsecond\n")
-    assert run(["kinit", "bob"], input="second\n", check=False).returncode == 0
+    assert takes("bob", "second")
 
 
 def test_a_realm_with_no_state_is_not_exported(lab):

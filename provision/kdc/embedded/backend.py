@@ -94,7 +94,7 @@ class FileKdc:
         keys = random_keys(entry.keys[0].kvno + 1, [key.enctype for key in entry.current])
         # Written down first: no ticket may be issued under a key that the state could still lose.
         self._entries[self._krbtgt] = replace(entry, keys=keys + entry.keys if keep_old else keys)
-        live.publish(self._state, self._settings.realm, self._entries)
+        live.publish(self._state, self._settings.realm, self._entries, [self._krbtgt])
         return keys[0].kvno
 
     def issuing(self, server: str, principals: Collection[str]) -> dict[str, Issuing]:
@@ -106,6 +106,11 @@ class FileKdc:
         """Every principal with its keys, krbtgt included."""
         self._found_realm()
         return self._entries
+
+    def serve_restored(self) -> Collection[str]:
+        """Hands a restored state to `kdc serve`, if that is running. Returns where the state is behind it."""
+        live.take_over(self._state, self._settings.realm)
+        return live.publish(self._state, self._settings.realm, self._entries, ())
 
     def _found_realm(self) -> None:
         if self._krbtgt not in self._entries:
@@ -121,7 +126,7 @@ class FileKdc:
             self._entries.update(changed)
             for name in deleted:
                 del self._entries[name]
-            live.publish(self._state, self._settings.realm, self._entries)
+            live.publish(self._state, self._settings.realm, self._entries, {*changed, *deleted})
 
 
 def _are_known(keys: Sequence[Key]) -> bool:

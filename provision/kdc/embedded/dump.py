@@ -31,8 +31,8 @@ def master_principal(realm: str) -> str:
     return f"K/M@{realm}"
 
 
-def encode(realm: str, entries: Mapping[str, KdcEntry], master_key: bytes) -> bytes:
-    """The realm, and the principals that kadmind needs, as `kdb5_util create` would make them."""
+def encode(realm: str, entries: Mapping[str, KdcEntry], master_key: bytes, kept: Mapping[str, str]) -> bytes:
+    """The realm, and what kadmind needs, as `kdb5_util create` would make it. `kept` lines win."""
     seal = _KeySeal(master_key)
     stamp = struct.pack("<I", int(time.time())) + f"provision@{realm}\0".encode()
     own = {
@@ -50,13 +50,26 @@ def encode(realm: str, entries: Mapping[str, KdcEntry], master_key: bytes) -> by
     lines += [_line(name, entry, flags, stamp, seal) for name, (entry, flags) in own.items()]
     for name, entry in entries.items():
         flags = REQUIRES_PREAUTH * entry.requires_preauth | LOCKDOWN_KEYS * name.startswith("krbtgt/")
-        if name not in own:
+        if name not in own and name not in kept:
             lines.append(_line(name, entry, flags, stamp, seal))
-    return "".join(lines).encode()
+    return "".join([*lines, *kept.values()]).encode()
+
+
+def lines_ahead(content: bytes, entries: Mapping[str, KdcEntry]) -> dict[str, str]:
+    """Each principal's line in a dump of ours, if `entries` lack it or have only older keys."""
+    ahead = {}
+    for line in content.decode().splitlines(keepends=True)[1:]:
+        fields = line.split("\t")
+        name, kvno = fields[6], int(fields[15 + 3 * int(fields[3]) + 1])
+        is_ahead = name not in entries or kvno > entries[name].keys[0].kvno
+        if is_ahead and not name.startswith(("K/M@", "kadmin/")):
+            ahead[name] = line
+    return ahead
 
 
 def _admin_service(max_life: int) -> KdcEntry:
-    return replace(new_entry(random_keys(1, [AES256_SHA1])), max_life=max_life)
+    # Under a FIPS policy a KDC may use only the second.
+    return replace(new_entry(random_keys(1, [AES256_SHA1, AES256_SHA2])), max_life=max_life)
 
 
 def _line(name: str, entry: KdcEntry, flags: int, stamp: bytes, seal: "_KeySeal") -> str:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from keystore import keytab
@@ -38,9 +38,16 @@ class RealmFolder:
         write_whole(self.kdc_conf, self._kdc_settings(listen, enctypes).encode())
         write_whole(self.krb5_conf, self._client_settings(servers).encode(), 0o644)
 
-    def write_dump(self, entries: Mapping[str, KdcEntry]) -> None:
+    def write_dump(self, entries: Mapping[str, KdcEntry], kept: Mapping[str, str] | None = None) -> None:
         (master,) = keytab.decode(self.stash.read_bytes())
-        write_whole(self.dump, dump.encode(self.realm, entries, master.key))
+        write_whole(self.dump, dump.encode(self.realm, entries, master.key, kept or {}))
+
+    def update_dump(self, entries: Mapping[str, KdcEntry], changed: Collection[str]) -> Collection[str]:
+        """Hosts log in with keys that a state from an old backup lacks, so those stay. Returns whose."""
+        ahead = dump.lines_ahead(self.dump.read_bytes(), entries)
+        kept = {name: line for name, line in ahead.items() if name not in changed}
+        self.write_dump(entries, kept)
+        return kept.keys()
 
     def load(self) -> None:
         """kdb5_util builds the new database beside the old, and swaps them under the KDC's own lock."""

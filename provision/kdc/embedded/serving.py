@@ -44,6 +44,7 @@ def serve(settings: KdcSettings, state: State, port: int | None, address: str | 
     with ExitStack() as cleanup:
         folder = RealmFolder(cleanup.enter_context(_claimed(live.folder_of(state))), settings.realm)
         _check_port(address, port)
+        live.note_origin(folder.path, state, settings.realm)
         folder.write_settings(
             listen=f"{host}:{port}" if host else str(port),
             servers=[f"{host or '127.0.0.1'}:{port}"],
