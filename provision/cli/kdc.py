@@ -101,29 +101,37 @@ def rotate_krbtgt(
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Give the realm's krbtgt a new key. Tickets under the old one keep working.
+    """Give the realm's krbtgt a new key. The old one stays until its tickets have run out.
 
     \b
     Example: provision kdc rotate-krbtgt --yes
     """
+    import time
+
     from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.kdc import retiring
     from provision.kdc.common import krbtgt_of
+    from provision.reconcile.planning.wording import moment
     from provision.state.records import Records
 
     project = Project(inventory)
     krbtgt = krbtgt_of(project.desired.kdc.realm)
-    effect = "everyone has to log in again" if compromised else "the old keys stay valid"
+    effect = "everyone has to log in again" if compromised else "tickets under the old one keep working"
     if dry_run:
         say(f"Would give {krbtgt} a new key; {effect}.")
         return
     Terminal(yes=yes).require_consent(f"{krbtgt} gets a new key; {effect}.")
     with project.kdc(write=True) as (state, _, kdc):
+        retiring.drop_due(state, kdc, time.time())
         kvno = kdc.rotate_krbtgt(keep_old=not compromised)
+        due = retiring.schedule(state, kdc, krbtgt, time.time())
         Records(state).note(
             "kdc rotate-krbtgt --compromised" if compromised else "kdc rotate-krbtgt", [krbtgt]
         )
     say(f"{krbtgt} now has kvno {kvno}; {effect}. If the realm has replicas, propagate to them now.")
+    if due:
+        say(f"The old keys are due to be dropped after {moment(due)}.")
 
 
 def _announce(realm: str, served: "Served") -> None:

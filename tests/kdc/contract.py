@@ -2,7 +2,8 @@
 
 import pytest
 
-from provision.kdc.common import krbtgt_of, random_keys
+from provision.kdc import retiring
+from provision.kdc.common import DAY, krbtgt_of, random_keys
 from provision.model.errors import KdcError
 from provision.model.kerberos import Attributes
 from provision.model.value import Secret
@@ -190,6 +191,17 @@ class Bridges(SetsPasswords):
         for password in b"First-trust-passw0rd", b"Second-trust-passw0rd":
             rig.kdc.set_password(name, Secret(password), [AES256])
         assert [(key.kvno, key.secret) for key in rig.entry(name).keys] == [(2, None), (1, None)]
+
+    def test_old_trust_keys_go_one_by_one_as_their_tickets_run_out(self, rig):
+        name, dues = f"krbtgt/{REALM}@THIRD.TEST", []
+        for day in range(3):
+            rig.kdc.set_password(name, Secret(f"Trust-passw0rd-of-day-{day}".encode()), [AES256])
+            dues.append(retiring.schedule(rig.state, rig.kdc, name, day * DAY))
+        assert dues[0] is None
+        assert dues[1] > DAY + rig.entry(name).max_life
+        for now, kvnos in (dues[1] - 1, [3, 2, 1]), (dues[1], [3, 2]), (dues[2], [3]):
+            retiring.drop_due(rig.state, rig.kdc, now)
+            assert [key.kvno for key in rig.entry(name).keys] == kvnos
 
     def test_a_tgt_outlives_a_new_krbtgt_key_only_if_the_old_is_kept(self, rig):
         name, other, cache = rig.name(), rig.name(), rig.lab.dir / "old-tgt"
