@@ -10,7 +10,8 @@ from provision.hosts.patching import PAGE, Pages, patch
 from provision.hosts.shared_state import SharedState
 from provision.model.errors import ProvisionError
 from provision.state.folder import Folder
-from provision.transport.pool import Pool
+from provision.transport.process import ProcessLink
+from provision.transport.session import Session
 
 OLD = random.Random(0).randbytes(100 * PAGE)
 
@@ -42,19 +43,21 @@ def test_a_patch_gives_the_new_content(tmp_path, new, runs):
     assert file.read_bytes() == new
 
 
-class Here(Pool):
-    sent = 0
-    damage = (b"", b"")
+class Here:
+    """A pool of one shell, which lasts as a connection would."""
+
+    def __init__(self, link):
+        self.session, self.sent, self.damage = Session(link, silence=None), 0, (b"", b"")
 
     def run(self, access, script):
         self.sent += len(script)
-        return super().run(None, script.replace(*self.damage))
+        return self.session.run(script.replace(*self.damage))
 
 
 @pytest.fixture
 def pool():
-    with closing(Here(None)) as pool:
-        yield pool
+    with closing(ProcessLink(["/bin/sh"])) as link:
+        yield Here(link)
 
 
 @pytest.fixture
