@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 import msgspec
@@ -79,12 +80,18 @@ def _extra_keytabs(inventory: Inventory) -> dict[str, list[int]]:
     return extras
 
 
+@lru_cache(maxsize=1024)
+def _folders_above(path: str) -> tuple[str, ...]:
+    return tuple(map(str, PurePosixPath(path).parents))
+
+
 class _Profiler:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._inventory = context.inventory
         self._outfits: dict[Hashable, Outfit] = {}
         self._files: dict[Hashable, tuple[File, ...]] = {}
+        self._distinct: dict[tuple[type, bytes], File] = {}
 
     def profile(self, host: str, member: Member, keytabs: tuple[int, ...]) -> Profile:
         said = settled(self._inventory, member, host)
@@ -113,11 +120,15 @@ class _Profiler:
                 cause = f"{file.path} on {host} is defined twice: as {first_label}, and as {label}"
                 raise self._inventory.source.error(place or first_place or (), cause)
         for _, place, file in by_path.values():
-            for parent in map(str, PurePosixPath(file.path).parents):
+            for parent in _folders_above(file.path):
                 if parent in by_path and not isinstance(by_path[parent][2], Folder):
                     cause = f"{parent} on {host} is a file, so it cannot hold {file.path}"
                     raise self._inventory.source.error(place or by_path[parent][1] or (), cause)
-        return tuple(file for _, _, file in by_path.values())
+        return tuple(self._shared(file) for _, _, file in by_path.values())
+
+    def _shared(self, file: File) -> File:
+        """Equal files of unlike hosts become one object, which the planner compares and renders once."""
+        return self._distinct.setdefault((type(file), msgspec.msgpack.encode(file)), file)
 
     def _keytab(self, at: int, outfit: Outfit) -> KeytabFile:
         document = self._inventory.document

@@ -242,3 +242,14 @@ def test_refused(text, expected):
 def test_like_hosts_share_their_files():
     hosts = desired("hadoop: {}\ngroups: {w: {hosts: ['w[1:10000].x'], roles: [datanode]}}").hosts
     assert file_named(hosts["w1.x"], "core-site.xml") is file_named(hosts["w10000.x"], "core-site.xml")
+
+
+def test_unlike_hosts_share_the_files_that_are_equal():
+    """The planner compares and renders a file once for all hosts that have that very object."""
+    cluster = desired(
+        "hadoop: {}\nhosts:\n- {name: a.x, roles: [datanode]}\n"
+        "- {name: b.x, roles: [datanode], files: {hdfs.keytab: {path: /keys/hdfs.keytab}}}"
+    )
+    a, b = cluster.hosts.values()
+    assert file_named(a, "core-site.xml") is file_named(b, "core-site.xml")
+    assert file_named(a, "hdfs-site.xml") != file_named(b, "hdfs-site.xml")
