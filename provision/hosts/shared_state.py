@@ -1,5 +1,6 @@
 """A state that a team shares on an admin host. Only sealed bytes go there, never the key."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -58,7 +59,7 @@ class SharedState(Place):
         )
         return self._run(script).status == 0
 
-    def fetch(self) -> bytes:
+    def copy_into(self, database: sqlite3.Connection) -> None:
         image, digests = b"", set()
         while len(image) % _CHUNK == 0:
             script = (
@@ -73,7 +74,7 @@ class SharedState(Place):
         self._seen, self._pages = sha256(image).hexdigest(), Pages(image)
         if digests != {self._seen}:
             raise ProvisionError(f"The state in {self.name} changed while it was being read. Try again.")
-        return image
+        database.deserialize(image or b"\0")
 
     def put(self, image: bytes, *, keep_old_as: str | None = None) -> None:
         """Only what differs is sent. It goes into a copy, which replaces the database once it is whole."""

@@ -1,6 +1,7 @@
 """A state in a folder on this machine."""
 
 import fcntl
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -34,11 +35,11 @@ class Folder(Place):
     def exists(self) -> bool:
         return self._database.exists()
 
-    def fetch(self) -> bytes:
-        with closing(connect(self._database)) as database:
-            database.execute("BEGIN")
-            database.execute("SELECT count(*) FROM header")  # Takes the read lock, and rolls back a crash.
-            return database.serialize()
+    def copy_into(self, database: sqlite3.Connection) -> None:
+        with closing(connect(self._database)) as stored:
+            stored.execute("BEGIN")
+            stored.execute("SELECT count(*) FROM header")  # Takes the read lock, and rolls back a crash.
+            stored.backup(database)
 
     def put(self, image: bytes, *, keep_old_as: str | None = None) -> None:
         if keep_old_as:

@@ -3,6 +3,7 @@
 import getpass
 import os
 import socket
+import sqlite3
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ class Place(ABC):
     def exists(self) -> bool: ...
 
     @abstractmethod
-    def fetch(self) -> bytes:
+    def copy_into(self, database: sqlite3.Connection) -> None:
         """The whole database, as of one moment."""
 
     @abstractmethod
@@ -56,7 +57,7 @@ class Place(ABC):
     def _copy(self) -> State:
         with explained(self.name):
             database = connect()
-            database.deserialize(self.fetch() or b"\0")
+            self.copy_into(database)
             return unsealed(database, self.name)
 
     def _busy(self, holder: str) -> ProvisionError:

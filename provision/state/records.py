@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from sys import intern
 
 from provision.model.ledger import (
     Anchor,
@@ -23,7 +24,7 @@ from provision.state.store import State
 class Records:
     def __init__(self, state: State, *, bundles: bool = False) -> None:
         """With `bundles`, deliveries are those to `build`'s folder, which say nothing about real hosts."""
-        self._last_seen: dict[str, tuple[str, FileRecord]] = {}
+        self._last_seen: dict[str, FileRecord] = {}
         self.identity = state.identity
         self.transaction = state.transaction
         self.principals = state.table("principal", PrincipalRecord)
@@ -66,9 +67,10 @@ class Records:
         """Like hosts have equal records of their settings, and ten thousand copies would fill memory."""
         files = {}
         for path, record in delivery.files.items():
-            known_path, known = self._last_seen.get(path, (path, record))
-            self._last_seen[path] = known_path, known if known == record else record
-            files[known_path] = self._last_seen[path][1]
+            known = self._last_seen.get(path)
+            if known is None or known != record:
+                known = self._last_seen[path] = replace(record, ours=tuple(map(intern, record.ours)))
+            files[intern(path)] = known
         return replace(delivery, files=files)
 
     def forget_deliveries(self, host: str) -> None:

@@ -98,3 +98,11 @@ def test_restoring_over_a_state_asks_and_keeps_it(tmp_path):
     provision(tmp_path, "restore", "saved", "--yes", input="pass\n")
     assert [path.read_bytes() for path in tmp_path.glob(".provision/state.db.before-*")] == [present]
     assert "No file changed" in provision(tmp_path, "build", "--out", "out").stdout
+
+
+def test_a_reader_keeps_the_moment_it_began_and_its_writes_are_lost(place):
+    with place.read() as copy, place.write() as state:
+        state.table("t", str)["a"] = "later"
+        copy.table("t", str)["b"] = "lost"
+        assert copy.table("t", str)["a"] == "first secret"
+    assert read(place) == {"a": "later", "b": "second secret"}
