@@ -30,7 +30,8 @@ def gather(document: Document, source: Source) -> tuple[dict[str, Member], dict[
             entries.setdefault(name, [])
             if isinstance(entry, HostEntry):
                 entries[name].append(at)
-                aliases[name] += reader.aliases(entry.aliases, ("hosts", at, "aliases"))
+                if entry.aliases:
+                    aliases[name] += reader.aliases(entry.aliases, ("hosts", at, "aliases"))
                 _note_address(name, entry, addresses, source, at)
 
     groups = {name: reader.group(document, name) for name in document.groups}
@@ -49,7 +50,7 @@ def gather(document: Document, source: Source) -> tuple[dict[str, Member], dict[
             groups=tuple(memberships.get(name, ())),
             entries=tuple(own),
             address=addresses.get(name),
-            aliases=tuple(dict.fromkeys(aliases.get(name, ()))),
+            aliases=tuple(dict.fromkeys(aliases[name])) if name in aliases else (),
         )
         for name, own in entries.items()
     }

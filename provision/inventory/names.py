@@ -3,7 +3,6 @@
 import fnmatch
 import ipaddress
 import itertools
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
@@ -50,9 +49,11 @@ def expand(pattern: str) -> list[str]:
     if "[" not in pattern or len(pattern) > 1000:
         return [normalise(pattern)]
     pieces = _RANGE.split(pattern)
-    choices = [_values(piece.lower()) if at % 2 else [piece] for at, piece in enumerate(pieces)]
-    if math.prod(map(len, choices)) > MAX_HOSTS:
-        raise UsageError(f"{pattern!r} makes more than {MAX_HOSTS:,} hosts, which is the limit")
+    choices, count = [], 1
+    for at, piece in enumerate(pieces):
+        choices.append(_values(piece.lower()) if at % 2 else [piece])
+        if (count := count * len(choices[-1])) > MAX_HOSTS:
+            raise UsageError(f"{pattern!r} makes more than {MAX_HOSTS:,} hosts, which is the limit")
     return [normalise("".join(parts)) for parts in itertools.product(*choices)]
 
 

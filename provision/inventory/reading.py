@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
 from msgspec import inspect as types
 
-from provision.inventory.nodes import Node
+from provision.inventory.nodes import Node, space_hint
 from provision.inventory.source import Place, Source, suggest
 
 T = TypeVar("T")
@@ -18,115 +18,115 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\ufff
 _MAPPINGS = (types.StructType, types.DictType)
 
 
-class _Rejected(Exception):
-    """The fault has been reported; what contains the value cannot be built either."""
-
-
 def read(source: Source, struct: type[T]) -> T:
-    try:
-        result: T = _Reader(source).value(source.root, _type_info(struct), ())
-    except _Rejected:
-        source.check()
-        raise
+    result: T = _Reader(source).value(source.root, _shape_of(struct), ())
+    source.check()
     return result
 
 
-_type_info: Callable[[type], types.Type] = cache(types.type_info)
+class _Shape:
+    """What a type makes of text, of a list and of a mapping. Worked out once, as every host repeats it."""
+
+    def __init__(self, kind: types.Type) -> None:
+        members = kind.types if isinstance(kind, types.UnionType) else (kind,)
+        bare = list(map(_bare, members))
+        self.first = members[0]  # Nothing at all is read as this one, and a mismatch names it.
+        self.scalars = list(filter(None, map(_scalar_reader, bare)))
+        self.takes_null = any(isinstance(each, types.NoneType) for each in bare)
+        self.mapping = next((each for each in bare if isinstance(each, _MAPPINGS)), None)
+        self.item = next((_Shape(e.item_type) for e in bare if isinstance(e, types.VarTupleType)), None)
+        self.fields = {field.encode_name: field for field in getattr(self.mapping, "fields", ())}
+        self.required = [key for key, field in self.fields.items() if field.required]
+        self.of_field = cache(lambda key: _Shape(self.fields[key].type))
+
+    @cached_property
+    def pair(self) -> "tuple[_Shape, _Shape]":
+        assert isinstance(self.mapping, types.DictType)
+        return _Shape(self.mapping.key_type), _Shape(self.mapping.value_type)
+
+
+_shape_of: Callable[[type], _Shape] = cache(lambda struct: _Shape(types.type_info(struct)))
 
 
 class _Reader:
+    """After a fault it carries on, to find the next. What it returns is then of no use."""
+
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._fields: dict[type, tuple[dict[str, types.Field], list[str]]] = {}
+        self._faults = 0
 
-    def value(self, node: Node, kind: types.Type, place: Place) -> Any:
-        if isinstance(kind, types.UnionType):
-            kind = _member_for(node, kind)
-        bare, content = _bare(kind), node.value
-        if isinstance(content, str) and (scalar := _scalar(content, bare)) is not None:
-            return scalar
-        if isinstance(bare, types.NoneType) and content is None:
-            return None
-        if isinstance(bare, _MAPPINGS) and (isinstance(content, dict) or content in (None, "")):
-            entries = content if isinstance(content, dict) else {}
-            if isinstance(bare, types.StructType):
-                return self._struct(entries, bare, place)
-            return self._dict(entries, bare, place)
-        if isinstance(bare, types.VarTupleType) and (isinstance(content, list) or content in (None, "")):
-            items = enumerate(content if isinstance(content, list) else ())
-            return tuple(self._all([(item, bare.item_type, (*place, at)) for at, item in items]))
-        raise self._reject(place, _mismatch(node, kind))
+    def value(self, node: Node, shape: _Shape, place: Place) -> Any:
+        content = node.value
+        if content is None or content == "":
+            return None if content is None and shape.takes_null else self._nothing(node, shape, place)
+        if isinstance(content, str):
+            for scalar in shape.scalars:
+                if (found := scalar(content)) is not None:
+                    return found
+        elif isinstance(content, list):
+            if item := shape.item:
+                return tuple([self.value(each, item, (*place, at)) for at, each in enumerate(content)])
+        elif isinstance(shape.mapping, types.StructType):
+            return self._struct(content, shape, shape.mapping.cls, place)
+        elif shape.mapping:
+            return self._dict(content, *shape.pair, place)
+        return self._reject(place, _mismatch(node, shape.first))
 
-    def _all(self, children: list[tuple[Node, types.Type, Place]]) -> list[Any]:
-        values = []
-        for child in children:
-            try:
-                values.append(self.value(*child))
-            except _Rejected:
-                continue
-        if len(values) < len(children):
-            raise _Rejected
-        return values
+    def _nothing(self, node: Node, shape: _Shape, place: Place) -> Any:
+        first = _bare(shape.first)
+        if isinstance(first, _MAPPINGS):
+            return self.value(Node({}, node.line), shape, place)
+        if isinstance(first, types.VarTupleType):
+            return ()
+        if node.value == "" and isinstance(first, types.StrType) and shape.scalars[0]("") is not None:
+            return ""
+        return self._reject(place, _mismatch(node, shape.first))
 
-    def _dict(self, entries: dict[str, Node], kind: types.DictType, place: Place) -> dict[str, Any]:
-        keys = [(Node(key, node.line), kind.key_type, (*place, key)) for key, node in entries.items()]
-        values = [(node, kind.value_type, (*place, key)) for key, node in entries.items()]
-        return dict(zip(entries, self._all(keys + values)[len(keys) :], strict=True))
+    def _dict(self, entries: dict[str, Node], keys: _Shape, values: _Shape, place: Place) -> dict[str, Any]:
+        for key, node in entries.items():
+            self.value(Node(key, node.line), keys, (*place, key))
+        return {key: self.value(node, values, (*place, key)) for key, node in entries.items()}
 
-    def _struct(self, entries: dict[str, Node], kind: types.StructType, place: Place) -> Any:
-        if kind.cls not in self._fields:
-            by_key = {field.encode_name: field for field in kind.fields}
-            self._fields[kind.cls] = by_key, [key for key, field in by_key.items() if field.required]
-        fields, required = self._fields[kind.cls]
-        known = [key for key in entries if key in fields]
-        unknown = [key for key in entries if key not in fields]
-        missing = [key for key in required if key not in entries]
-        for key in unknown:
-            self._source.complain((*place, key), f"unknown key{suggest(key, fields)}")
-        if missing and not unknown:
-            self._source.complain(place, f"`{missing[0]}:` is missing")
-        values = self._all([(entries[key], fields[key].type, (*place, key)) for key in known])
-        if unknown or missing:
-            raise _Rejected
+    def _struct(self, entries: dict[str, Node], shape: _Shape, struct: type, place: Place) -> Any:
+        faults, fields, values = self._faults, shape.fields, {}
+        for key, node in entries.items():
+            if key in fields:
+                values[fields[key].name] = self.value(node, shape.of_field(key), (*place, key))
+            else:
+                self._reject((*place, key), f"unknown key{suggest(key, fields)}")
+        for key in shape.required:
+            if key not in entries and len(values) == len(entries):  # Else it may only be misspelt.
+                return self._reject(place, f"`{key}:` is missing")
         try:
-            return kind.cls(**{fields[key].name: value for key, value in zip(known, values, strict=True)})
+            return struct(**values) if self._faults == faults else None
         except ValueError as error:
-            raise self._reject(place, str(error)) from None
+            return self._reject(place, str(error))
 
-    def _reject(self, place: Place, cause: str) -> _Rejected:
+    def _reject(self, place: Place, cause: str) -> Any:
+        self._faults += 1
         self._source.complain(place, cause)
-        return _Rejected()
 
 
 def _bare(kind: types.Type) -> types.Type:
     return kind.type if isinstance(kind, types.Metadata) else kind
 
 
-def _member_for(node: Node, union: types.UnionType) -> types.Type:
-    for member in union.types:
-        bare = _bare(member)
-        if isinstance(node.value, str):
-            fits = node.value != "" and _scalar(node.value, bare) is not None
-        elif isinstance(node.value, dict):
-            fits = isinstance(bare, _MAPPINGS)
-        else:
-            fits = isinstance(bare, types.NoneType if node.value is None else types.VarTupleType)
-        if fits:
-            return member
-    return union.types[0]
-
-
-def _scalar(text: str, kind: types.Type) -> str | bool | float | None:
+def _scalar_reader(kind: types.Type) -> Callable[[str], object] | None:
+    """The reader gives None for text that does not fit."""
     if isinstance(kind, types.StrType):
-        fits = not _UNPRINTABLE.search(text) and (kind.pattern is None or re.fullmatch(kind.pattern, text))
-        return text if fits else None
+        return partial(_text, re.compile(kind.pattern or "(?s).*"))
     if isinstance(kind, types.BoolType):
-        return _BOOLEANS.get(text.lower())
+        return lambda text: _BOOLEANS.get(text.lower())
     if isinstance(kind, types.LiteralType):
-        return next((choice for choice in kind.values if str(choice).lower() == text.lower()), None)
+        choices = {str(choice).lower(): choice for choice in kind.values}
+        return lambda text: choices.get(text.lower())
     if isinstance(kind, types.IntType | types.FloatType):
-        return _number(text, kind)
+        return partial(_number, kind=kind)
     return None
+
+
+def _text(pattern: re.Pattern[str], text: str) -> str | None:
+    return text if pattern.fullmatch(text) and (text.isprintable() or not _UNPRINTABLE.search(text)) else None
 
 
 def _number(text: str, kind: types.IntType | types.FloatType) -> float | None:
@@ -146,7 +146,7 @@ def _mismatch(node: Node, kind: types.Type) -> str:
         found = "a list" if isinstance(node.value, list) else "`key: value` pairs"
     else:
         found = repr(node.value[:80]) if node.value else "nothing"
-    return f"expected {_expectation(kind)}, but found {found}"
+    return f"expected {_expectation(kind)}, but found {found}{space_hint(node)}"
 
 
 def _expectation(kind: types.Type) -> str:

@@ -31,6 +31,7 @@ from tests.inventory.support import ROOT, desired, refusal
         ("kdc: {max_key_age: 90}", "expected a time such as 90d"),
         ("hosts: [dn[01:20].x]", "put quotes around a range"),
         ("state:\xa0keep\nhosts: []", "line 2 has a no-break space"),
+        ("kdc:\n  backend:\xa0file", "does not take a no-break space for a space"),
         ("```", "remove the Markdown fence"),
         ("hosts:\n\t- a.x", "indent with spaces, not tabs"),
         ("hosts: [a.x]\n---\nhosts: [b.x]", "inventory.yaml:4: a second document starts here"),
@@ -80,12 +81,14 @@ def _doubling_aliases():
     ("text", "expected"),
     [
         (_doubling_aliases(), "more than 1,000,000 values, aliases included"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 1000}]", "more than 1,000,000 values, aliases included"),
+        ("...\n" + "".join(f"%TAG !{n}! a\n" for n in range(101)), "%TAG directives are not supported"),
         ("hosts: " + "[" * 500, "nested more than 20 deep"),
         ("hosts: ['n[0:999999999].x']", "more than 100,000 hosts"),
         ("hosts: ['n[0:999]-[0:999].x']", "more than 100,000 hosts"),
         ("hosts: ['a[1:60000].x', 'b[1:60000].x']", "more than 100,000 hosts"),
     ],
-    ids=["aliases", "nesting", "range", "product", "sum"],
+    ids=["aliases", "long aliases", "directives", "nesting", "range", "product", "sum"],
 )
 def test_input_past_a_limit_is_refused(text, expected):
     assert expected in refusal(text)

@@ -86,8 +86,7 @@ def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
                 continue
             if len(cells) <= positions[1] or (len(cells) <= max(positions) and any(cells[positions[2] :])):
                 raise UsageError(f"{path}:{start + reader.line_num}: this row is cut short")
-            cells += [""] * len(header)
-            yield start + reader.line_num, [cells[at] for at in positions]
+            yield start + reader.line_num, [cells[at] if at < len(cells) else "" for at in positions]
     except csv.Error as error:
         raise UsageError(f"{path}:{start + reader.line_num}: not valid CSV: {error}") from None
 

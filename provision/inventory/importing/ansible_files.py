@@ -8,7 +8,7 @@ from pathlib import Path
 from provision.inventory.importing.draft import at_line, read_text
 from provision.inventory.members import MAX_MENTIONS
 from provision.inventory.names import MAX_HOSTS, expand
-from provision.inventory.nodes import Malformed, Node, parse
+from provision.inventory.nodes import Malformed, Node, parse, space_hint
 from provision.model.errors import UsageError
 
 Variables = dict[str, str]
@@ -154,7 +154,7 @@ def _parse(path: Path, text: str) -> Node:
 
 def _mapping(path: Path, node: Node, what: str) -> dict[str, Node]:
     if node.value and not isinstance(node.value, dict):
-        raise UsageError(f"{path}:{node.line}: expected `name: value` pairs for {what}")
+        raise UsageError(f"{path}:{node.line}: expected `name: value` pairs for {what}{space_hint(node)}")
     return node.value if isinstance(node.value, dict) else {}
 
 

@@ -10,6 +10,7 @@ from typing import get_args
 import msgspec
 from msgspec import field
 
+from provision.inventory.members import MAX_MENTIONS
 from provision.inventory.names import MAX_HOSTS
 from provision.inventory.source import read_limited
 from provision.model.errors import UsageError
@@ -25,8 +26,12 @@ class Draft(msgspec.Struct):
     roles: dict[str, list[str]] = field(default_factory=dict)  # Of each group.
     keytabs: list[Fields] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # What was not carried over, or needs a look.
+    mentions: int = 0
 
     def host(self, name: str) -> Fields:
+        self.mentions += 1
+        if self.mentions > MAX_MENTIONS:
+            raise UsageError(f"more than {MAX_MENTIONS:,} names in all, which is the limit")
         if name not in self.hosts and len(self.hosts) >= MAX_HOSTS:
             raise UsageError(f"more than {MAX_HOSTS:,} hosts, which is the limit")
         return self.hosts.setdefault(name, {})
