@@ -2,6 +2,19 @@
 
 import msgspec
 
+from keystore.errors import KeystoreError
+
+MAX_KEYS = 1000
+MAX_CERTIFICATES = 200_000
+
+
+def check_counts(keys: int, certificates: int) -> None:
+    """For a reader to call as it goes: an entry can take a hundred times its size in memory."""
+    if keys > MAX_KEYS or certificates > MAX_CERTIFICATES:
+        raise KeystoreError(
+            f"more than {MAX_KEYS:,} keys or {MAX_CERTIFICATES:,} certificates, the limit for a store"
+        )
+
 
 class Credential(msgspec.Struct, frozen=True):
     key: bytes  # Unencrypted PKCS#8, as DER.

@@ -30,7 +30,7 @@ _NAMES = {
     25: ("camellia128-cts-cmac", "camellia128-cts"),
     26: ("camellia256-cts-cmac", "camellia256-cts"),
 }
-_NUMBERS = {name: number for number, names in _NAMES.items() for name in names}
+NUMBERS = {name: number for number, names in _NAMES.items() for name in names}
 
 
 def name_of(enctype: int) -> str:
@@ -40,7 +40,7 @@ def name_of(enctype: int) -> str:
 def number_of(name: str) -> int:
     """Also takes a name as MIT's tools print it, such as `DEPRECATED:arcfour-hmac`."""
     try:
-        return _NUMBERS[name.lower().removeprefix("deprecated:").removeprefix("unsupported:")]
+        return NUMBERS[name.lower().removeprefix("deprecated:").removeprefix("unsupported:")]
     except KeyError:
         usual = ", ".join(name_of(enctype) for enctype in sorted(AES))
         raise KeystoreError(f"unknown encryption type {name!r}; the usual ones are {usual}") from None

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from keystore import der
-from keystore.credential import Credential, Store
+from keystore.credential import Credential, Store, check_counts
 from keystore.errors import Damaged, WrongPassword
 
 MAGIC = b"\xfe\xed\xfe\xed"
@@ -40,6 +40,7 @@ def decode(data: bytes, password: str | None, key_password: str | None) -> Store
         if tag == _KEY_ENTRY:
             key = reader.blob()
             protected[alias] = Credential(key, tuple(reader.certificate() for _ in range(reader.number(4))))
+            check_counts(len(protected), 0)
         elif tag == _TRUSTED_ENTRY:
             trusted[alias] = reader.certificate()
         else:
@@ -60,6 +61,7 @@ class _Reader(io.BytesIO):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self.take(len(MAGIC))
+        self._certificates = 0
         self._version = self.number(4)
         if self._version not in (1, _VERSION):
             raise Damaged("the JKS store has an unknown version")
@@ -81,6 +83,8 @@ class _Reader(io.BytesIO):
         return halves.encode("utf-16-be", "surrogatepass").decode("utf-16-be", "replace")
 
     def certificate(self) -> bytes:
+        self._certificates += 1
+        check_counts(0, self._certificates)
         if self._version == _VERSION:
             self.text()
         return self.blob()

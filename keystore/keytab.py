@@ -9,6 +9,7 @@ from keystore import principal as names
 from keystore.errors import Damaged, KeystoreError
 
 MAX_BYTES = 64 << 20
+MAX_ENTRIES = 1_000_000
 
 _MAGIC = b"\x05\x02"
 _RECORD_SIZE = struct.Struct(">i")
@@ -37,7 +38,7 @@ def decode(data: bytes) -> list[Entry]:
         raise KeystoreError("a keytab in the obsolete version 1 format; copy it with ktutil's rkt and wkt")
     if not data.startswith(_MAGIC):
         raise Damaged("not a keytab" if data else "an empty file, not a keytab")
-    entries = []
+    entries: list[Entry] = []
     position = len(_MAGIC)
     try:
         while position < len(data):
@@ -49,6 +50,8 @@ def decode(data: bytes) -> list[Entry]:
             if end > len(data):
                 raise Damaged(f"the keytab is cut short in the record at byte {position}")
             if size > 0:  # A negative size is the hole left by a removed entry.
+                if len(entries) == MAX_ENTRIES:
+                    raise KeystoreError(f"more than {MAX_ENTRIES:,} entries, the limit for a keytab")
                 entries.append(_decode_record(data[start:end]))
             position = end
     except struct.error:

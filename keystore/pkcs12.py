@@ -9,7 +9,7 @@ from functools import lru_cache
 import msgspec
 
 from keystore import der, pbe
-from keystore.credential import Credential, Store
+from keystore.credential import Credential, Store, check_counts
 from keystore.errors import KeystoreError, WrongPassword
 
 MAX_CHAIN = 32
@@ -25,6 +25,8 @@ _FRIENDLY_NAME = der.oid("1.2.840.113549.1.9.20")
 _LOCAL_KEY_ID = der.oid("1.2.840.113549.1.9.21")
 _JAVA_TRUSTS_FOR = der.oid("2.16.840.1.113894.746875.1.1")
 _ANY_USAGE = der.oid("2.5.29.37.0")
+_ED25519 = der.oid("1.3.101.112")
+_THROWAWAY_KEY = der.sequence(der.integer(0), der.sequence(_ED25519), der.octets(der.octets(bytes(32))))
 
 
 class _Bag(msgspec.Struct, frozen=True):
@@ -123,6 +125,7 @@ class _Reader:
             _salt, rounds = parameters.items()
             self.opener.spend(rounds.number(), times=2)
             self.certificates += _read_rc2_part(part, self._password)
+            check_counts(len(self.keys), len(self.certificates))
         else:
             self._read_bags(self.opener.decrypt(algorithm, encrypted.body, self._password))
 
@@ -139,6 +142,7 @@ class _Reader:
                 self.keys.append(_Bag(value.encoded(), *identity))
             elif kind == _KEY_BAG:
                 self.keys.append(_Bag(self._decrypt_key(value), *identity))
+            check_counts(len(self.keys), len(self.certificates))
 
     def _decrypt_key(self, protected: der.Node) -> bytes:
         algorithm, encrypted = protected.items()
@@ -151,7 +155,9 @@ def _read_rc2_part(part: der.Node, password: str) -> list[_Bag]:
     """JDK 8 and OpenSSL 1 use 40-bit RC2, which `cryptography` offers only inside its own PKCS12 reader."""
     from cryptography.hazmat.primitives.serialization import Encoding, pkcs12
 
-    loaded = pkcs12.load_pkcs12(_seal(part.encoded(), password), password.encode())
+    # That reader stops looking for keys at the first. One in the part could ask it for any number of rounds.
+    first_key = _data(der.sequence(_bag(_PLAIN_KEY_BAG, _THROWAWAY_KEY)))
+    loaded = pkcs12.load_pkcs12(_seal(first_key + part.encoded(), password), password.encode())
     bags = []
     for each in loaded.additional_certs:
         alias = each.friendly_name.decode(errors="replace").lower() if each.friendly_name else None

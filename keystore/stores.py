@@ -10,6 +10,7 @@ __all__ = ["Store", "decode", "encode_keystore", "encode_truststore"]
 
 MAX_BYTES = 64 << 20
 MAX_ALIAS = 1000
+MAX_PASSWORD = 1000  # It is hashed again for each key, and in JKS for each 20 bytes of one.
 
 _JCEKS_MAGIC = b"\xce\xce\xce\xce"
 
@@ -40,6 +41,7 @@ def decode(data: bytes, password: str | None, key_password: str | None = None) -
     """With no password, nothing is checked, and each credential has its certificates and an empty key."""
     if len(data) > MAX_BYTES:
         raise KeystoreError(f"larger than {MAX_BYTES >> 20} MB, the limit for a store")
+    _check_lengths(password or "", key_password or "")
     if data.startswith((_JCEKS_MAGIC, b"\x30\x80")):
         raise KeystoreError("a JCEKS or BER-encoded store; convert it with `keytool -importkeystore`")
     decoder = jks.decode if data.startswith(jks.MAGIC) else pkcs12.decode
@@ -51,11 +53,17 @@ def decode(data: bytes, password: str | None, key_password: str | None = None) -
         ) from None
 
 
+def _check_lengths(*passwords: str) -> None:
+    if max(map(len, passwords)) > MAX_PASSWORD:
+        raise KeystoreError(f"its password is longer than {MAX_PASSWORD:,} characters, which is the limit")
+
+
 def _check(format: str, aliases: Collection[str], *passwords: str) -> None:
     if format not in ("jks", "pkcs12"):
         raise KeystoreError(f"unknown store format {format!r}; choose jks or pkcs12")
     if not all(passwords):
         raise KeystoreError("a store's password cannot be empty")
+    _check_lengths(*passwords)
     if format == "pkcs12" and not all(each.isascii() and each.isprintable() for each in passwords):
         raise KeystoreError("Java opens a PKCS12 store only if its password is printable ASCII")
     if max(map(len, aliases), default=0) > MAX_ALIAS:

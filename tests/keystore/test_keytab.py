@@ -132,3 +132,11 @@ def test_the_key_is_not_in_the_repr():
 def test_keytabs_and_fingerprints_need_no_heavy_import():
     code = "import sys, keystore.keytab, keystore.enctypes, keystore.fingerprint; print(*sys.modules)"
     assert "cryptography" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_entries_have_a_limit(monkeypatch):
+    monkeypatch.setattr(keytab, "MAX_ENTRIES", 2)
+    entry = Entry("a@R", 1, 18, b"k")
+    assert keytab.decode(keytab.encode([entry] * 2)) == [entry] * 2
+    with pytest.raises(KeystoreError, match="more than 2 entries"):
+        keytab.decode(keytab.encode([entry] * 3))

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keystore import der, keytool, stores
+from keystore import der, jks, keytool, pbe, pkcs12, stores
 from keystore.certificates import Credential
 from keystore.errors import Damaged, KeystoreError, WrongPassword
 from keystore.stores import Store
+from tests.lab.machine import run
 
 either_format = pytest.mark.parametrize("format", ["jks", "pkcs12"])
 PASSWORDS = st.text(st.characters(min_codepoint=32, max_codepoint=126), min_size=1, max_size=70)
@@ -97,3 +98,51 @@ def test_keytool_gets_no_password_as_an_argument_and_is_not_believed(pki, monkey
         keytool.encode_keystore("jks", "a", pki.leaf, "sesame-1", "sesame-2")
     assert "sesame" not in (tmp_path / "seen").read_text()
     assert "drwx------" in (tmp_path / "seen").read_text()
+
+
+def test_a_key_hidden_under_rc2_cannot_ask_for_endless_work(pki):
+    """That part is read by OpenSSL, where our allowance of rounds does not reach."""
+    salt = b"salt"
+    endless = der.sequence(pbe._TRIPLE_DES, der.sequence(der.octets(salt), der.integer(2**31 - 1)))
+    hidden = pkcs12._bag(pkcs12._KEY_BAG, der.sequence(endless, der.octets(bytes(64))))
+    bags = der.sequence(hidden, pkcs12._certificate_bag(pki.root.chain[0], pkcs12._name("root")))
+    key, iv = (pbe._derive("sha1", use, "secret", salt, 1, size).hex() for use, size in ((1, 5), (2, 8)))
+    cipher = ["openssl", "enc", "-provider", "legacy", "-provider", "default", "-rc2-40-cbc"]
+    encrypted = run([*cipher, "-K", key, "-iv", iv], input=bags, text=False).stdout
+    scheme = der.sequence(pbe.RC2_40, der.sequence(der.octets(salt), der.integer(1)))
+    content = der.sequence(der.integer(0), der.sequence(pkcs12._DATA, scheme, der.write(0x80, encrypted)))
+    store = pkcs12._seal(pkcs12._bag(pkcs12._ENCRYPTED_DATA, content), "secret")
+    assert stores.decode(store, "secret").trusted == {"root": pki.root.chain[0]}
+
+
+@pytest.mark.parametrize("format", ["jks", "pkcs12"])
+def test_a_password_has_a_limit(pki, format):
+    longest = "p" * stores.MAX_PASSWORD
+    store = stores.encode_keystore(format, "a", pki.leaf, longest, longest)
+    assert stores.decode(store, longest).credentials == {"a": pki.leaf}
+    with pytest.raises(KeystoreError, match="longer than 1,000"):
+        stores.decode(store, longest, longest + "p")
+    with pytest.raises(KeystoreError, match="longer than 1,000"):
+        stores.encode_truststore(format, {}, longest + "p")
+
+
+def _with_keys(format, count):
+    if format == "pkcs12":
+        bags = pkcs12._bag(pkcs12._PLAIN_KEY_BAG, der.NULL) * count
+        return pkcs12._seal(pkcs12._data(der.sequence(bags)), "secret")
+    entries = b"".join(b"\0\0\0\1" + jks._text(str(number)) + bytes(16) for number in range(count))
+    return jks._seal(jks._header(count) + entries, "secret")
+
+
+@pytest.mark.parametrize("format", ["jks", "pkcs12"])
+def test_keys_and_certificates_have_a_limit(pki, format, monkeypatch):
+    assert len(stores.decode(_with_keys(format, 1000), None).credentials) == 1000
+    with pytest.raises(KeystoreError, match="more than 1,000 keys"):
+        stores.decode(_with_keys(format, 1001), None)
+    monkeypatch.setattr("keystore.credential.MAX_CERTIFICATES", 2)
+    two, three = (
+        stores.encode_truststore(format, dict.fromkeys(n, pki.root.chain[0]), "s") for n in ("ab", "abc")
+    )
+    assert len(stores.decode(two, None).trusted) == 2
+    with pytest.raises(KeystoreError, match="2 certificates, the limit"):
+        stores.decode(three, None)
