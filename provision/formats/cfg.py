@@ -7,7 +7,7 @@ so a line that is not bare is rewritten, and our lines end in a plain line feed.
 from collections.abc import Iterator, Mapping
 
 from provision.formats.errors import FormatError
-from provision.formats.text import Line, Splice, check_key, check_one_line, lines, spliced
+from provision.formats.text import Line, Splice, check_key, check_one_line, check_section, lines, spliced
 
 
 def read(text: str) -> dict[str, str]:
@@ -67,6 +67,7 @@ def _contents(text: str) -> Iterator[tuple[str, str, Line]]:
         content = line.text.partition("#")[0].strip(" \t\r")
         if content.startswith("[") and content.endswith("]"):
             section = content[1:-1]
+            check_section([section], line)
         yield section, content, line
 
 

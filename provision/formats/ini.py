@@ -11,6 +11,7 @@ from provision.formats.text import (
     Splice,
     check_key,
     check_one_line,
+    check_section,
     inserted,
     lines,
     spliced,
@@ -108,6 +109,7 @@ class _Outline:
         if depth > min(len(self._open) + 1, MAX_DEPTH):
             raise FormatError("a section is nested too deep", line.number)
         self._open = (*self._open[: depth - 1], header[2].strip().strip("\"'"))
+        check_section(self._open, line)
         self._check_new(self._open, line)
 
     def _read_entry(self, line: Line) -> int:

@@ -10,6 +10,7 @@ from provision.formats.text import (
     Splice,
     check_key,
     check_one_line,
+    check_section,
     inserted,
     lines,
     spliced,
@@ -122,4 +123,5 @@ class _Outline:
             self._mark(line, line.indent)
 
     def _mark(self, line: Line, indent: str) -> None:
+        check_section(self._open, line)
         self.ends[self._open] = line.end, indent

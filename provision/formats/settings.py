@@ -8,7 +8,13 @@ from provision.formats.errors import FormatError
 
 __all__ = ["SYNTAXES", "FormatError", "edit", "read"]
 
-MAX_BYTES = 16 << 20
+MAX_BYTES = 4 << 20
+MAX_LINES = 100_000
+
+# A byte that is not UTF-8 is read as a lone surrogate, which the state and JSON cannot hold. In a value it
+# becomes a private-use character, so that putting the value back restores the byte.
+_STORABLE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
+_ORIGINAL = {private: surrogate for surrogate, private in _STORABLE.items()}
 
 
 class _TextSyntax(Protocol):
@@ -32,7 +38,8 @@ def read(syntax: str, content: bytes) -> dict[str, str]:
     _check(syntax, content)
     if syntax == "xml":
         return hadoop_xml.read(content)
-    return _TEXT_SYNTAXES[syntax].read(content.decode(_encoding(syntax), "surrogateescape"))
+    values = _TEXT_SYNTAXES[syntax].read(content.decode(_encoding(syntax), "surrogateescape"))
+    return {key: value if value.isascii() else value.translate(_STORABLE) for key, value in values.items()}
 
 
 def edit(
@@ -42,8 +49,17 @@ def edit(
     content = content or b""
     _check(syntax, content)
     if syntax == "xml":
-        return hadoop_xml.edit(content, changes, final)
+        edited = hadoop_xml.edit(content, changes, final)
+    else:
+        edited = _edit_text(syntax, content, changes)
+    _check(syntax, edited)
+    return edited
+
+
+def _edit_text(syntax: str, content: bytes, changes: Mapping[str, str | None]) -> bytes:
     encoding = _encoding(syntax)
+    if encoding == "utf-8":
+        changes = {key: value and value.translate(_ORIGINAL) for key, value in changes.items()}
     text = _TEXT_SYNTAXES[syntax].edit(content.decode(encoding, "surrogateescape"), changes)
     return text.encode(encoding, "surrogateescape")
 
@@ -57,5 +73,7 @@ def _check(syntax: str, content: bytes) -> None:
         raise FormatError(f"unknown syntax {syntax!r}; choose from {', '.join(SYNTAXES)}")
     if len(content) > MAX_BYTES:
         raise FormatError(f"larger than {MAX_BYTES >> 20} MB, the limit for a settings file")
+    if max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
+        raise FormatError(f"more than {MAX_LINES:,} lines, the limit for a settings file")
     if b"\0" in content:
         raise FormatError("it holds zero bytes; if it is UTF-16 text, save it as UTF-8")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from provision.formats.errors import FormatError
 
 MAX_DEPTH = 32
+MAX_SECTION = 500
 
 _LINE = re.compile(r"[^\n]+\n?|\n")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
@@ -75,6 +76,12 @@ def with_its_line(text: str, start: int, end: int) -> Splice:
 def check_one_line(key: str, value: str) -> None:
     if _CONTROL.search(value):
         raise FormatError(f"the value of {key} cannot hold a line break or a control character")
+
+
+def check_section(names: Iterable[str], line: Line) -> None:
+    """Every key in a section repeats these names."""
+    if sum(map(len, names)) > MAX_SECTION:
+        raise FormatError(f"a section's name is longer than {MAX_SECTION} characters, the limit", line.number)
 
 
 def check_key(key: str, pattern: str) -> None:

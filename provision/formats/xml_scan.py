@@ -8,6 +8,8 @@ import msgspec
 from provision.formats.errors import FormatError
 from provision.formats.text import MAX_DEPTH
 
+MAX_ELEMENTS = 200_000
+
 _TAG = re.compile(rb"""<(?:[^>"']|"[^"]*+"|'[^']*+')*+>""")
 _FIELDS = ("name", "value", "final")
 
@@ -52,6 +54,7 @@ class Scan:
         self.includes: list[Element] = []  # For each include, the child of the root that holds it.
         self._content = content
         self._open: list[Element] = []
+        self._elements = 0
         self._property: Property | None = None
         self._characters: list[str] = []
         parser = self._parser = expat.ParserCreate()
@@ -82,6 +85,9 @@ class Scan:
         self._open.append(element)
         if len(self._open) > MAX_DEPTH:
             raise self._error(f"elements are nested more than {MAX_DEPTH} deep")
+        self._elements += 1
+        if self._elements > MAX_ELEMENTS:
+            raise self._error(f"more than {MAX_ELEMENTS:,} elements, the limit for a settings file")
         if name == "property":
             if self._property:
                 raise self._error("a <property> inside another")

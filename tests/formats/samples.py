@@ -105,3 +105,12 @@ BY_SYNTAX = {
     "shell": SHELL,
     "ini": INI,
 }
+NEW_KEYS = {
+    "xml": ["new", "a&b"],
+    "properties": ["new", "# a=b:é"],
+    "cfg": ["banned.users", "docker/new", "gpu/new"],
+    "krb5": ["libdefaults/new", "realms/NEW.TEST/kdc", "realms/LATE.TEST/a/b", "domain_realm/.x.test"],
+    "jaas": ["Client"],
+    "shell": ["HADOOP_OPTS", "SECURE_USER"],
+    "ini": ["desktop/new", "desktop/kerberos/new", "desktop/a/b/new", "hadoop/a/new"],
+}

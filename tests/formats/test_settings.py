@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provision.formats.settings import MAX_BYTES, SYNTAXES, FormatError, edit, read
-from tests.formats.samples import BY_SYNTAX, CFG, INI, JAAS, KRB5, SHELL, XML
+from tests.formats.samples import BY_SYNTAX, CFG, INI, JAAS, KRB5, NEW_KEYS, SHELL, XML
 
 
 def text_without(characters, **sizes):
@@ -23,15 +23,6 @@ VALUES = {
     "jaas": text_without('"\\').map(lambda text: f'Module required a="{text}";'),
     "shell": text_without("") | st.sampled_from(["-D'a'", "'\\''"]),
     "ini": text_without("'") | st.sampled_from(["a, b", "it's # x", "\"'x"]),
-}
-NEW_KEYS = {
-    "xml": ["new", "a&b"],
-    "properties": ["new", "# a=b:é"],
-    "cfg": ["banned.users", "docker/new", "gpu/new"],
-    "krb5": ["libdefaults/new", "realms/NEW.TEST/kdc", "realms/LATE.TEST/a/b", "domain_realm/.x.test"],
-    "jaas": ["Client"],
-    "shell": ["HADOOP_OPTS", "SECURE_USER"],
-    "ini": ["desktop/new", "desktop/kerberos/new", "desktop/a/b/new", "hadoop/a/new"],
 }
 
 
@@ -141,9 +132,46 @@ def test_a_file_that_cannot_be_read_is_not_edited(syntax, content, line):
     assert refusal.value.line == line
 
 
-def test_a_file_past_the_limit_is_refused():
+def _section(opening, closing=b"]\na=b"):
+    return lambda size: opening + b"s" * size + closing
+
+
+@pytest.mark.parametrize(
+    ("syntax", "make", "limit"),
+    [
+        ("properties", lambda size: b"#" * size, 4 << 20),
+        ("properties", lambda size: b"\r" * size, 100_000),
+        ("cfg", lambda size: b"\n" * size, 100_000),
+        ("xml", lambda size: b"<configuration>" + b"<a/>" * (size - 1) + b"</configuration>", 200_000),
+        ("cfg", _section(b"["), 500),
+        ("ini", _section(b"["), 500),
+        ("ini", _section(b"[s]\n[[", b"]]"), 499),
+        ("krb5", _section(b"["), 500),
+        ("krb5", _section(b"[s]\n", b" = {\n}"), 499),
+    ],
+)
+def test_a_file_is_read_up_to_each_limit_and_refused_past_it(syntax, make, limit):
+    read(syntax, make(limit))
     with pytest.raises(FormatError, match="limit"):
-        read("properties", b"#" * (MAX_BYTES + 1))
+        read(syntax, make(limit + 1))
+
+
+def test_an_edit_makes_no_file_that_is_too_large_to_read():
+    with pytest.raises(FormatError, match="limit"):
+        edit("properties", b"#" * MAX_BYTES, {"a": "b"})
+
+
+@pytest.mark.parametrize(
+    ("syntax", "key", "content"),
+    [
+        ("krb5", "a/b", b"[a]\nb = caf\xe9\n"),
+        ("cfg", "b", b"b=caf\xe9\n"),
+        ("ini", "a/b", b"[a]\nb=caf\xe9\n"),
+    ],
+)
+def test_a_value_that_is_not_utf8_can_be_stored_and_put_back(syntax, key, content):
+    stored = read(syntax, content)[key].encode()
+    assert edit(syntax, edit(syntax, content, {key: "ours"}), {key: stored.decode()}) == content
 
 
 @pytest.mark.parametrize(
