@@ -2,25 +2,25 @@
 
 from collections.abc import Iterable
 
-from asn1crypto import core, parser
+from keystore import der
 
-CONTEXT = 2
+_GENERAL_STRING = 0x1B
+_TAG_NUMBER = 0x1F
+_LONGEST_INTEGER = 5  # Kerberos' have 32 bits, and an unsigned one may need a leading zero.
 
-
-def number(value: int) -> bytes:
-    return bytes(core.Integer(value).dump())
+number = der.integer
 
 
 def text(value: bytes) -> bytes:
-    return bytes(parser.emit(0, 0, core.GeneralString.tag, value))
+    return der.write(_GENERAL_STRING, value)
 
 
 def sequence(items: Iterable[bytes]) -> bytes:
-    return bytes(parser.emit(0, 1, core.Sequence.tag, b"".join(items)))
+    return der.sequence(*items)
 
 
 def tagged(tag: int, element: bytes) -> bytes:
-    return bytes(parser.emit(CONTEXT, 1, tag, element))
+    return der.write(der.EXPLICIT | tag, element)
 
 
 def record(values: dict[int, bytes]) -> bytes:
@@ -28,21 +28,18 @@ def record(values: dict[int, bytes]) -> bytes:
 
 
 def content(element: bytes) -> bytes:
-    return bytes(parser.parse(element)[4])
+    return der.read(element).body
 
 
-def integer(element: bytes) -> int:
-    return int.from_bytes(content(element), signed=True)
+def integer(element: bytes, *, signed: bool = True) -> int:
+    if len(digits := content(element)) > _LONGEST_INTEGER:
+        raise ValueError("a number is too large")
+    return int.from_bytes(digits, signed=signed)
 
 
 def members(element: bytes) -> list[bytes]:
-    rest, found = content(element), []
-    while rest:
-        size = parser.peek(rest)
-        found.append(rest[:size])
-        rest = rest[size:]
-    return found
+    return [member.encoded() for member in der.read(element).items()]
 
 
 def fields(element: bytes) -> dict[int, bytes]:
-    return {parser.parse(member)[2]: content(member) for member in members(element)}
+    return {member.tag & _TAG_NUMBER: member.body for member in der.read(element).items()}

@@ -3,17 +3,17 @@
 import secrets
 from collections.abc import Sequence
 
-from asn1crypto import core, parser
-
 from keystore import principal as names
+from keystore.der import read, write
 from provision.kdc import der
 from provision.model.value import Value
 
-APPLICATION = 1
+APPLICATION = 0x60  # With the bit for a constructed value.
 AS_REQ, AS_REP, KRB_ERROR = 10, 11, 30
 PA_ETYPE_INFO2 = 19
 PREAUTH_REQUIRED = 25
 NT_PRINCIPAL = 1
+NO_OPTIONS = b"\x03\x05" + bytes(5)  # A BitString of 32 zeros.
 FAR_FUTURE = b"\x18\x0f20370913024805Z"  # The GeneralizedTime that Windows and Java send for "no limit".
 
 
@@ -35,7 +35,7 @@ class Reply(Value, frozen=True):
 def encode_request(client: str, service: str, enctypes: Sequence[int]) -> bytes:
     body = der.record(
         {
-            0: core.BitString((0,) * 32).dump(),
+            0: NO_OPTIONS,
             1: _name(client),
             2: der.text(names.split(client)[1]),
             3: _name(service),
@@ -44,20 +44,18 @@ def encode_request(client: str, service: str, enctypes: Sequence[int]) -> bytes:
             8: der.sequence(map(der.number, enctypes)),
         }
     )
-    return bytes(
-        parser.emit(APPLICATION, 1, AS_REQ, der.record({1: der.number(5), 2: der.number(AS_REQ), 4: body}))
-    )
+    return write(APPLICATION | AS_REQ, der.record({1: der.number(5), 2: der.number(AS_REQ), 4: body}))
 
 
 def decode_reply(message: bytes) -> Reply:
     """Raises ValueError for anything but an AS-REP or a KRB-ERROR."""
     try:
-        tag_class, _, tag, _, content, _ = parser.parse(message, strict=True)
+        tag, content = read(message)
         fields = der.fields(content)
-        if (tag_class, tag) == (APPLICATION, KRB_ERROR):
+        if tag == APPLICATION | KRB_ERROR:
             error = der.integer(fields[6])
             return Reply(error, _saltings(der.content(fields[12])) if error == PREAUTH_REQUIRED else ())
-        if (tag_class, tag) == (APPLICATION, AS_REP):
+        if tag == APPLICATION | AS_REP:
             sealed = der.fields(der.fields(der.content(fields[5]))[3])
             kvno = der.integer(sealed[1]) if 1 in sealed else None
             return Reply(0, _saltings(fields[2]) if 2 in fields else (), der.integer(sealed[0]), kvno)
@@ -71,7 +69,7 @@ def _saltings(padata: bytes) -> tuple[Salting, ...]:
         Salting(
             der.integer(entry[0]),
             der.content(entry[1]) if 1 in entry else None,
-            int.from_bytes(der.content(entry[2])) if 2 in entry else None,
+            der.integer(entry[2], signed=False) if 2 in entry else None,
         )
         for item in map(der.fields, der.members(padata))
         if der.integer(item[1]) == PA_ETYPE_INFO2

@@ -45,15 +45,15 @@ def listing(principal: str, reply: str) -> Listing | None:
         raise KdcError(f"The KDC would not show {principal}: {reason}.")
     try:
         (fields,) = (line.split("\t") for line in reply.splitlines() if line.count("\t") >= 15)
-        numbers = [int(field) for field in fields[16:]]
-        if len(numbers) != 4 * int(fields[15]):
+        numbers = [_number(field) for field in fields[16:]]
+        if len(numbers) != 4 * _number(fields[15]):
             raise ValueError
         # Two salts can give one kvno two keys of an enctype; the KDC uses the first.
         slots = dict.fromkeys(zip(numbers[1::4], numbers[2::4], strict=True))
         entry = KdcEntry(
             keys=tuple(Key(kvno, enctype, None) for kvno, enctype in slots),
-            max_life=int(fields[4]),
-            max_renewable_life=int(fields[11]),
+            max_life=_number(fields[4]),
+            max_renewable_life=_number(fields[11]),
             requires_preauth=bool(int(fields[7]) & REQUIRES_PREAUTH),
             attributes=Attributes(password_expires=int(fields[3]) % 2**32),  # Printed signed after 2038.
         )
@@ -75,7 +75,7 @@ def lockout(policy: str, reply: str) -> str:
     """From `getpol`. Empty unless failed logins lock a principal out."""
     if reason := _reason(reply):
         return "" if reason == "Policy does not exist" else f"policy {policy}, which we may not read"
-    failures = re.search(r"^Maximum password failures before lockout: (\d+)$", reply, re.MULTILINE)
+    failures = re.search(r"^Maximum password failures before lockout: (\d{1,10})$", reply, re.MULTILINE)
     if not failures:
         raise _unrecognised("getpol", reply)
     return f"policy {policy} locks it out after {failures[1]} failed logins" if int(failures[1]) else ""
@@ -84,6 +84,12 @@ def lockout(policy: str, reply: str) -> str:
 def export_was_denied(reply: str) -> bool:
     """From `ktadd -norandkey`: the admin lacks the extract privilege, or the keys are locked down."""
     return "Operation requires" in reply or "keys are locked down" in reply
+
+
+def _number(field: str) -> int:
+    if abs(number := int(field)) >> 32:
+        raise ValueError
+    return number
 
 
 def _reason(reply: str) -> str | None:
