@@ -4,23 +4,22 @@ import hashlib
 import re
 from collections.abc import Iterator
 
-from provision.hosts.script import complaint, compose, lines_of
+from keystore import enctypes
+from provision.formats.settings import MAX_BYTES
+from provision.hosts.script import complaint, compose
 from provision.hosts.site import KerberosSetup
 from provision.model.errors import HostError
 from provision.transport.session import Result
-from provision.transport.shell import printable
+from provision.transport.shell import lines_in, printable
 
-_SHA1, _SHA2 = frozenset({17, 18}), frozenset({19, 20})
-_AES = _SHA1 | _SHA2
+_SHA1 = frozenset({enctypes.AES128_SHA1, enctypes.AES256_SHA1})
+_SHA2 = enctypes.AES - _SHA1
 _ENCTYPE_WORDS = {
-    **dict.fromkeys(("aes128-cts-hmac-sha1-96", "aes128-cts", "aes128-sha1"), frozenset({17})),
-    **dict.fromkeys(("aes256-cts-hmac-sha1-96", "aes256-cts", "aes256-sha1"), frozenset({18})),
-    **dict.fromkeys(("aes128-cts-hmac-sha256-128", "aes128-sha2"), frozenset({19})),
-    **dict.fromkeys(("aes256-cts-hmac-sha384-192", "aes256-sha2"), frozenset({20})),
+    **{name: frozenset({number}) for name, number in enctypes.NUMBERS.items() if number in enctypes.AES},
     "aes-sha1": _SHA1,
     "aes-sha2": _SHA2,
-    "aes": _AES,
-    "default": _AES,
+    "aes": enctypes.AES,
+    "default": enctypes.AES,
 }
 _ENCTYPE_SETTINGS = ("permitted_enctypes", "default_tkt_enctypes", "default_tgs_enctypes")
 _FIRST_JAVA_WITH_SHA2 = 11
@@ -34,15 +33,17 @@ def script_for(check_java: bool) -> bytes:
 def setup_from(realm: str, result: Result) -> KerberosSetup:
     if result.status:
         raise HostError(f"could not read its Kerberos settings: {complaint(result)}")
-    lines = lines_of(result)
-    relations = list(
-        _relations([line.removeprefix("profile ") for line in lines if line.startswith("profile ")])
-    )
+    if len(result.stdout) > MAX_BYTES:
+        raise HostError(f"its krb5.conf, with what it includes, is over the limit of {MAX_BYTES >> 20} MB.")
+    lines = lines_in(result.stdout)
+    stripped = (line.removeprefix("profile ").strip() for line in lines if line.startswith("profile "))
+    profile = [line for line in stripped if line[:1] not in ("", "#", ";")]
+    relations = list(_relations(profile))
     forbidden: dict[int, str] = {}
     # MIT and Java disagree on which of a repeated setting counts, so each one does.
     for place, value in relations:
         if len(place) == 2 and place[0] == "libdefaults" and place[1] in _ENCTYPE_SETTINGS:
-            for enctype in _AES - _allowed_by(value):
+            for enctype in enctypes.AES - _allowed_by(value):
                 forbidden.setdefault(enctype, f"{place[1]} in krb5.conf")
     for jvm in filter(None, map(_JVM.fullmatch, lines)):
         if int(jvm[1] or 0) < _FIRST_JAVA_WITH_SHA2:
@@ -52,20 +53,20 @@ def setup_from(realm: str, result: Result) -> KerberosSetup:
         dict.fromkeys(printable(value) for place, value in relations if place == ("realms", realm, "kdc"))
     )
     has_kinit = "kinit" in lines
-    digest = hashlib.sha256(repr((relations, sorted(forbidden), has_kinit)).encode()).hexdigest()
+    digest = hashlib.sha256(repr((profile, sorted(forbidden), has_kinit)).encode()).hexdigest()
     return KerberosSetup(digest, forbidden, kdcs, has_kinit)
 
 
 def _relations(lines: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each value, with the section, subsections and name that lead to it."""
     place: list[str] = []
-    for line in map(str.strip, lines):
+    for line in lines:
         name, equals, value = (part.strip() for part in line.partition("="))
         if line.startswith("["):
             place = [line[1:].partition("]")[0]]
         elif line.startswith("}"):
             place = place[:-1]
-        elif line.startswith(("#", ";")) or not equals or len(place) > 8:
+        elif not equals or len(place) > 8:
             continue
         elif value in ("{", ""):  # The brace may be on the next line.
             place.append(name)
@@ -76,6 +77,6 @@ def _relations(lines: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
 def _allowed_by(setting: str) -> frozenset[int]:
     allowed: frozenset[int] = frozenset()
     for word in setting.lower().replace(",", " ").split():
-        enctypes = _ENCTYPE_WORDS.get(word.lstrip("+-"), frozenset())
-        allowed = allowed - enctypes if word.startswith("-") else allowed | enctypes
+        named = _ENCTYPE_WORDS.get(word.lstrip("+-"), frozenset())
+        allowed = allowed - named if word.startswith("-") else allowed | named
     return allowed

@@ -14,14 +14,13 @@ from provision.hosts.script import (
     complaint,
     compose,
     garbled,
-    lines_of,
     raise_redirections,
 )
 from provision.model.errors import HostError
 from provision.model.observed import FileFacts, HostFacts, Query
 from provision.model.value import Secret, Value
 from provision.transport.session import Result
-from provision.transport.shell import printable
+from provision.transport.shell import lines_in, printable
 
 _STAT = re.compile(
     r"stat (\d{1,20}):([0-9a-f]{1,4}):(\d{1,10}):(\d{1,10}):(\d{1,10}):passwd=([^:]*):group=([^:]*):(\./.*)"
@@ -64,15 +63,14 @@ def _steps(query: Query) -> Iterator[str]:
 def facts_from(query: Query, result: Result) -> HostFacts:
     if result.status:
         raise HostError(f"could not look at its files: {complaint(result)}")
-    lines = lines_of(result)
+    lines = lines_in(result.stdout)
     folders = list(by_folder(query.paths).values())
     raise_redirections(lines, folders)
-    listings = _listings(lines)
-    if len(listings) != len(folders) or lines[-2:] != ["done", ""]:
+    if lines.count("folder") != len(folders) or lines[-2:] != ["done", ""]:
         raise garbled()
     files = {
         path: _file_facts(path, file, listing, query.paths[path])
-        for paths, listing in zip(folders, listings, strict=True)
+        for paths, listing in zip(folders, _listings(lines), strict=True)
         for file, path in paths.items()
         if file in listing.stats
     }

@@ -27,6 +27,7 @@ class HostPatterns:
         self._literals: set[str] = set()
         self._wildcards: set[str] = set()
         self._unpredictable = False
+        self._scanned: set[tuple[str, Path]] = set()
         user_folder = expand_home("~/.ssh")
         self._scan(expand_home(config_file) if config_file else user_folder / "config", user_folder, 0)
         if not config_file:
@@ -39,6 +40,9 @@ class HostPatterns:
         return frozenset(pattern for pattern in self._wildcards if matches(name, pattern))
 
     def _scan(self, path: Path, folder: Path, depth: int) -> None:
+        if (identity := (os.path.realpath(path), folder)) in self._scanned:
+            return  # `Include *` in a folder of n files would otherwise be read n ** 16 times.
+        self._scanned.add(identity)
         try:
             text = path.read_text(errors="replace")
         except OSError:

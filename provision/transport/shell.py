@@ -3,7 +3,11 @@
 from base64 import b64encode
 from shlex import quote
 
-__all__ = ["emit", "printable", "quote"]
+from provision.model.errors import HostError
+
+__all__ = ["emit", "lines_in", "printable", "quote"]
+
+MAX_LINES = 1_000_000  # More than the most that a host may print takes in base64.
 
 _LONGEST_MESSAGE = 400
 # Escapes take three times the room of base64, but need no process.
@@ -16,6 +20,12 @@ def emit(data: bytes) -> str:
     if len(data) <= _LONGEST_ESCAPED:
         return f"printf '{data.decode('latin-1').translate(_ESCAPES)}'"
     return f"{{ printf %s '{b64encode(data).decode()}' | base64 -d; }}"
+
+
+def lines_in(output: bytes) -> list[str]:
+    if output.count(b"\n") > MAX_LINES:
+        raise HostError(f"it printed more than the limit of {MAX_LINES:,} lines.")
+    return [line.decode(errors="replace") for line in output.split(b"\n")]
 
 
 def printable(words: bytes | str) -> str:
