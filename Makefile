@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test quick lint benchmark lock packages
+.PHONY: demo test quick lint fuzz benchmark lock packages
 
 # The tests start the command a thousand times; each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -28,6 +28,12 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# make fuzz SECONDS=600 TARGETS="xml pkcs12". Only this needs atheris, so it is not in the lock file.
+SECONDS = 60
+fuzz: .venv/dev-installed
+	$(PIP) atheris
+	$(BIN)/python -m tests.fuzz.run $(SECONDS) $(TARGETS)
 
 benchmark: .venv/dev-installed
 	$(SUDO) $(BIN)/python -m benchmarks.race 100

@@ -13,8 +13,13 @@ MAGIC = b"provision backup\n"
 SALT_BYTES = 16
 
 
-class Backup(Value, frozen=True):
+class _Versioned(Value, frozen=True):
+    """All that a later format is sure to share with this one."""
+
     version: int
+
+
+class Backup(_Versioned, frozen=True):
     made_at: float
     identity: str
     rows: list[Row]
@@ -47,6 +52,12 @@ def open_backup(content: bytes, passphrase: str, name: str) -> Backup:
         raise ProvisionError(
             f"The passphrase does not open {name}, or the file is damaged. Nothing was changed."
         ) from None
-    backup = msgspec.msgpack.decode(plain, type=Backup)
-    check_version(backup.version, name)
-    return backup
+    return decode_backup(plain, name)
+
+
+def decode_backup(plain: bytes, name: str) -> Backup:
+    try:
+        check_version(msgspec.msgpack.decode(plain, type=_Versioned).version, name)
+        return msgspec.msgpack.decode(plain, type=Backup)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise ProvisionError(f"{name} opens, but holds no backup. Nothing was changed.") from None
