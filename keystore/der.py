@@ -1,5 +1,7 @@
 """The little DER that JKS and PKCS12 need. Whatever is malformed raises ValueError."""
 
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 INTEGER = 0x02
@@ -67,6 +69,16 @@ def certificate_fields(certificate: bytes) -> list[Node]:
     signed, _algorithm, _signature = read(certificate).items()
     fields = signed.items()
     return fields[1:] if fields and fields[0].tag == EXPLICIT else fields
+
+
+@lru_cache(maxsize=20_000)  # Every host's truststore has the same certificates.
+def start_of_validity(certificate: bytes) -> int:
+    _serial, _algorithm, _issuer, validity, *_ = certificate_fields(certificate)
+    start, _end = validity.items()
+    text = start.body.decode()
+    if len(text) <= len("YYMMDDhhmmssZ"):
+        text = ("19" if text >= "50" else "20") + text
+    return int(datetime.fromisoformat(f"{text[:8]}T{text[8:12]}").replace(tzinfo=UTC).timestamp())
 
 
 def _read_all(data: bytes) -> list[Node]:

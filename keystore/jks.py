@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import io
 import struct
-from datetime import UTC, datetime
 from functools import lru_cache
 
 from keystore import der
@@ -101,17 +100,8 @@ def _header(count: int) -> bytes:
 
 
 def _entry_header(tag: int, alias: str, certificate: bytes) -> bytes:
-    return tag.to_bytes(4) + _text(alias) + struct.pack(">q", _start_of_validity(certificate) * 1000)
-
-
-def _start_of_validity(certificate: bytes) -> int:
-    """Stands in for the entry's creation date, which keytool shows and nothing uses."""
-    _serial, _algorithm, _issuer, validity, *_ = der.certificate_fields(certificate)
-    start, _end = validity.items()
-    text = start.body.decode()
-    if len(text) <= len("YYMMDDhhmmssZ"):
-        text = ("19" if text >= "50" else "20") + text
-    return int(datetime.fromisoformat(f"{text[:8]}T{text[8:12]}").replace(tzinfo=UTC).timestamp())
+    """The certificate's start stands in for the entry's date, which keytool shows and nothing uses."""
+    return tag.to_bytes(4) + _text(alias) + struct.pack(">q", der.start_of_validity(certificate) * 1000)
 
 
 def _text(text: str) -> bytes:

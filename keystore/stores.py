@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from keystore import jks, pkcs12
+from keystore import der, jks, pkcs12
 from keystore.credential import Credential, Store
 from keystore.errors import Damaged, KeystoreError
 
@@ -46,11 +46,16 @@ def decode(data: bytes, password: str | None, key_password: str | None = None) -
         raise KeystoreError("a JCEKS or BER-encoded store; convert it with `keytool -importkeystore`")
     decoder = jks.decode if data.startswith(jks.MAGIC) else pkcs12.decode
     try:
-        return decoder(data, password, password if key_password is None else key_password)
+        store = decoder(data, password, password if key_password is None else key_password)
+        # Java loads no store with something else for a certificate, and we could not write it again.
+        for chain in (store.trusted.values(), *(each.chain[:1] for each in store.credentials.values())):
+            for certificate in chain:
+                der.start_of_validity(certificate)
     except ValueError:
         raise Damaged(
             "not a complete JKS or PKCS12 store" if data else "an empty file, not a store"
         ) from None
+    return store
 
 
 def _check_lengths(*passwords: str) -> None:

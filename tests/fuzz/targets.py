@@ -65,8 +65,10 @@ def a_store(data):
         stores.decode(data, None)
     store = stores.decode(data, PASSWORD)
     storable(store)
-    for format in ("jks", "pkcs12"):
-        stores.encode_truststore(format, store.trusted, PASSWORD)
+    inherited = {str(number): each for number, each in enumerate(store.trusted.values())}
+    with never_refused():
+        for format in ("jks", "pkcs12"):
+            stores.encode_truststore(format, inherited, PASSWORD)
 
 
 def a_jks_body(data):

@@ -115,7 +115,7 @@ def test_a_key_hidden_under_rc2_cannot_ask_for_endless_work(pki):
     assert stores.decode(store, "secret").trusted == {"root": pki.root.chain[0]}
 
 
-@pytest.mark.parametrize("format", ["jks", "pkcs12"])
+@either_format
 def test_a_password_has_a_limit(pki, format):
     longest = "p" * stores.MAX_PASSWORD
     store = stores.encode_keystore(format, "a", pki.leaf, longest, longest)
@@ -134,7 +134,7 @@ def _with_keys(format, count):
     return jks._seal(jks._header(count) + entries, "secret")
 
 
-@pytest.mark.parametrize("format", ["jks", "pkcs12"])
+@either_format
 def test_keys_and_certificates_have_a_limit(pki, format, monkeypatch):
     assert len(stores.decode(_with_keys(format, 1000), None).credentials) == 1000
     with pytest.raises(KeystoreError, match="more than 1,000 keys"):
@@ -146,3 +146,12 @@ def test_keys_and_certificates_have_a_limit(pki, format, monkeypatch):
     assert len(stores.decode(two, None).trusted) == 2
     with pytest.raises(KeystoreError, match="2 certificates, the limit"):
         stores.decode(three, None)
+
+
+@either_format
+def test_a_store_that_trusts_something_else_than_a_certificate_is_damaged(pki, format):
+    (root,) = pki.root.chain
+    store = stores.encode_truststore(format, {"a": root}, "secret")
+    assert stores.decode(store, None).trusted == {"a": root}
+    with pytest.raises(Damaged):
+        stores.decode(store.replace(root, bytes(len(root))), None)
