@@ -4,7 +4,7 @@ import fnmatch
 import ipaddress
 import itertools
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from provision.inventory.source import suggest
 from provision.model.errors import UsageError
@@ -48,13 +48,17 @@ def expand(pattern: str) -> list[str]:
     """`dn[01:20]`, `rack[a:c]` and `n[0:10:2]` are ranges, with both ends included."""
     if "[" not in pattern or len(pattern) > 1000:
         return [normalise(pattern)]
-    pieces = _RANGE.split(pattern)
+    return list(map(normalise, spell_out(pattern)))
+
+
+def spell_out(pattern: str) -> Iterator[str]:
+    """As `expand`, for text that need not be a host's name."""
     choices, count = [], 1
-    for at, piece in enumerate(pieces):
+    for at, piece in enumerate(_RANGE.split(pattern)):
         choices.append(_values(piece.lower()) if at % 2 else [piece])
         if (count := count * len(choices[-1])) > MAX_HOSTS:
             raise UsageError(f"{pattern!r} makes more than {MAX_HOSTS:,} hosts, which is the limit")
-    return [normalise("".join(parts)) for parts in itertools.product(*choices)]
+    return map("".join, itertools.product(*choices))
 
 
 def select(patterns: Iterable[str], hosts: Collection[str], groups: Mapping[str, Sequence[str]]) -> list[str]:

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Set
 
-from provision.inventory.names import expand
+from provision.inventory.names import expand, spell_out
 
 _FIRST_RANGE = re.compile(r"([^\[]*)\[([^\]]*)\](.*)")
 _NUMBERED = re.compile(r"([^.]*?)([0-9]{1,9})([^.0-9]*(?:\..*)?)")
@@ -20,7 +20,7 @@ def without(pattern: str, gone: Set[str]) -> list[str]:
         return []
     head, bounds, tail = found.groups()
     step = bounds.split(":")[2:]
-    values = [name.removeprefix("x") for name in expand(f"x[{bounds}]")]
+    values = spell_out(f"[{bounds}]")
     patterns = []
     for is_whole, group in itertools.groupby(
         values, lambda each: gone.isdisjoint(expand(head + each + tail))

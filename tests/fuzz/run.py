@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import sha1
 from multiprocessing import get_context
 from pathlib import Path
@@ -11,7 +11,10 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["keystore", "provision"]):
+    from provision.inventory import source
     from tests.fuzz.targets import FINDINGS, TARGETS, attempt
+
+source.parse = lru_cache(source.parse)  # Or most of the time would go to the shipped playbooks.
 
 # An input that needs more than this is a finding too.
 BOUNDS = ["-timeout=30", "-rss_limit_mb=1000", "-report_slow_units=30"]

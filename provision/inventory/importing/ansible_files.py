@@ -7,7 +7,7 @@ from pathlib import Path
 
 from provision.inventory.importing.draft import at_line, read_text
 from provision.inventory.members import MAX_MENTIONS
-from provision.inventory.names import MAX_HOSTS, expand
+from provision.inventory.names import spell_out
 from provision.inventory.nodes import Malformed, Node, parse, space_hint
 from provision.model.errors import UsageError
 
@@ -107,21 +107,10 @@ def read_folder(folder: Path, names: set[str]) -> dict[str, Variables]:
 
 
 def _expand(pattern: str) -> list[str]:
-    """Ansible's names are only labels, and may hold what a host's name cannot, so ranges expand alone."""
+    """Ansible's names are only labels, and may hold what a host's name cannot."""
     if len(pattern) > _LONGEST_NAME:
         raise UsageError(f"a name is longer than {_LONGEST_NAME} characters, which is the limit")
-    pieces = re.split(r"(\[[^\]]*+\])", pattern)
-    names = [""]
-    for at, piece in enumerate(pieces):
-        values = (
-            [name.removeprefix("x") for name in expand("x" + piece.replace("[:", "[0:"))]
-            if at % 2
-            else [piece]
-        )
-        if len(names) * len(values) > MAX_HOSTS:
-            raise UsageError(f"this range makes more than {MAX_HOSTS:,} hosts, which is the limit")
-        names = [name + value for name in names for value in values]
-    return names
+    return list(spell_out(pattern.replace("[:", "[0:")))
 
 
 def _words(line: str) -> list[str]:
