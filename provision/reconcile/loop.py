@@ -7,6 +7,7 @@ from provision.model.value import replace
 from provision.reconcile import closing, opening
 from provision.reconcile.executing import files, hosts, wave
 from provision.reconcile.executing.bridges import Bridges
+from provision.reconcile.executing.hooks import run_hooks
 from provision.reconcile.planning import guards
 from provision.reconcile.planning.wave import follow_ups, plan_wave
 from provision.reconcile.report import Report
@@ -76,7 +77,7 @@ class Loop:
             elif changes := self._installable(plan):
                 self._install(changes)
             elif plan.hooks and not self._hooks_held:
-                self._hooks_held = files.run_hooks(session, plan.hooks)
+                self._hooks_held = run_hooks(session, plan.hooks)
             elif not self._wait(plan):
                 break
         for (_, subject), reason in self._stuck.items():

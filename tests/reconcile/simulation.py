@@ -129,6 +129,7 @@ class Site:
         return iter(list(self._each([query.access for query in queries], facts)))
 
     def install(self, orders):
+        orders = list(orders)
         edits = {order.access.name: order.edits for order in orders}
 
         def edit_all(host):

@@ -1,32 +1,24 @@
-"""Installs file changes, and runs the commands that follow them."""
+"""Installs file changes: write them down, send them, and record what arrived."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from hashlib import sha256
+from itertools import chain, islice
 from typing import Literal
 
-from provision.model.errors import HostError
-from provision.model.ledger import Copy, FileRecord
-from provision.model.observed import Edit, FileFacts, Order
-from provision.model.value import Value, replace
-from provision.reconcile.executing.contents import edit_for
-from provision.reconcile.planning.common import Common
-from provision.reconcile.planning.files import HostFiles, is_as_we_left_it
+from provision.model.ledger import Copy
+from provision.model.observed import FileFacts, Order
+from provision.model.value import replace
+from provision.reconcile.executing.rendering import Item, Rendered, rendered
+from provision.reconcile.planning.files import is_as_we_left_it
 from provision.reconcile.planning.restarts import roles_to_restart
 from provision.reconcile.session import Session
 from provision.reconcile.steps import FileChange
 from provision.state.records import copy_name
 
-# Rendered files wait in memory between being written down and being sent.
-BATCH_HOSTS = 500
+# Rendered files wait in memory until their batch is on record as installed.
+BATCH_HOSTS = 1000
 BATCH_BYTES = 64 * 2**20
-
-
-class Item(Value, frozen=True):
-    change: FileChange
-    edit: Edit | None
-    digest: str  # Of the file afterwards.
-    record: FileRecord | None
+FIRST_SHARE = 16
 
 
 def install(session: Session, changes: Sequence[FileChange]) -> None:
@@ -38,13 +30,10 @@ def install(session: Session, changes: Sequence[FileChange]) -> None:
 
 
 def _installing(session: Session, by_host: Mapping[str, list[FileChange]]) -> Iterator[None]:
-    for batch in _batches(session, by_host):
-        with session.records.transaction():
-            for host, items in batch.items():
-                _write_down(session, host, items)
-        edits = {host: tuple(item.edit for item in items if item.edit) for host, items in batch.items()}
-        orders = [Order(session.access(host), each) for host, each in edits.items() if each]
-        for host, error in session.site.install(orders):
+    waiting = rendered(session, by_host)
+    for first in waiting:
+        batch: dict[str, list[Item]] = {}
+        for host, error in session.site.install(_orders(session, chain([first], waiting), batch)):
             if error:
                 session.fail(host, str(error))
             yield
@@ -55,47 +44,26 @@ def _installing(session: Session, by_host: Mapping[str, list[FileChange]]) -> It
             _note(session, [item.change for host in done for item in batch[host] if item.edit])
 
 
-def _batches(session: Session, by_host: Mapping[str, list[FileChange]]) -> Iterator[dict[str, list[Item]]]:
-    world = session.world()
-    common = Common(world)
-    batch: dict[str, list[Item]] = {}
+def _orders(session: Session, waiting: Iterator[Rendered], batch: dict[str, list[Item]]) -> Iterator[Order]:
+    """Fills `batch` in growing shares, so that the first hosts work while the rest are rendered."""
+    one_batch = _until_full(waiting)
+    while share := dict(islice(one_batch, FIRST_SHARE + len(batch))):
+        with session.records.transaction():
+            for host, items in share.items():
+                _write_down(session, host, items)
+        batch.update(share)
+        for host, items in share.items():
+            if edits := tuple(item.edit for item in items if item.edit):
+                yield Order(session.access(host), edits)
+
+
+def _until_full(waiting: Iterator[Rendered]) -> Iterator[Rendered]:
     size = 0
-    for host, changes in by_host.items():
-        files = HostFiles(world, common, host)
-        try:
-            batch[host] = [_item(session, files, change) for change in changes]
-        except HostError as error:
-            session.fail(host, str(error))
-            continue
-        size += sum(len(item.edit.content.value) for item in batch[host] if item.edit and item.edit.content)
-        if len(batch) >= BATCH_HOSTS or size >= BATCH_BYTES:
-            yield batch
-            batch, size = {}, 0
-    yield batch
-
-
-def _item(session: Session, files: HostFiles, change: FileChange) -> Item:
-    facts = files.facts.get(change.path)
-    original = change.record and change.record.original
-    copy = session.records.copies.get(copy_name(change.host, change.path, original)) if original else None
-
-    def rendered() -> tuple[Edit | None, str, FileRecord | None]:
-        edit = edit_for(files, change, copy)
-        digest = (
-            sha256(edit.content.value).hexdigest() if edit and edit.content else facts.digest if facts else ""
-        )
-        return edit, digest, change.record and replace(change.record, digest=digest)
-
-    # The planner gave like hosts one record for one result.
-    is_shared = change.part == "settings" and change.file is not None
-    return Item(
-        change,
-        *(
-            files.common.once((id(change.file), id(change.record), id(facts), copy is None), rendered)
-            if is_shared
-            else rendered()
-        ),
-    )
+    for host, items in islice(waiting, BATCH_HOSTS):
+        yield host, items
+        size += sum(len(item.edit.content.value) for item in items if item.edit and item.edit.content)
+        if size >= BATCH_BYTES:
+            return
 
 
 def _write_down(session: Session, host: str, items: list[Item]) -> None:
@@ -173,39 +141,3 @@ def _note(session: Session, changes: list[FileChange]) -> None:
         session.report.changes.append(replace(change, record=None, settings={}))
     for what, names in hosts.items():
         session.records.note(f"{what} (bundle)" if session.scope.bundles else what, names)
-
-
-def run_hooks(session: Session, due: Mapping[str, list[str]]) -> dict[str, str]:
-    """Returns the hosts that were held back: a command that fails once is not tried on the next batch."""
-    roles = session.desired.roles
-    for role in sorted(due, key=lambda name: (name in roles and roles[name].restart_order) or 0):
-        hook, hosts = roles[role].on_change if role in roles else None, sorted(due[role])
-        size = hook.batch if hook else len(hosts)
-        for start in range(0, len(hosts), size):
-            batch = [host for host in hosts[start : start + size] if host in session.facts]
-            results = (
-                dict.fromkeys(batch)
-                if hook is None
-                else dict(session.site.run([*map(session.access, batch)], hook.command, hook.timeout))
-            )
-            for host, error in results.items():
-                if error:
-                    session.fail(host, f"the command for {role} failed: {error}")
-                    continue
-                delivery = session.delivery(host)
-                left = tuple(name for name in delivery.pending_hooks if name != role)
-                session.records.deliveries[host] = replace(delivery, pending_hooks=left)
-            if failed := [host for host, error in results.items() if error]:
-                reason = (
-                    f"a command that follows a change was held back, after that of {role} failed "
-                    f"on {failed[0]}"
-                )
-                return {
-                    host: reason
-                    for names in due.values()
-                    for host in names
-                    if host in session.facts and session.delivery(host).pending_hooks
-                }
-            if hook and batch:
-                session.records.note(f"run the command for {role}", batch)
-    return {}
