@@ -1,9 +1,9 @@
 # Prints the Kerberos profile $1, then those that it includes. $2 is the depth.
 print_profile() {
     [ -f "$1" ] && [ "$2" -le 8 ] || return 0
-    echo "profile [none]"
-    sed 's/^/profile /' "$1" || exit
-    echo
+    lines=$(sed 's/^/profile /' "$1") || exit
+    printf 'profile [none]\n%s\n' "$lines"
+    case $lines in *"profile include"*) ;; *) return 0 ;; esac
     for included in $(sed -n 's/^include[[:blank:]]\{1,\}//p' "$1" | tr -d '\r'); do
         print_profile "$included" $(($2 + 1))
     done
@@ -15,7 +15,10 @@ print_profile() {
 }
 
 print_kerberos() {
-    for profile in $(printf %s "${KRB5_CONFIG:-/etc/krb5.conf}" | tr : '\n'); do
+    IFS=:
+    set -- ${KRB5_CONFIG:-/etc/krb5.conf}
+    IFS=$newline
+    for profile; do
         print_profile "$profile" 0
     done
     if command -v kinit >/dev/null && command -v kvno >/dev/null; then echo kinit; fi
