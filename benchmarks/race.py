@@ -1,6 +1,7 @@
 """Times provision and its peers, each on a fresh cluster: `python -m benchmarks.race HOSTS [PEER...]`."""
 
 import argparse
+import os
 import statistics
 import sys
 import tempfile
@@ -40,9 +41,15 @@ def command(name):
 
 
 def timed(lab, line):
+    """Under the usual soft limit on open files."""
     start = time.perf_counter()
-    run(["sh", "-c", line], cwd=lab.work, env=lab.environment(), timeout=3600)
+    run(["sh", "-c", f"ulimit -Sn 1024 && {line}"], cwd=lab.work, env=lab.environment(), timeout=3600)
     return time.perf_counter() - start
+
+
+def own_cpu():
+    """Seconds used by the commands that have ended. What hosts do for them is not counted."""
+    return os.times().children_user + os.times().children_system
 
 
 def race(name, count):
@@ -51,7 +58,8 @@ def race(name, count):
         (lab.work / "hosts").write_text("\n".join(lab.names) + "\n")
         (lab.work / "inventory.py").write_text(f"nodes = {lab.names!r}\n")
         (lab.work / "inventory.yaml").write_text(lab.inventory())
-        seconds = [timed(lab, line), timed(lab, line)]
+        before = own_cpu()
+        seconds = [timed(lab, line), own_cpu() - before, timed(lab, line)]
         if name == "provision":
             seconds.append(timed(lab, f"{PROVISION} rotate keys --yes"))
         if name != "bare-logins" and not keytabs_work(lab, *lab.hosts[:: max(1, count // 10)]):
@@ -73,14 +81,12 @@ def main():
         name: [statistics.median(column) for column in zip(*rows, strict=True)]
         for name, rows in times.items()
     }
-    first, again, rotation = medians["provision"]
-    print(f"{arguments.hosts} hosts      first run         no change")
-    for name, (their_first, their_again, *_) in medians.items():
-        print(
-            f"{name:12} {their_first:7.2f} s {their_first / first:5.2f}x {their_again:7.2f} s "
-            f"{their_again / again:5.2f}x"
-        )
-    print(f"rotate keys  {rotation:7.2f} s, {rotation / first:.2f} times a first run")
+    *ours, rotation = medians["provision"]
+    print(f"{arguments.hosts:5} hosts {'first run':>17}{'its CPU here':>17}{'no change':>17}")
+    for name, theirs in medians.items():
+        cells = (f"{their:8.2f} s {their / our:5.2f}x" for their, our in zip(theirs, ours, strict=False))
+        print(f"{name:12}{''.join(cells)}")
+    print(f"rotate keys {rotation:8.2f} s, {rotation / ours[0]:.2f} times a first run")
 
 
 if __name__ == "__main__":
