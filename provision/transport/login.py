@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from provision.model.access import Access
 from provision.transport import openssh
+from provision.transport.plain import dial_if_direct
 from provision.transport.route import NotPlain, Route, Router
 from provision.transport.session import Session
 from provision.transport.sudo import Sudo
@@ -77,7 +78,8 @@ class Login:
         # Where only OpenSSH gets in, as with GSSAPI, stop paying for a failed login on every host.
         if self._logins["native"] or self._logins["openssh"] < _FUTILE_NATIVE_LOGINS:
             with contextlib.suppress(NotPlain):
-                session = self._native_client().connect(route)
+                direct = dial_if_direct(route)  # First, so that sshd starts up while paramiko loads.
+                session = self._native_client().connect(route, direct)
                 self._logins["native"] += 1
                 return session
         session = self._connect_with_openssh(route)

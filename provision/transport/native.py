@@ -17,6 +17,7 @@ from provision.model.access import Access
 from provision.model.errors import HostError
 from provision.transport.identities import Identities
 from provision.transport.openssh import START_SHELL
+from provision.transport.plain import dial_if_direct
 from provision.transport.route import NotPlain, Route
 from provision.transport.session import Session, silent_for
 from provision.transport.settings import Settings
@@ -24,20 +25,6 @@ from provision.transport.wire import ChannelLink, LeanTransport, Wire
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
-_ONLY_OPENSSH = (
-    "bindaddress",
-    "bindinterface",
-    "certificatefile",
-    "checkhostip",
-    "gssapikeyexchange",
-    "knownhostscommand",
-    "pkcs11provider",
-    "proxycommand",
-    "refuseconnection",
-    "revokedhostkeys",
-    "setenv",
-    "verifyhostkeydns",
-)
 _CHEAPEST_CIPHER = "aes128-gcm@openssh.com"
 _CHEAPEST_EXCHANGE = "ecdh-sha2-nistp256"  # For sshd, whose Curve25519 is portable C.
 _RSA = ("rsa-sha2-512", "rsa-sha2-256")
@@ -58,8 +45,8 @@ class NativeClient:
         self._identities = Identities()
         self._bastions: dict[Access, _Bastion] = {}
 
-    def connect(self, route: Route) -> Session:
-        with self._logged_in(route) as (transport, wire):
+    def connect(self, route: Route, direct: socket.socket | None) -> Session:
+        with self._logged_in(route, direct) as (transport, wire):
             channel = transport.open_session()
             channel.set_combine_stderr(True)
             channel.exec_command(START_SHELL)
@@ -74,12 +61,11 @@ class NativeClient:
         self._identities.close()
 
     @contextlib.contextmanager
-    def _logged_in(self, route: Route) -> Iterator[tuple[paramiko.Transport, Wire]]:
-        _require_plain(route.settings)
-        if any(map(route.known_hosts.has_marker, route.key_names)):
-            raise NotPlain
+    def _logged_in(
+        self, route: Route, direct: socket.socket | None
+    ) -> Iterator[tuple[paramiko.Transport, Wire]]:
         timeout = route.settings.access.timeout
-        wire = Wire(self._dial(route), timeout)
+        wire = Wire(direct or self._tunnel(route), timeout)
         try:
             transport = LeanTransport(wire)
             transport.auth_timeout = 2 * timeout
@@ -93,20 +79,17 @@ class NativeClient:
             raise (silent_for(timeout) if wire.timed_out else NotPlain()) from error
         wire.login_deadline = None
 
-    def _dial(self, route: Route) -> socket.socket | paramiko.Channel:
+    def _tunnel(self, route: Route) -> paramiko.Channel:
+        assert route.jump is not None
         settings = route.settings
         address, timeout = (settings.hostname, settings.port), settings.access.timeout
+        bastion = self._bastion(route.jump)
         try:
-            if route.jump:
-                bastion = self._bastion(route.jump)
-                return bastion.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=timeout)
-            connection = socket.create_connection(address, timeout)
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return bastion.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=timeout)
         except TimeoutError:
             raise silent_for(timeout) from None
         except (paramiko.SSHException, OSError, EOFError, UnicodeError) as error:
             raise NotPlain from error
-        return connection
 
     def _bastion(self, route: Route) -> paramiko.Transport:
         access = route.settings.access
@@ -116,7 +99,7 @@ class NativeClient:
                 return bastion.transport
             if not bastion.failure or time.monotonic() > bastion.retry_at:
                 try:
-                    with self._logged_in(route) as (transport, wire):
+                    with self._logged_in(route, dial_if_direct(route)) as (transport, wire):
                         wire.room = math.inf  # Each tunnel has a limit of its own.
                     bastion.transport, bastion.failure = transport, None
                     return transport
@@ -138,17 +121,6 @@ class NativeClient:
                     break
         if not transport.is_authenticated():
             raise NotPlain
-
-
-def _require_plain(settings: Settings) -> None:
-    if (
-        any(map(settings.get, _ONLY_OPENSSH))
-        or not settings.get("pubkeyauthentication")
-        or settings.options.get("addressfamily") != "any"
-        or settings.options.get("identityagent", "SSH_AUTH_SOCK") != "SSH_AUTH_SOCK"
-        or not settings.options.get("preferredauthentications", "publickey").startswith("publickey")
-    ):
-        raise NotPlain
 
 
 def _choose_algorithms(transport: paramiko.Transport, route: Route) -> None:
