@@ -14,7 +14,7 @@ Answers = Iterator[tuple[str, HostFacts | HostError]]
 class KerberosSetup(Value, frozen=True):
     """What a host's krb5.conf, with its includes, and its JVMs let it use."""
 
-    digest: str  # Equal on hosts that are set up alike.
+    digest: str  # Equal on hosts that are set up alike; empty where there is no host to ask.
     forbidden: dict[int, str]  # Each AES enctype that it cannot use, and the setting or JVM to blame.
     kdcs: tuple[str, ...]  # The realm's `kdc` lines.
     has_kinit: bool

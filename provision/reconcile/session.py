@@ -12,7 +12,7 @@ from provision.model.ledger import Delivery
 from provision.model.observed import FileFacts, HostFacts, Query
 from provision.model.value import replace
 from provision.reconcile.planning.hosts import managed_files, principals_of
-from provision.reconcile.planning.keys import is_current
+from provision.reconcile.planning.key_matching import is_current
 from provision.reconcile.report import Clock, Operator, Report
 from provision.reconcile.world import Scope, World
 from provision.state.records import Records

@@ -215,3 +215,17 @@ def test_a_cluster_secured_by_hand_is_taken_over_with_no_failure():
         assert "PKIX" in handshake(old, store(second, "truststore"), first.name)
         assert b"old-secret" not in first.read(f"{CONF}/ssl-client.xml")
         lab.provision("plan", "--check")
+
+
+def test_kdcs_that_hosts_find_through_dns_have_to_be_listed():
+    with Lab(1) as lab:
+        (host,) = lab.hosts
+        lab.provision("apply", inventory=inventory(lab.names))
+        conf = host.read("/etc/krb5.conf")
+        host.write("/etc/krb5.conf", conf.replace(b"  kdc = kdc.lab.test\n", b""))
+        host.hide("kinit")  # The lab has no DNS for a trial login to use.
+        assert "through DNS" in lab.provision("rotate", "keys", "--yes", expect=1).stderr
+        assert kvnos(host.path(SHARED_KEYTAB), "etl") == [1]
+        listed = inventory(lab.names, kdc="backend: kadmin.local, servers: [kdc.lab.test]")
+        lab.provision("rotate", "keys", "--yes", inventory=listed)
+        assert kvnos(host.path(SHARED_KEYTAB), "etl") == [1, 2, 3]

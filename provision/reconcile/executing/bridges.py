@@ -76,19 +76,23 @@ class Bridges:
                 return Route(obstacle=f"{host}: {setup}")
             if enctype in setup.forbidden:
                 return Route(obstacle=f"{host} cannot use {name} ({setup.forbidden[enctype]})")
-            if len(set(setup.kdcs)) > max(1, len(session.desired.kdc.servers)):
-                return Route(
-                    obstacle=(
-                        f"hosts ask several KDCs ({naming(setup.kdcs)}), and `kdc.servers` does not "
-                        "list them all"
-                    )
-                )
+            if unlisted := self._unlisted_kdcs(setup):
+                return Route(obstacle=unlisted)
             setups[host] = setup
         if self.on_paper or session.kdc.abilities.is_ours:
             return Route((enctype,))
         if enctype not in self._trials:
             self._trials[enctype] = self._start_trial(enctype)
         return self._trials[enctype] if self._trials[enctype].obstacle else self._log_in(enctype, setups)
+
+    def _unlisted_kdcs(self, setup: KerberosSetup) -> str:
+        """A replica that we do not know of may lag, and nothing would wait for it."""
+        servers = self.session.desired.kdc.servers
+        if len(setup.kdcs) > max(1, len(servers)):
+            return f"hosts ask several KDCs ({naming(setup.kdcs)}), and `kdc.servers` does not list them all"
+        if setup.digest and not (setup.kdcs or servers or self.session.kdc.abilities.is_ours):
+            return "hosts find their KDCs through DNS, and `kdc.servers` does not list them"
+        return ""
 
     def _setup(self, host: str, check_java: bool) -> KerberosSetup | HostError:
         if (host, check_java) not in self._setups:

@@ -17,8 +17,6 @@ from provision.reconcile.steps import (
 )
 from provision.reconcile.world import World
 
-__all__ = ["KeyPlanner", "deletion", "is_current"]
-
 UNDO_SECONDS = 60
 
 
