@@ -42,7 +42,7 @@ def test_a_hosts_krb5_conf_has_a_limit():
         kerberos_setup.setup_from("R", Result(0, profile + b"#", b""))
 
 
-@pytest.mark.parametrize(("version", "cause"), [(99, "newer"), (1, "holds no backup")])
+@pytest.mark.parametrize(("version", "cause"), [(99, "Upgrade provision"), (1, "holds no backup")])
 def test_a_backup_of_another_shape_is_refused_by_its_version_first(version, cause):
     with pytest.raises(ProvisionError, match=cause):
         decode_backup(msgspec.msgpack.encode({"version": version, "rows": "other"}), "a.backup")
