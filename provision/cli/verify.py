@@ -28,7 +28,7 @@ def verify(
 ) -> None:
     """Prove from the hosts that logins, tickets and TLS work.
 
-    Changes nothing, and exits 1 if a check fails.
+    Changes nothing, and exits 1 if a check fails or cannot run.
 
     \b
     Examples:
@@ -44,11 +44,11 @@ def verify(
     request = run.Request(scope.limit, scope.parts, tuple(users or ()), deep)
     with project.pool() as pool:
         findings = run.verify(project.desired, section_of(project.inventory.document), pool, request)
-    totals = report.totals(findings)
+    passed = report.passed(findings)
     if as_json:
-        say_json({"ok": not totals["failed"], "totals": totals, "findings": findings})
+        say_json({"ok": passed, "totals": report.totals(findings), "findings": findings})
     else:
         say_table(report.HEADER, report.rows(findings, detail=detail))
         say(f"\n{report.summary(findings)}")
-    if totals["failed"]:
+    if not passed:
         raise typer.Exit(1)

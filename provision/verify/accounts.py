@@ -1,25 +1,25 @@
-"""The daemons' accounts and the job users', compared across hosts."""
+"""The job users' accounts. Jobs run under them on the workers, and the masters look up their groups."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 from provision.model.desired import Host
 from provision.model.value import Value
 from provision.transport.shell import printable, quote
-from provision.verify.executor import GROUP_KEYS, executor_settings
-from provision.verify.findings import Verdict, failed, lacks, not_checked, warning
-from provision.verify.kerberos import logins_of
+from provision.verify.daemons import unequal_uids
+from provision.verify.executor import Rules
+from provision.verify.findings import Verdict, blocked, failed, lacks, not_checked, warning
+from provision.verify.people import People
 from provision.verify.probes import Answer
-from provision.verify.survey import Survey
+from provision.verify.survey import Question, Survey
 from provision.verify.topology import JOB_RUNNERS, MASTERS
 
 MOST_JOB_USERS = 100
 _JOBS = "job users"
-_ACCOUNT = re.compile(r"[^:\n]*:[^:\n]*:([0-9]{1,10}):(?:[^:\n]*:){3}([^:\n]*)\n(.*)")
+_ACCOUNT = re.compile(r"[^:\n]*:[^:\n]*:([0-9]{1,10}):(?:[^:\n]*:){3}([^:\n]*)\n(.+)", re.DOTALL)
+_NO_SUCH_ACCOUNT = 2
 _NO_LOGIN = ("/nologin", "/false")
-_BANNED_BY_DEFAULT = "yarn,mapred,hdfs,bin"
-_LOWEST_UID_BY_DEFAULT = "1000"
 
 
 class Account(Value, frozen=True):
@@ -28,65 +28,73 @@ class Account(Value, frozen=True):
     groups: frozenset[str]
 
 
-Accounts = dict[str, dict[str, Account]]  # By user, then by host.
+class JobUsers:
+    def __init__(self, survey: Survey, people: People, rules: Mapping[str, Rules]) -> None:
+        self._survey = survey
+        self._people = people
+        self._rules = rules
+        self._users = people.job_users()
+        self._runs_jobs = bool(survey.with_role(*JOB_RUNNERS))
+        self._uids: dict[str, dict[str, int]] = defaultdict(dict)  # By user, then by host.
+        self._groups: dict[str, dict[str, frozenset[str]]] = defaultdict(dict)  # Likewise, on the masters.
 
+    def question(self, host: Host) -> Question | None:
+        if not self._runs_jobs or set(host.roles).isdisjoint((*MASTERS, *JOB_RUNNERS)):
+            return None
+        if not 0 < (known := len(self._users)) <= MOST_JOB_USERS:
+            cause = f"only {MOST_JOB_USERS} of {known} were tried." if known else "no job user is known."
+            self._survey.record(_JOBS, host.name, not_checked(cause, "Name users with --user."))
 
-def check_daemon_accounts(survey: Survey) -> None:
-    def commands(host: Host) -> dict[str, str]:
-        return {login.keytab.owner: _describe(login.keytab.owner) for login in logins_of(host)}
+        def take(answers: dict[str, Answer]) -> None:
+            for user, answer in answers.items():
+                self._survey.record(_JOBS, host.name, *self._faults(host, user, answer))
 
-    accounts: Accounts = defaultdict(dict)
-    for host, answers in survey.ask("accounts", commands):
-        for user, answer in answers.items():
-            if account := _account(answer):
-                accounts[user][host.name] = account
-            elif answer.lacks_program:
-                survey.record("accounts", host.name, lacks("getent"))
-    for host_name, cause in _unequal_uids(accounts):
-        remedy = "Hadoop goes by name, but NFS and disks moved between hosts go by UID."
-        survey.record("accounts", host_name, warning(cause, remedy))
+        return Question(
+            {user: f"describe_user {quote(user)}" for user in self._users[:MOST_JOB_USERS]}, take, 2
+        )
 
+    def _faults(self, host: Host, user: str, answer: Answer) -> Iterator[Verdict]:
+        if account := _account(answer):
+            self._uids[user][host.name] = account.uid
+            if not set(host.roles).isdisjoint(MASTERS):
+                self._groups[user][host.name] = account.groups
+            yield from _job_user_faults(host, self._rules.get(host.name), user, account)
+        elif answer.lacks_program:
+            yield lacks("getent")
+        elif answer.status == _NO_SUCH_ACCOUNT:
+            remedy = "Create the account, with the UID and groups that it has on the other hosts."
+            yield failed(f"missing user {user}.", remedy)
+        else:
+            yield blocked(f"could not look up {user} and its groups.", "Try `getent passwd` and `id` there.")
 
-def check_job_users(survey: Survey, users: list[str]) -> None:
-    """Jobs run under these accounts on the workers, and the masters look up their groups."""
-    names = {host.name for host in survey.with_role(*MASTERS, *JOB_RUNNERS)} & survey.hosts.keys()
-    if not survey.with_role(*JOB_RUNNERS):
-        return
-    commands = {user: _describe(user) for user in users[:MOST_JOB_USERS]}
-    if len(commands) < len(users) or not users:
-        cause = f"only {MOST_JOB_USERS} of {len(users)} were tried." if users else "no job user is known."
-        for name in names:
-            survey.record(_JOBS, name, not_checked(cause, "Name users with --user."))
-    accounts: Accounts = defaultdict(dict)
-    for host, answers in survey.ask(_JOBS, lambda host: commands if host.name in names else {}):
-        rules = executor_settings(survey, host)
-        for user, answer in answers.items():
-            if account := _account(answer):
-                accounts[user][host.name] = account
-                survey.record(_JOBS, host.name, *_job_user_faults(host, rules, user, account))
-            elif answer.lacks_program:
-                survey.record(_JOBS, host.name, lacks("getent"))
-            else:
-                remedy = "Create the account, with the UID and groups that it has on the other hosts."
-                survey.record(_JOBS, host.name, failed(f"missing user {user}.", remedy))
-    for name, cause in _unequal_uids(accounts):
-        survey.record(_JOBS, name, failed(cause, "Give the account one UID everywhere."))
-    for name, cause in _unequal_groups(accounts, {host.name for host in survey.with_role(*MASTERS)}):
-        survey.record(_JOBS, name, warning(cause, "ACLs then give different answers on different masters."))
-
-
-def _describe(user: str) -> str:
-    return f"soon getent passwd -- {quote(user)} && soon id -Gnz -- {quote(user)} 2>/dev/null | tr '\\0' ,"
+    def conclude(self) -> None:
+        for user, uids in self._uids.items():
+            for name, cause in unequal_uids(user, uids):
+                self._survey.record(_JOBS, name, failed(cause, "Give the account one UID everywhere."))
+        for user, groups in self._groups.items():
+            first, *others = sorted(groups)
+            for name in others:
+                if differing := groups[name] ^ groups[first]:
+                    listed = printable(", ".join(sorted(differing)))
+                    judge = warning if differing.isdisjoint(self._people.groups) else failed
+                    verdict = judge(
+                        f"{user}'s groups differ from those on {first}: {listed}.",
+                        "Make them agree, or ACLs give different answers on different masters.",
+                    )
+                    self._survey.record(_JOBS, name, verdict)
 
 
 def _account(answer: Answer) -> Account | None:
-    found = _ACCOUNT.fullmatch(answer.text) if answer.ok else None
-    return Account(int(found[1]), found[2], frozenset(filter(None, found[3].split(",")))) if found else None
+    """Groups end in NUL. If `id` failed, a second try follows on a line of its own, parted by spaces."""
+    if not (found := _ACCOUNT.fullmatch(answer.text) if answer.ok else None):
+        return None
+    *ended, spaced = found[3].split("\0")
+    return Account(int(found[1]), found[2], frozenset(ended or spaced.split()))
 
 
-def _job_user_faults(host: Host, rules: dict[str, str], user: str, account: Account) -> Iterator[Verdict]:
+def _job_user_faults(host: Host, rules: Rules | None, user: str, account: Account) -> Iterator[Verdict]:
     privileged = {file.group for file in host.files if file.roles and file.mode & 0o044 == 0o040}
-    privileged |= {rules[key] for key in GROUP_KEYS if key in rules}
+    privileged |= {rules.group} if rules and rules.group else set()
     for group in sorted(privileged & account.groups):
         cause = f"{user} is in the daemons' group {printable(group)}, which gives access to their secrets."
         yield failed(cause, "Take the user out of that group.")
@@ -96,30 +104,10 @@ def _job_user_faults(host: Host, rules: dict[str, str], user: str, account: Acco
         yield warning(f"{user} has a login shell on a worker.", "Jobs need none: set it to /sbin/nologin.")
 
 
-def _refusal(rules: dict[str, str], user: str, account: Account) -> str | None:
-    lowest = rules.get("min.user.id", _LOWEST_UID_BY_DEFAULT)
-    if account.uid == 0 or user in rules.get("banned.users", _BANNED_BY_DEFAULT).split(","):
+def _refusal(rules: Rules, user: str, account: Account) -> str | None:
+    if account.uid == 0 or user in rules.banned.split(","):
         return "it is root, or among the banned.users"
-    exempt = user in rules.get("allowed.system.users", "").split(",")
-    if not exempt and re.fullmatch("[0-9]{1,10}", lowest) and account.uid < int(lowest):
+    lowest = int(rules.lowest_uid) if re.fullmatch("[0-9]{1,10}", rules.lowest_uid) else 0
+    if account.uid < lowest and user not in rules.exempt.split(","):
         return f"its UID {account.uid} is below min.user.id {lowest}"
     return None
-
-
-def _unequal_uids(accounts: Accounts) -> Iterator[tuple[str, str]]:
-    for user, by_host in accounts.items():
-        uids = {name: by_host[name].uid for name in sorted(by_host)}
-        usual = Counter(uids.values()).most_common(1)[0][0]
-        example = next(name for name, uid in uids.items() if uid == usual)
-        for name, uid in uids.items():
-            if uid != usual:
-                yield name, f"{user} has UID {uid}, but {usual} on {example}."
-
-
-def _unequal_groups(accounts: Accounts, masters: set[str]) -> Iterator[tuple[str, str]]:
-    for user, by_host in accounts.items():
-        names = sorted(masters & by_host.keys())
-        for name in names[1:]:
-            if differing := by_host[name].groups ^ by_host[names[0]].groups:
-                listed = printable(", ".join(sorted(differing)))
-                yield name, f"{user}'s groups differ from those on {names[0]}: {listed}."

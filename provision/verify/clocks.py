@@ -1,32 +1,55 @@
 """Each host's clock against the KDC's. `kinit` corrects for skew, and so hides what stops Java."""
 
 import re
-from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from statistics import median
 
+from provision.model.desired import Host
 from provision.verify.findings import OK, failed, lacks
-from provision.verify.survey import Survey
+from provision.verify.probes import Answer
+from provision.verify.survey import Question, Survey
 
 # Kerberos allows 300 s, which two hosts use up if they are this far out in opposite directions.
 MOST_SKEW = 150
 
+# The start of the ticket in `klist`, by the KDC's clock, then `date +%s`.
+_TWO_CLOCKS = re.compile(r"^(\d\d/\d\d/\d\d \d\d:\d\d:\d\d) .*krbtgt/(?s:.*)^([0-9]{1,12})\Z", re.MULTILINE)
 
-def check_clocks(survey: Survey, ahead_of_kdc: Mapping[str, float]) -> None:
-    ahead_of_us, doubt = {}, {}
-    for host, answers in survey.ask("clock", lambda _: {"date": "date +%s"}):
-        date = answers["date"]
-        if re.fullmatch("[0-9]{1,12}", date.text):
-            ahead_of_us[host.name] = int(date.text) - (date.asked_at + date.answered_at) / 2
-            doubt[host.name] = (date.answered_at - date.asked_at) / 2
-        else:
-            survey.record("clock", host.name, lacks("date"))
-    # Hosts that logged in saw the KDC's clock. Through ours, that also serves those that did not.
-    sightings = [ahead - ahead_of_kdc[name] for name, ahead in ahead_of_us.items() if name in ahead_of_kdc]
-    reference, kdc_ahead_of_us = ("the KDC's", median(sightings)) if sightings else ("this machine's", 0)
-    for name, ahead in ahead_of_us.items():
-        skew = ahead - kdc_ahead_of_us
-        cause = (
-            f"clock skew: {abs(skew) / 60:.0f} min {'ahead of' if skew > 0 else 'behind'} {reference} clock."
-        )
-        skewed = failed(cause, "Kerberos allows 5 min between any two machines; run NTP or chrony on all.")
-        survey.record("clock", name, skewed if abs(skew) - doubt[name] > MOST_SKEW else OK)
+
+class Clocks:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._ahead_of_us: dict[str, float] = {}
+        self._ahead_of_kdc: dict[str, float] = {}
+
+    def question(self, host: Host) -> Question:
+        """Goes last in a script, so that the answer is fresh when it arrives."""
+
+        def take(answers: dict[str, Answer]) -> None:
+            date = answers["date"]
+            if re.fullmatch("[0-9]{1,12}", date.text):
+                self._ahead_of_us[host.name] = int(date.text) - date.arrived
+            else:
+                self._survey.record("clock", host.name, lacks("date"))
+
+        return Question({"date": "date +%s"}, take)
+
+    def see_login(self, host: Host, answer: Answer) -> None:
+        if clocks := _TWO_CLOCKS.search(answer.text[:4096]):
+            with suppress(ValueError):
+                at_kdc = datetime.strptime(clocks[1], "%m/%d/%y %H:%M:%S").replace(tzinfo=UTC)
+                self._ahead_of_kdc[host.name] = int(clocks[2]) - at_kdc.timestamp()
+
+    def conclude(self) -> None:
+        """Hosts that logged in saw the KDC's clock. Through ours, that also serves those that did not."""
+        seen = self._ahead_of_kdc
+        sightings = [ahead - seen[name] for name, ahead in self._ahead_of_us.items() if name in seen]
+        whose, kdc_ahead_of_us = ("the KDC's", median(sightings)) if sightings else ("this machine's", 0)
+        for name, ahead in self._ahead_of_us.items():
+            skew = seen.get(name, ahead - kdc_ahead_of_us)
+            skewed = failed(
+                f"clock skew: {abs(skew) / 60:.0f} min {'ahead of' if skew > 0 else 'behind'} {whose} clock.",
+                "Kerberos allows 5 min between any two machines; run NTP or chrony on all.",
+            )
+            self._survey.record("clock", name, skewed if abs(skew) > MOST_SKEW else OK)

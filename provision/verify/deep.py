@@ -7,12 +7,13 @@ from pathlib import PurePosixPath
 from provision.model.desired import Host
 from provision.model.value import Value
 from provision.transport.shell import printable, quote
-from provision.verify.files import as_user, could_not_become
+from provision.verify.daemons import could_not_become
 from provision.verify.findings import OK, Verdict, failed, lacks, not_checked
-from provision.verify.kerberos import Login, kerberos_setup
+from provision.verify.holdings import settings_files
+from provision.verify.kerberos import Login, use_cache, use_krb5_conf
 from provision.verify.people import People
-from provision.verify.probes import Answer
-from provision.verify.survey import Survey, settings_files
+from provision.verify.probes import WORK_FOLDER, Answer
+from provision.verify.survey import Question, Survey
 
 _TOKEN, _IMPERSONATION = "token", "impersonation"
 _STRANGER = "provision-verify-stranger"
@@ -48,26 +49,28 @@ class Trial(Value, frozen=True):
 
 
 def check_deeply(survey: Survey, working: Mapping[str, list[Login]], people: People) -> None:
-    trials = {name: list(_trials(working.get(name, []), people)) for name in survey.hosts}
-    for name in survey.hosts:
-        if not trials[name]:
-            for check in (_TOKEN, _IMPERSONATION):
-                survey.record(check, name, not_checked("the host has no keytab that logs in."))
-        for proxy in filter(None, (_proxy_name(login, people) for login in working.get(name, []))):
+    def question(host: Host) -> Question:
+        logins = working.get(host.name, [])
+        trials = list(_trials(logins, people))
+        for check in () if trials else (_TOKEN, _IMPERSONATION):
+            survey.record(check, host.name, not_checked("the host has no keytab that logs in."))
+        for proxy in filter(None, (_proxy_name(login, people) for login in logins)):
             if not people.someone_served_by(proxy):
                 cause = f"no user is known that {proxy} may act for."
-                survey.record(_IMPERSONATION, name, not_checked(cause))
-    for host, answers in survey.ask(
-        _TOKEN,
-        lambda host: {trial: _command(host, trial) for trial in trials[host.name]},
-        seconds_each=5 * _SECONDS_PER_CALL,
-    ):
-        for trial, answer in answers.items():
-            survey.record(_IMPERSONATION if trial.acting_for else _TOKEN, host.name, _judge(trial, answer))
+                survey.record(_IMPERSONATION, host.name, not_checked(cause))
+
+        def take(answers: dict[Trial, Answer]) -> None:
+            for trial, answer in answers.items():
+                check = _IMPERSONATION if trial.acting_for else _TOKEN
+                survey.record(check, host.name, _judge(trial, answer))
+
+        return Question({trial: _command(host, trial) for trial in trials}, take, 5 * _SECONDS_PER_CALL)
+
+    survey.ask(question)
 
 
 def _trials(logins: list[Login], people: People) -> Iterator[Trial]:
-    callers = sorted((each for each in logins if each.service not in ("HTTP", "host")), key=_users_first)
+    callers = sorted((each for each in logins if not each.is_companion), key=_users_first)
     proxies = {proxy: login for login in callers if (proxy := _proxy_name(login, people))}
     for login in callers[:1]:
         yield Trial(login)
@@ -84,7 +87,7 @@ def _users_first(login: Login) -> bool:
 
 
 def _proxy_name(login: Login, people: People) -> str | None:
-    if login.service in ("HTTP", "host"):
+    if login.is_companion:
         return None
     return next((name for name in (login.service, login.keytab.owner) if name in people.proxies), None)
 
@@ -92,15 +95,15 @@ def _proxy_name(login: Login, people: People) -> str | None:
 def _command(host: Host, trial: Trial) -> str:
     """Runs as the keytab's owner: Hadoop's scripts read files that root should not have to trust."""
     folders = [PurePosixPath(file.path).parent for file in settings_files(host, "core-site.xml")]
-    script = _CLIENT + kerberos_setup(host)
+    script = _CLIENT + WORK_FOLDER + use_krb5_conf(host) + use_cache(0)
     script += "".join(f"export HADOOP_CONF_DIR={quote(str(folder))}\n" for folder in folders[:1])
     script += 'export HADOOP_OPTS="$HADOOP_OPTS -Djava.security.krb5.conf=$KRB5_CONFIG"\n'
-    script += f"{trial.login.kinit()} || exit\n"
+    script += f"soon kinit -k -t {trial.login.key_source} -- {quote(trial.login.principal)} || exit\n"
     if trial.acting_for:
         script += f"export HADOOP_PROXY_USER={quote(trial.acting_for)}\nsoon hdfs dfs -ls -d /"
     else:
         script += f"renewer={quote(trial.login.principal)}\n{_TOKEN_LIFE}"
-    return as_user(trial.login.keytab.owner, script)
+    return f"as_user {quote(trial.login.keytab.owner)} sh -c {quote(script)}"
 
 
 def _judge(trial: Trial, answer: Answer) -> Verdict:

@@ -5,141 +5,150 @@ Only the ticket goes to the server: no key, session key or ticket-granting ticke
 
 from base64 import b64decode
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 
 from provision.model.desired import Host
 from provision.model.errors import HostError
 from provision.model.value import Value
 from provision.transport.shell import emit, quote
 from provision.verify import ccache
-from provision.verify.findings import OK, Verdict, failed, lacks, not_checked
-from provision.verify.kerberos import Login, kerberos_setup, login_of_role, logins_of, use_cache
-from provision.verify.probes import WORK_FOLDER, Answer, probe
-from provision.verify.survey import Survey
+from provision.verify.findings import OK, Verdict, blocked, failed, lacks, not_checked
+from provision.verify.kerberos import CACHE, Login, login_of_role, logins_of, use_cache, use_krb5_conf
+from provision.verify.logins import Logins
+from provision.verify.probes import SLOW_SECONDS, Answer, probe
+from provision.verify.survey import Question, Survey
 from provision.verify.topology import CALLS, MASTERS
 
 THIS_MACHINE = "(this machine)"
 _USER = "user"
-_CACHE = '"${KRB5CCNAME#FILE:}"'
+_TICKETS_PER_SCRIPT = 500
 
 
 class Edge(Value, frozen=True):
     check: str
     caller: str
-    login: Login | None  # None is whoever has logged in on this machine.
     server: str
     service: Login
 
 
 class Edges:
-    def __init__(self, survey: Survey, working: Mapping[str, list[Login]]) -> None:
+    def __init__(self, survey: Survey, logins: Logins) -> None:
         self._survey = survey
-        self._working = working
-        self._tickets: dict[str, dict[Edge, bytes]] = defaultdict(dict)  # By server.
+        self._logins = logins
+        self._tickets: dict[str, list[tuple[Edge, bytes]]] = defaultdict(list)  # By server.
+        self._services = cache(self._services_of_role)
 
-    def check(self) -> None:
+    def question(self, host: Host) -> Question:
+        """Follows the logins in a script, and uses their caches."""
+        edges: dict[Login, list[Edge]] = defaultdict(list)
+        for login, edge in self._edges_from(host):
+            edges[login].append(edge)
+        commands = {}
+        for login, its_edges in edges.items():
+            services = " ".join(dict.fromkeys(quote(edge.service.principal) for edge in its_edges))
+            logged_in = f"{self._logins.cache_of(host, login) or use_cache('none')}[ -s {CACHE} ]"
+            commands["fetch", login] = f"{logged_in} && soon kvno -q -- {services}"
+            commands["cache", login] = f"{logged_in} && base64 {CACHE} 2>/dev/null"
+
+        def take(answers: dict[tuple[str, Login], Answer]) -> None:
+            for login, its_edges in edges.items():
+                if login in self._logins.working[host.name]:
+                    self._take_tickets(its_edges, answers["fetch", login], answers["cache", login])
+                else:
+                    for edge in its_edges:
+                        self._record(edge, not_checked(f"{login} has not logged in."))
+
+        return Question(commands, take)
+
+    def conclude(self) -> None:
         survey = self._survey
-        edges = {name: list(self._edges_from(host)) for name, host in survey.hosts.items()}
-        usable = {name: [each for each in edges[name] if self._can_start(each)] for name in edges}
-        for host, answers in survey.ask(
-            "tickets", lambda host: _fetching(usable[host.name]), setup=kerberos_setup, seconds_each=15
-        ):
-            for edge in usable[host.name]:
-                self._take_ticket(edge, answers[edge])
         if not any(login.is_user for host in survey.hosts.values() for login in logins_of(host)):
             self._fetch_as_operator()
-        self._present_tickets()
+        while any(tickets and name in survey.hosts for name, tickets in self._tickets.items()):
+            survey.ask(self._presenting)
+        for name, tickets in self._tickets.items():
+            for edge, _ in tickets:
+                self._record(edge, not_checked(f"it got a ticket, but this run did not reach {name}."))
 
     def _record(self, edge: Edge, verdict: Verdict) -> None:
         self._survey.record(edge.check, edge.caller, verdict)
 
-    def _edges_from(self, host: Host) -> Iterator[Edge]:
+    def _edges_from(self, host: Host) -> Iterator[tuple[Login, Edge]]:
         for role in host.roles:
             if role in CALLS and (login := login_of_role(host, role)):
-                yield from self._edges(role, host.name, login, CALLS[role])
-        for login in logins_of(host):
-            if login.is_user:
-                yield from self._edges(_USER, host.name, login, MASTERS)
+                yield from ((login, edge) for edge in self._edges(role, host.name, CALLS[role]))
+        for user in logins_of(host):
+            if user.is_user:
+                yield from ((user, edge) for edge in self._edges(_USER, host.name, MASTERS))
 
-    def _edges(self, role: str, caller: str, login: Login | None, called: tuple[str, ...]) -> Iterator[Edge]:
+    def _edges(self, role: str, caller: str, called: tuple[str, ...]) -> Iterator[Edge]:
         for server_role in called:
-            for server in self._survey.with_role(server_role):
-                if service := login_of_role(server, server_role):
-                    yield Edge(f"{role} -> {server_role}", caller, login, server.name, service)
+            for server, service in self._services(server_role):
+                yield Edge(f"{role} -> {server_role}", caller, server, service)
 
-    def _can_start(self, edge: Edge) -> bool:
-        if edge.login not in self._working.get(edge.caller, ()):
-            self._record(edge, not_checked(f"{edge.login} has not logged in."))
-            return False
-        return True
+    def _services_of_role(self, role: str) -> list[tuple[str, Login]]:
+        servers = self._survey.with_role(role)
+        return [(server.name, login) for server in servers if (login := login_of_role(server, role))]
 
     def _fetch_as_operator(self) -> None:
-        edges = list(self._edges(_USER, THIS_MACHINE, None, MASTERS))
-        commands = {edge: _fetching_as_operator(edge) for edge in edges}
-        try:
-            answers = probe(self._survey.pool, None, commands, WORK_FOLDER, 15) if edges else {}
-        except HostError:
-            answers = {}
-        for edge in edges:
-            if edge in answers and not answers[edge].lacks_program:
-                self._take_ticket(edge, answers[edge])
+        for edge in self._edges(_USER, THIS_MACHINE, MASTERS):
+            able = "klist -s && kvno 2>&1 | grep -q out-cache || exit 127"
+            fetch = f'soon kvno -q --out-cache "FILE:$work/out" -- {quote(edge.service.principal)}'
+            commands = [f"({able}; {fetch})", 'base64 "$work/out"']
+            answers = []
+            with suppress(HostError):
+                answers = probe(self._survey.pool, None, commands, SLOW_SECONDS)
+            if answers and not answers[0].lacks_program:
+                self._take_tickets([edge], *answers)
             else:
                 cause = "no host has a user's keytab, and you have no ticket here."
                 self._record(edge, not_checked(cause, "Run `kinit` (MIT 1.19 or later) first."))
 
-    def _take_ticket(self, edge: Edge, answer: Answer) -> None:
-        principal = edge.service.principal
-        if answer.lacks_program:
-            self._record(edge, lacks("kvno"))
-        elif not answer.ok:
-            cause = f"gets no ticket for {principal}: {answer.words}."
-            self._record(edge, failed(cause, "Run `provision apply`; if that stays so, see the KDC's log."))
-        else:
-            try:
-                self._tickets[edge.server][edge] = ccache.tickets(b64decode(answer.text))[principal]
-            except (ccache.BadCache, KeyError, ValueError):
-                self._record(edge, not_checked("its ticket cache is not in MIT's format 4."))
+    def _take_tickets(self, edges: list[Edge], fetch: Answer, encoded_cache: Answer) -> None:
+        try:
+            tickets = ccache.tickets(b64decode(encoded_cache.text))
+        except (ccache.BadCache, ValueError):
+            tickets = {}
+        for edge in edges:
+            principal = edge.service.principal
+            if principal in tickets:
+                self._tickets[edge.server].append((edge, tickets[principal]))
+            elif fetch.lacks_program:
+                self._record(edge, lacks("kvno"))
+            elif fetch.ok:
+                cause = "its ticket cache is not in MIT's format 4."
+                self._record(edge, blocked(cause, "Take ccache_type out of its krb5.conf."))
+            else:
+                cause = f"gets no ticket for {principal}: {fetch.words}."
+                remedy = "Run `provision apply`; if that stays so, see the KDC's log."
+                self._record(edge, failed(cause, remedy))
 
-    def _present_tickets(self) -> None:
-        def commands(server: Host) -> dict[Edge, str]:
-            return {edge: _presenting(edge, ticket) for edge, ticket in self._tickets[server.name].items()}
+    def _presenting(self, server: Host) -> Question | None:
+        if not (waiting := self._tickets.get(server.name)):
+            return None
+        commands = {
+            number: f"{use_cache(number)}{emit(ccache.holding(edge.service.principal, ticket))} >{CACHE} "
+            f"&& {edge.service.open_ticket()}"
+            for number, (edge, ticket) in enumerate(waiting[:_TICKETS_PER_SCRIPT])
+        }
+        commands[0] = use_krb5_conf(server) + commands[0]
 
-        for server, answers in self._survey.ask("tickets", commands, setup=kerberos_setup):
-            del self._tickets[server.name]
-            for edge, answer in answers.items():
+        def take(answers: dict[int, Answer]) -> None:
+            for number, answer in answers.items():
+                edge, _ = waiting[number]
                 self._record(edge, _accepted(edge, answer))
-        for name, tickets in self._tickets.items():
-            for edge in tickets:
-                self._record(edge, not_checked(f"it got a ticket, but this run did not reach {name}."))
+            del waiting[: len(answers)]
 
-
-def _fetching(edges: list[Edge]) -> dict[Edge, str]:
-    numbers = {login: number for number, login in enumerate({edge.login for edge in edges})}
-    commands = {}
-    for edge in edges:
-        if edge.login:
-            log_in_once = f"{{ [ -f {_CACHE} ] || {edge.login.kinit()}; }}"
-            fetch = f"soon kvno -q -- {quote(edge.service.principal)} && base64 {_CACHE} 2>/dev/null"
-            commands[edge] = f"{use_cache(numbers[edge.login])}{log_in_once} && {fetch}"
-    return commands
-
-
-def _fetching_as_operator(edge: Edge) -> str:
-    able = "klist -s && kvno 2>&1 | grep -q out-cache || exit 127"
-    fetch = f'soon kvno -q --out-cache "FILE:$work/out" -- {quote(edge.service.principal)}'
-    return f'{able}; {fetch} && base64 "$work/out" 2>/dev/null'
-
-
-def _presenting(edge: Edge, ticket: bytes) -> str:
-    cache = ccache.holding(edge.service.principal, ticket)
-    return f"{emit(cache)} >{_CACHE} && {edge.service.open_ticket()}"
+        return Question(commands, take, 1)
 
 
 def _accepted(edge: Edge, answer: Answer) -> Verdict:
     if answer.ok:
         return OK
     if answer.lacks_program:
-        return not_checked(f"{edge.server} has no `kvno`.", "Install it to run this check.")
+        return blocked(f"{edge.server} has no `kvno`.", "Install it to run this check.")
     return failed(
         f"{edge.service.keytab.path} on {edge.server} cannot open its ticket: {answer.words}.",
         "Run `provision apply`, and check that both hosts use the same, up-to-date KDCs.",

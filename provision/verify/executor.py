@@ -5,56 +5,84 @@ import stat
 from collections.abc import Iterator
 
 from provision.model.desired import Host
+from provision.model.value import Value
 from provision.transport.shell import printable, quote
 from provision.verify.findings import Verdict, failed, not_checked
+from provision.verify.holdings import Holdings, settings_files
 from provision.verify.probes import Answer
-from provision.verify.survey import Survey, settings_files
+from provision.verify.survey import Question, Survey
 
-GROUP_KEYS = ("yarn.nodemanager.linux-container-executor.group", "mapreduce.tasktracker.group")
+_GROUP_KEYS = ("yarn.nodemanager.linux-container-executor.group", "mapreduce.tasktracker.group")
 _CHECK = "executor"
 _PROGRAMS = {"container-executor.cfg": "container-executor", "taskcontroller.cfg": "task-controller"}
 _PATH_KEY = "yarn.nodemanager.linux-container-executor.path"
 _USUAL_FOLDERS = (
-    '"$(dirname "$(readlink -f "$(command -v yarn || command -v hadoop)")")" /usr/lib/hadoop-yarn/bin '
-    "/usr/lib/hadoop/bin /opt/hadoop/bin /usr/local/hadoop/bin /usr/hdp/current/hadoop-yarn-nodemanager/bin"
+    '"$beside" /usr/lib/hadoop-yarn/bin /usr/lib/hadoop/bin /opt/hadoop/bin /usr/local/hadoop/bin '
+    "/usr/hdp/current/hadoop-yarn-nodemanager/bin"
 )
+_LONGEST_SETTING = 1 << 16
 _STAT = "stat -L -c '%u %G %a %n' --"
 _STAT_LINE = re.compile(r"^([0-9]{1,10}) (\S+) ([0-7]{1,4}) (.+)$", re.MULTILINE)
 
 
-def executor_settings(survey: Survey, host: Host) -> dict[str, str]:
-    """What the executor's file on the host says; nothing if the host has no executor."""
-    return survey.settings(host, *_PROGRAMS)
+class Rules(Value, frozen=True):
+    """Whom the executor's file on a host lets it serve."""
+
+    group: str
+    banned: str
+    exempt: str
+    lowest_uid: str
 
 
-def check_executors(survey: Survey) -> None:
-    def commands(host: Host) -> dict[str, str]:
-        for name, program in _PROGRAMS.items():
-            for file in settings_files(host, name):
-                configured = survey.settings(host, "yarn-site.xml").get(_PATH_KEY)
-                return {"settings": _stat_upwards(file.path), "program": _stat_program(program, configured)}
-        return {}
+class Executors:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._commands: dict[str, dict[str, str]] = {}
+        self.rules: dict[str, Rules] = {}  # For the hosts that have an executor.
 
-    for host, answers in survey.ask(_CHECK, commands):
-        rules = executor_settings(survey, host)
-        group = next((rules[key] for key in GROUP_KEYS if key in rules), "")
-        faults = (*_settings_faults(answers["settings"]), *_program_faults(answers["program"], group))
-        survey.record(_CHECK, host.name, *faults)
+    def read(self, holdings: Holdings) -> None:
+        host = holdings.host
+        for file in settings_files(host, *_PROGRAMS)[:1]:
+            program = _PROGRAMS[file.path.rpartition("/")[2]]
+            self._commands[host.name] = {
+                "settings": _stat_upwards(file.path),
+                "program": _stat_program(program, holdings.settings("yarn-site.xml").get(_PATH_KEY, "")),
+            }
+            if said := {key: text[:_LONGEST_SETTING] for key, text in holdings.settings(*_PROGRAMS).items()}:
+                self.rules[host.name] = Rules(
+                    group=next((said[key] for key in _GROUP_KEYS if key in said), ""),
+                    banned=said.get("banned.users", "yarn,mapred,hdfs,bin"),
+                    exempt=said.get("allowed.system.users", ""),
+                    lowest_uid=said.get("min.user.id", "1000"),
+                )
+
+    def question(self, host: Host) -> Question:
+        def take(answers: dict[str, Answer]) -> None:
+            group = self.rules[host.name].group if host.name in self.rules else ""
+            faults = (*_settings_faults(answers["settings"]), *_program_faults(answers["program"], group))
+            self._survey.record(_CHECK, host.name, *faults)
+
+        return Question(self._commands.pop(host.name, {}), take)
 
 
 def _stat_upwards(path: str) -> str:
     return (
-        f"path=$(readlink -e -- {quote(path)}) || exit; "
-        f'while [ -n "$path" ]; do {_STAT} "$path" || exit; path=${{path%/*}}; done; {_STAT} /'
+        f"(path=$(readlink -e -- {quote(path)}) || exit; set --; "
+        f'while [ -n "$path" ]; do set -- "$@" "$path"; path=${{path%/*}}; done; {_STAT} "$@" /)'
     )
 
 
-def _stat_program(program: str, configured: str | None) -> str:
+def _stat_program(program: str, configured: str) -> str:
+    """Where Hadoop's own folder shows no executor, `stat` says that it is missing."""
     if configured and configured.isprintable() and "${" not in configured:
-        return f"{_STAT} {quote(configured)}"
-    return (
-        f'for folder in {_USUAL_FOLDERS}; do {_STAT} "$folder/{program}" 2>/dev/null && exit; done; exit 127'
-    )
+        return f"{_STAT} {quote(configured[:_LONGEST_SETTING])}"
+    return f"""(beside=$(command -v yarn || command -v hadoop) && beside=$(readlink -f "$beside")
+        beside=${{beside%/*}} home=
+        for folder in {_USUAL_FOLDERS}; do
+            [ -e "$folder/{program}" ] && exec {_STAT} "$folder/{program}"
+            [ -e "$folder/../libexec/yarn-config.sh" ] && home=${{home:-$folder}}
+        done
+        [ -n "$home" ] && exec {_STAT} "$home/{program}"; exit 127)"""
 
 
 def _settings_faults(answer: Answer) -> Iterator[Verdict]:

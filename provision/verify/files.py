@@ -1,33 +1,43 @@
-"""The hosts' files: there, with the right owner and mode, and readable by the daemons that need them."""
+"""The hosts' files: there, with the right owner and mode, and with the inventory's settings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from provision.hosts.site import Site
 from provision.model.desired import Host
 from provision.model.errors import HostError
-from provision.model.files import File, Folder, KeytabFile, SettingsFile
+from provision.model.files import File, Folder, SecretFile, SettingsFile
 from provision.model.observed import FileFacts, HostFacts, Query
-from provision.transport.shell import printable, quote
-from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, lacks, not_checked
-from provision.verify.probes import Answer
-from provision.verify.survey import Survey, settings_files
+from provision.transport.shell import printable
+from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, not_checked
+from provision.verify.holdings import Holdings, settings_files
+from provision.verify.survey import Survey
 
-_NOT_ROOT = 125
-_READ_BY_OTHERS = 0o044
+_HOSTS_AT_ONCE = 250  # Their files wait in memory to be read.
 
 
-def observe(survey: Survey, site: Site) -> None:
+def observe(survey: Survey, site: Site) -> Iterator[Holdings]:
     """The first contact with each host."""
-    for name, facts in site.observe([_query(host) for host in survey.hosts.values()]):
-        if isinstance(facts, HostError):
-            survey.give_up("ssh", name, facts)
-            continue
-        survey.record("ssh", name)
-        survey.files[name] = facts.files
-        survey.record("accounts", name, *_missing_accounts(facts))
-        verdicts = (_access(file, facts.files.get(file.path)) for file in survey.hosts[name].files)
-        survey.record("files", name, *verdicts)
+    secrets: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)  # Each one's digest, by host and path.
+    hosts = list(survey.hosts.values())
+    for first in range(0, len(hosts), _HOSTS_AT_ONCE):
+        for name, facts in site.observe([_query(host) for host in hosts[first : first + _HOSTS_AT_ONCE]]):
+            if isinstance(facts, HostError):
+                survey.give_up(name, facts)
+                continue
+            host = survey.hosts[name]
+            holdings = Holdings(host, facts)
+            survey.record("ssh", name)
+            survey.record("accounts", name, *_missing_accounts(facts))
+            survey.record("files", name, *(_access(file, facts.files.get(file.path)) for file in host.files))
+            for settings_file in settings_files(host):
+                survey.record("settings", name, _drift(settings_file, holdings))
+            for file in host.files:
+                if isinstance(file, SecretFile) and file.path in facts.files:
+                    secrets[file.secret][name, file.path] = facts.files[file.path].digest
+            yield holdings
+    for digests in secrets.values():
+        _compare_secrets(survey, digests)
 
 
 def _query(host: Host) -> Query:
@@ -48,6 +58,10 @@ def _missing_accounts(facts: HostFacts) -> Iterator[Verdict]:
 def _access(file: File, found: FileFacts | None) -> Verdict:
     if found is None:
         return failed(f"{file.path} is missing.", RUN_APPLY)
+    if (found.kind == "folder") != isinstance(file, Folder):
+        return failed(
+            f"{file.path} should not be a {found.kind}.", "Move it away, then run `provision apply`."
+        )
     if isinstance(file, SettingsFile) and file.keep_access:
         return OK
     faults = [
@@ -62,23 +76,25 @@ def _access(file: File, found: FileFacts | None) -> Verdict:
     return failed(f"{file.path} has {', and '.join(faults)}.", RUN_APPLY) if faults else OK
 
 
-def check_settings(survey: Survey) -> None:
-    """Keys and certificates can all be good while Hadoop is told not to use them."""
-    for host in survey.hosts.values():
-        for file in settings_files(host):
-            present = survey.values(host, file)
-            verdict = (
-                not_checked(f"{file.path} could not be read.") if present is None else _drift(file, present)
-            )
-            survey.record("settings", host.name, verdict)
+def _compare_secrets(survey: Survey, digests: dict[tuple[str, str], str]) -> None:
+    usual = Counter(digests[place] for place in sorted(digests)).most_common(1)[0][0]
+    example = min(name for (name, _), digest in digests.items() if digest == usual)
+    for (name, path), digest in digests.items():
+        if digest != usual:
+            survey.record("files", name, failed(f"{path} differs from the one on {example}.", RUN_APPLY))
 
 
-def _drift(file: SettingsFile, present: dict[str, str]) -> Verdict:
+def _drift(file: SettingsFile, holdings: Holdings) -> Verdict:
     """Names keys, never values, which may be secret. Passwords are proved by opening the stores."""
+    if file.path in holdings.unparsable:
+        cause = f"{file.path}: {holdings.unparsable[file.path]}."
+        return failed(cause, "Repair the file, then run `provision apply`.")
+    if (present := holdings.values.get(file.path)) is None:
+        return not_checked(f"{file.path} is not there.")
     differing = [
         key
         for key, setting in file.settings.items()
-        if not setting.password and setting.merged_with(present.get(key)) != present.get(key)
+        if key not in present or (not setting.password and setting.merged_with(present[key]) != present[key])
     ]
     if not differing:
         return OK
@@ -86,60 +102,4 @@ def _drift(file: SettingsFile, present: dict[str, str]) -> Verdict:
     return failed(
         f"{file.path} differs from the inventory in {differing[0]}{more}.",
         "See `provision plan`, then apply it and restart the daemons.",
-    )
-
-
-def check_readable(survey: Survey) -> None:
-    """Trying it as the daemon's account also covers its groups, the folders above, and ACLs."""
-
-    def commands(host: Host) -> dict[str, str]:
-        needs = _needs(host, survey.files[host.name])
-        return {user: _unreadable(user, paths) for user, paths in needs.items()}
-
-    for host, answers in survey.ask("files", commands):
-        survey.record("files", host.name, *(_could_read(user, answer) for user, answer in answers.items()))
-
-
-def _needs(host: Host, present: dict[str, FileFacts]) -> dict[str, dict[str, None]]:
-    """An account needs its keytabs, and the files that root shares with those keytabs' roles."""
-    files = [file for file in host.files if file.path in present and not isinstance(file, Folder)]
-    shared = [file for file in files if file.owner == "root" and file.mode & _READ_BY_OTHERS]
-    needs: dict[str, dict[str, None]] = defaultdict(dict)
-    for keytab in files:
-        if isinstance(keytab, KeytabFile) and keytab.owner != "root":
-            also = [file for file in shared if not set(file.roles).isdisjoint(keytab.roles)]
-            needs[keytab.owner].update(dict.fromkeys(file.path for file in (keytab, *also)))
-    return needs
-
-
-def as_user(user: str, script: str) -> str:
-    """A command that runs the script under that account, with its groups."""
-    name, shell = quote(user), f"sh -c {quote(script)}"
-    return (
-        f'if [ "$(id -u)" = "$(id -u {name})" ]; then {shell}; '
-        f'elif [ "$(id -u)" = 0 ]; then runuser -u {name} -- {shell}; else exit {_NOT_ROOT}; fi'
-    )
-
-
-def could_not_become(user: str, answer: Answer) -> Verdict:
-    if answer.lacks_program:
-        return lacks("runuser")
-    if answer.status == _NOT_ROOT:
-        return not_checked(f"acting as {user} takes root.", "Log in as root, or use sudo.")
-    return not_checked(f"could not act as {user}: {answer.words}.")
-
-
-def _unreadable(user: str, paths: dict[str, None]) -> str:
-    listed = " ".join(map(quote, paths))
-    return as_user(user, f'for path in {listed}; do [ -r "$path" ] || echo "$path"; done')
-
-
-def _could_read(user: str, answer: Answer) -> Verdict:
-    if not answer.ok:
-        return could_not_become(user, answer)
-    if not answer.text:
-        return OK
-    return failed(
-        f"{user} cannot read {answer.words}.",
-        f"Put {user} in the files' group, and let it enter the folders above them.",
     )

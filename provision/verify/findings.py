@@ -13,6 +13,7 @@ class Verdict(Value, frozen=True):
     result: Result
     cause: str = ""
     remedy: str = ""
+    blocked: bool = False
 
 
 class Finding(Value, frozen=True):
@@ -21,6 +22,7 @@ class Finding(Value, frozen=True):
     result: Result
     cause: str
     remedy: str
+    blocked: bool = False
 
 
 OK = Verdict("ok")
@@ -36,8 +38,14 @@ def warning(cause: str, remedy: str) -> Verdict:
 
 
 def not_checked(cause: str, remedy: str = "") -> Verdict:
+    """For what there is nothing to try on yet, or what another finding explains."""
     return Verdict("not checked", cause, remedy)
 
 
+def blocked(cause: str, remedy: str) -> Verdict:
+    """For what may be broken with nothing else to show it, so that the run must not pass."""
+    return Verdict("not checked", cause, remedy, blocked=True)
+
+
 def lacks(program: str) -> Verdict:
-    return not_checked(f"the host has no `{program}`.", "Install it to run this check.")
+    return blocked(f"the host has no `{program}`.", "Install it to run this check.")

@@ -1,36 +1,49 @@
 """Whether each host gets an answer from the KDCs. Asking for an unknown name needs no key."""
 
+from provision.model.desired import Host
 from provision.transport.shell import emit, quote
-from provision.verify.findings import OK, Verdict, failed, lacks
-from provision.verify.kerberos import kerberos_setup
+from provision.verify.findings import OK, Verdict, failed, not_checked
+from provision.verify.kerberos import use_cache, use_krb5_conf
 from provision.verify.probes import Answer
-from provision.verify.survey import Survey
+from provision.verify.survey import Question, Survey
 
 _UNKNOWN = "provision-verify-no-such-principal"
 _ITS_OWN = ""
 
 
-def check_kdcs(survey: Survey) -> set[str]:
-    """Returns the hosts that reach no KDC by their own krb5.conf."""
-    realm = survey.desired.kdc.realm
-    kinit = f"soon kinit {quote(f'{_UNKNOWN}@{realm}')}"
-    commands = {_ITS_OWN: kinit}
-    for server in survey.desired.kdc.servers:
-        conf = emit(f"[realms]\n{realm} = {{\nkdc = {server}\n}}\n".encode())
-        commands[server] = f'export KRB5_CONFIG="$work/krb5.conf"; {conf} >"$KRB5_CONFIG" && {kinit}'
-    cut_off = set()
-    for host, answers in survey.ask("kdc", lambda _: commands, setup=kerberos_setup, seconds_each=15):
-        verdicts = {server: _reached(realm, server, answer) for server, answer in answers.items()}
-        survey.record("kdc", host.name, *verdicts.values())
-        if verdicts[_ITS_OWN].result == "failed":
-            cut_off.add(host.name)
-    return cut_off
+class Kdcs:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self.reaching: set[str] = set()  # The hosts that get an answer by their own krb5.conf.
+        self.cut_off: set[str] = set()
+
+    def question(self, host: Host) -> Question:
+        """Goes before any other use of Kerberos in a script: it picks the krb5.conf, and sets `$cut_off`."""
+        realm = self._survey.desired.kdc.realm
+        reach = f"reach_kdc {quote(f'{_UNKNOWN}@{realm}')}"
+        commands = {
+            _ITS_OWN: f"{use_krb5_conf(host)}{use_cache('none')}{reach} || {{ cut_off=$?; (exit $cut_off); }}"
+        }
+        for server in self._survey.desired.kdc.servers:
+            conf = emit(f"[realms]\n{realm} = {{\nkdc = {server}\n}}\n".encode())
+            path = f'"$work/krb5-{len(commands)}.conf"'
+            commands[server] = f"(export KRB5_CONFIG={path}; {conf} >{path} && {reach})"
+
+        def take(answers: dict[str, Answer]) -> None:
+            verdicts = (_reached(realm, server, answer) for server, answer in answers.items())
+            self._survey.record("kdc", host.name, *verdicts)
+            if answers[_ITS_OWN].ok:
+                self.reaching.add(host.name)
+            elif not answers[_ITS_OWN].lacks_program:
+                self.cut_off.add(host.name)
+
+        return Question(commands, take)
 
 
 def _reached(realm: str, server: str, answer: Answer) -> Verdict:
     if answer.lacks_program:
-        return lacks("kinit")
-    if "not found in Kerberos database" in answer.text:
+        return not_checked("the host has no `kinit`.", "Install it to run this check.")
+    if answer.ok:
         return OK
     if server == _ITS_OWN:
         return failed(

@@ -4,11 +4,12 @@ from provision.model.desired import Host
 from provision.model.files import KeytabFile
 from provision.model.value import Value
 from provision.transport.shell import quote
-from provision.verify.probes import WORK_FOLDER
-from provision.verify.survey import settings_files
+from provision.verify.holdings import settings_files
+
+CACHE = '"${KRB5CCNAME#FILE:}"'  # The path of the cache in use.
 
 
-class Login(Value, frozen=True):
+class Login(Value, frozen=True, cache_hash=True):
     keytab: KeytabFile
     principal: str
 
@@ -23,12 +24,19 @@ class Login(Value, frozen=True):
     def is_user(self) -> bool:
         return "/" not in self.principal
 
-    def kinit(self) -> str:
-        return f"soon kinit -k -t {quote('FILE:' + self.keytab.path)} -- {quote(self.principal)}"
+    @property
+    def is_companion(self) -> bool:
+        """HTTP/ and host/ only keep a role's own identity company."""
+        return self.service in ("HTTP", "host")
+
+    @property
+    def key_source(self) -> str:
+        """The keytab, as an argument for MIT's programs."""
+        return quote(f"FILE:{self.keytab.path}")
 
     def open_ticket(self) -> str:
         """Takes the ticket for this principal from the cache, or else from the KDC, and decrypts it."""
-        return f"soon kvno -k {quote('FILE:' + self.keytab.path)} -- {quote(self.principal)}"
+        return f"kvno -k {self.key_source} -- {quote(self.principal)}"
 
 
 def logins_of(host: Host) -> list[Login]:
@@ -37,19 +45,14 @@ def logins_of(host: Host) -> list[Login]:
 
 
 def login_of_role(host: Host, role: str) -> Login | None:
-    """The role's own identity: HTTP/ and host/ only keep it company."""
     own = (login for login in logins_of(host) if role in login.keytab.roles and not login.is_user)
-    return next((login for login in own if login.service not in ("HTTP", "host")), None)
+    return next((login for login in own if not login.is_companion), None)
 
 
-def use_cache(number: int) -> str:
-    return f'export KRB5CCNAME="FILE:$work/cache{number}"; '
+def use_cache(name: int | str) -> str:
+    return f'export KRB5CCNAME="FILE:$work/cache-{name}"; '
 
 
 def use_krb5_conf(host: Host) -> str:
     paths = [file.path for file in settings_files(host) if file.syntax == "krb5"]
-    return f"export KRB5_CONFIG={quote(paths[0] if paths else '/etc/krb5.conf')}\n"
-
-
-def kerberos_setup(host: Host) -> str:
-    return WORK_FOLDER + use_krb5_conf(host) + use_cache(0) + "\n"
+    return f"export KRB5_CONFIG={quote(paths[0] if paths else '/etc/krb5.conf')}; "

@@ -6,17 +6,22 @@ others try only if their keytab has a chance.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator
+from hashlib import sha256
 
 from keystore import keytab
 from keystore.errors import KeystoreError
 from provision.model.desired import Host
-from provision.transport.shell import quote
-from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, lacks, not_checked
-from provision.verify.kerberos import Login, kerberos_setup, logins_of, use_cache
+from provision.model.files import KeytabFile
+from provision.model.value import Value
+from provision.transport.shell import printable, quote
+from provision.verify.clocks import Clocks
+from provision.verify.findings import OK, RUN_APPLY, Verdict, blocked, failed, lacks, not_checked
+from provision.verify.holdings import Holdings
+from provision.verify.kdcs import Kdcs
+from provision.verify.kerberos import CACHE, Login, use_cache
 from provision.verify.probes import Answer
-from provision.verify.survey import Survey
+from provision.verify.survey import Question, Survey
 
 _CHECK = "login"
 _KEY_REFUSED = ("Preauthentication failed", "Password incorrect", "Decrypt integrity check failed")
@@ -29,118 +34,199 @@ _REMEDIES = {
     "no suitable keys": "Allow the keytab's enctypes in the host's krb5.conf.",
 }
 _KVNO = re.compile(r": kvno = ([0-9]{1,10})\b")
-# The start of the ticket in `klist`, by the KDC's clock, then `date +%s`.
-_TWO_CLOCKS = re.compile(r"^(\d\d/\d\d/\d\d \d\d:\d\d:\d\d) .*krbtgt/(?s:.*)^([0-9]{1,12})\Z", re.MULTILINE)
+
+
+class _Keys(Value, frozen=True):
+    """What a keytab holds for one principal. Like keys in two of a host's keytabs are tried once."""
+
+    principal: str
+    kvnos: frozenset[int]
+    digest: bytes
+
+
+class _Scouted(Value, frozen=True):
+    """What the first holder of a shared principal found."""
+
+    host: str
+    keys: _Keys
+    refused: bool
+    kvno: int | None
 
 
 class Logins:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, kdcs: Kdcs, clocks: Clocks) -> None:
         self._survey = survey
-        self._held: dict[str, dict[Login, set[int]]] = defaultdict(dict)  # Each host's kvnos.
-        self._issued: dict[str, int] = {}  # The kvno that the KDC uses.
-        self._refused: dict[str, str] = {}  # Where a principal's key was refused.
+        self._kdcs = kdcs
+        self._clocks = clocks
+        self._held: dict[str, dict[Login, _Keys]] = defaultdict(dict)
+        self._scouted: dict[str, _Scouted] = {}
         self.working: dict[str, list[Login]] = defaultdict(list)
-        self.ahead_of_kdc: dict[str, float] = {}  # Seconds, for hosts that logged in.
 
-    def check(self, cut_off: set[str]) -> None:
-        for host in self._survey.hosts.values():
-            for verdict in self._read_keytabs(host, host.name in cut_off):
-                self._survey.record(_CHECK, host.name, verdict)
-        first: dict[str, tuple[int, str]] = {}  # The first holder of each principal's newest key.
-        for name, held in self._held.items():
-            for login, kvnos in held.items():
-                if login.principal not in first or max(kvnos) > first[login.principal][0]:
-                    first[login.principal] = max(kvnos), name
-        self._try({n: [e for e in held if first[e.principal][1] == n] for n, held in self._held.items()})
-        rest = {n: [e for e in held if first[e.principal][1] != n] for n, held in self._held.items()}
-        self._try({name: [each for each in rest[name] if self._has_a_chance(name, each)] for name in rest})
+    def read(self, holdings: Holdings) -> None:
+        for verdict in self._read_keytabs(holdings):
+            self._survey.record(_CHECK, holdings.host.name, verdict)
 
-    def _read_keytabs(self, host: Host, cut_off: bool) -> Iterator[Verdict]:
-        for login in logins_of(host):
-            content = self._survey.content(host, login.keytab.path)
-            if content is None:
-                yield not_checked(f"{login.keytab.path} is not there.")
+    def _read_keytabs(self, holdings: Holdings) -> Iterator[Verdict]:
+        for file in holdings.host.files:
+            if not isinstance(file, KeytabFile):
                 continue
+            if (content := holdings.content(file.path)) is None:
+                yield not_checked(f"{file.path} is not there.")
+                continue
+            entries = defaultdict(list)
             try:
-                kvnos = {entry.kvno for entry in keytab.decode(content) if entry.principal == login.principal}
+                for entry in keytab.decode(content):
+                    entries[entry.principal].append((entry.kvno, entry.enctype, entry.key))
             except KeystoreError as error:
-                yield failed(f"{login.keytab.path}: {error}.", RUN_APPLY)
+                yield failed(f"{file.path}: {printable(str(error))}.", RUN_APPLY)
                 continue
-            if not kvnos:
-                yield failed(f"{login.keytab.path} has no key for {login.principal}.", RUN_APPLY)
-            elif cut_off:
-                yield not_checked("the host reaches no KDC.")
-            else:
-                self._held[host.name][login] = kvnos
+            for principal in file.principals:
+                if own := entries[principal]:
+                    kvnos, digest = frozenset(kvno for kvno, _, _ in own), sha256(repr(own).encode()).digest()
+                    self._held[holdings.host.name][Login(file, principal)] = _Keys(principal, kvnos, digest)
+                else:
+                    yield failed(f"{file.path} has no key for {principal}.", RUN_APPLY)
 
-    def _has_a_chance(self, name: str, login: Login) -> bool:
-        verdict = self._wrong_kvno(name, login)
-        if not verdict and (where := self._refused.get(login.principal)):
-            verdict = not_checked(f"{login.principal} was refused on {where}; more tries could lock it out.")
-        if verdict:
-            self._survey.record(_CHECK, name, verdict)
-        return verdict is None
+    def scout(self) -> None:
+        """Try each shared principal on one host. If that reaches no KDC, find a holder that does."""
+        self._scout_among(lambda _: True)
+        doubtful = {name for holders in self._unscouted().values() for name, _ in holders}
+        self._survey.ask(lambda host: self._kdcs.question(host) if host.name in doubtful else None)
+        self._scout_among(self._kdcs.reaching.__contains__)
 
-    def _try(self, logins: Mapping[str, list[Login]]) -> None:
-        for host, answers in self._survey.ask(
-            _CHECK, lambda host: _commands(logins.get(host.name, [])), setup=kerberos_setup, seconds_each=15
-        ):
-            for login in logins[host.name]:
-                kinit, kvno, ticket = (answers[step, login] for step in ("kinit", "kvno", "ticket"))
-                if issued := _KVNO.search(kvno.text):
-                    self._issued[login.principal] = int(issued[1])
-                if kinit.ok:
-                    self.working[host.name].append(login)
-                    self._compare_clocks(host, kinit)
-                self._survey.record(_CHECK, host.name, self._judge(host.name, login, kinit, ticket))
+    def _unscouted(self) -> dict[str, list[tuple[str, Login]]]:
+        holders = defaultdict(list)
+        for name in self._survey.hosts:
+            for login in self._held[name]:
+                if login.principal not in self._scouted:
+                    holders[login.principal].append((name, login))
+        return {principal: each for principal, each in holders.items() if each[0][0] != each[-1][0]}
 
-    def _judge(self, name: str, login: Login, kinit: Answer, ticket: Answer) -> Verdict:
-        if kinit.lacks_program:
-            return lacks("kinit")
-        if any(words in kinit.text for words in _KEY_REFUSED):
-            self._refused[login.principal] = name
-            cause = f"stale key: the KDC refuses {login} (kvno {max(self._held[name][login])})."
-            return self._wrong_kvno(name, login) or failed(cause, RUN_APPLY)
-        if not kinit.ok:
-            remedy = next((each for words, each in _REMEDIES.items() if words in kinit.text), "")
-            return failed(f"{login} cannot log in: {kinit.words}.", remedy or "See the KDC's log.")
-        if login.is_user:
-            return OK
-        if ticket.lacks_program:
-            return lacks("kvno")
-        if not ticket.ok:
-            cause = f"{login} logs in, but cannot accept a ticket: {ticket.words}."
-            return self._wrong_kvno(name, login) or failed(cause, RUN_APPLY)
-        return self._wrong_kvno(name, login) or OK
+    def _scout_among(self, able: Callable[[str], bool]) -> None:
+        chosen: dict[str, list[Login]] = defaultdict(list)
+        for holders in self._unscouted().values():
+            if candidates := [(name, login) for name, login in holders if able(name)]:
+                name, login = max(candidates, key=lambda each: max(self._held[each[0]][each[1]].kvnos))
+                chosen[name].append(login)
 
-    def _wrong_kvno(self, name: str, login: Login) -> Verdict | None:
-        held, issued = self._held[name][login], self._issued.get(login.principal)
-        if issued is None or issued in held or 0 in held:  # An entry labelled 0 matches any kvno.
-            return None
-        if issued > max(held):
-            return failed(f"stale kvno: {login} has kvno {max(held)}, and the KDC uses {issued}.", RUN_APPLY)
-        return failed(
-            f"{login} has kvno {max(held)}, but the KDC still uses {issued}.",
-            "Check that every KDC is up to date, then run `provision apply`.",
+        def question(host: Host) -> Question:
+            def take(answers: dict[tuple[str, Login], Answer]) -> None:
+                for login in chosen[host.name] if host.name in self._kdcs.reaching else ():
+                    keys = self._held[host.name][login]
+                    refused, kvno = _is_refusal(answers["kinit", login]), _kvno(answers["kvno", login])
+                    self._scouted[login.principal] = _Scouted(host.name, keys, refused, kvno)
+
+            logins = chosen[host.name]
+            commands = {("kinit", login): self._log_in(host, login) for login in logins}
+            commands |= {("kvno", login): f"kvno_in_use {quote(login.principal)}" for login in logins}
+            return Question(commands, take)
+
+        self._survey.ask(
+            lambda host: self._kdcs.question(host) if host.name in chosen else None,
+            lambda host: question(host) if host.name in chosen else None,
         )
 
-    def _compare_clocks(self, host: Host, kinit: Answer) -> None:
-        if clocks := _TWO_CLOCKS.search(kinit.text[:4096]):
-            try:
-                at_kdc = datetime.strptime(clocks[1], "%m/%d/%y %H:%M:%S").replace(tzinfo=UTC)
-            except ValueError:
-                return
-            self.ahead_of_kdc[host.name] = int(clocks[2]) - at_kdc.timestamp()
+    def cache_of(self, host: Host, login: Login) -> str | None:
+        """A command that picks the cache into which `question` logs in, unless the keytab lacks the key."""
+        keys = self._held[host.name].get(login)
+        return use_cache(sha256(keys.digest + keys.principal.encode()).hexdigest()[:16]) if keys else None
+
+    def _log_in(self, host: Host, login: Login) -> str:
+        return f"{self.cache_of(host, login)}log_in {login.key_source} {quote(login.principal)}"
+
+    def _distinct(self, host: Host) -> list[Login]:
+        return list({keys: login for login, keys in self._held[host.name].items()}.values())
+
+    def question(self, host: Host) -> Question:
+        held, distinct = self._held[host.name], self._distinct(host)
+        commands = {
+            ("kinit", held[login]): self._log_in(host, login)
+            for login in distinct
+            if self._has_a_chance(held[login])
+        }
+        for login in distinct:
+            ask_kvno = f"kvno_in_use {quote(login.principal)}"
+            # With a ticket, opening it also tells the kvno.
+            opening = "true" if login.is_user else f"soon {login.open_ticket()}"
+            commands["ticket", held[login]] = (
+                f"{self.cache_of(host, login)}if [ -s {CACHE} ]; then {opening}; else {ask_kvno}; fi"
+            )
+
+        def take(answers: dict[tuple[str, _Keys], Answer]) -> None:
+            for login, keys in held.items():
+                kinit, ticket = answers.get(("kinit", keys)), answers["ticket", keys]
+                if kinit and kinit.ok:
+                    self.working[host.name].append(login)
+                    self._clocks.see_login(host, kinit)
+                if host.name in self._kdcs.cut_off:
+                    verdict = not_checked("the host reaches no KDC.")
+                elif kinit:
+                    verdict = _judge(login, keys, kinit, ticket)
+                else:
+                    verdict = self._judge_untried(host, login, keys, _kvno(ticket))
+                self._survey.record(_CHECK, host.name, verdict)
+
+        return Question(commands, take)
+
+    def _has_a_chance(self, keys: _Keys) -> bool:
+        scouted = self._scouted.get(keys.principal)
+        return not scouted or (not scouted.refused and (keys == scouted.keys or _holds(keys, scouted.kvno)))
+
+    def _judge_untried(self, host: Host, login: Login, keys: _Keys, kvno: int | None) -> Verdict:
+        """What the KDC told this host counts for more than what another host says it was told."""
+        scouted = self._scouted[login.principal]
+        if wrong := _wrong_kvno(login, keys, scouted.kvno if kvno is None else kvno):
+            return wrong
+        if scouted.refused and scouted.host == host.name:
+            return _stale_key(login, keys)
+        outcome = "was refused" if scouted.refused else f"has kvno {scouted.kvno}"
+        cause = f"{login.principal} {outcome} on {scouted.host}; more tries could lock it out."
+        return blocked(cause, "Repair that host, or leave it out with --limit.")
 
 
-def _commands(logins: list[Login]) -> dict[tuple[str, Login], str]:
-    commands = {
-        ("kinit", login): f"{use_cache(number)}{login.kinit()} && {{ klist; date +%s; }}"
-        for number, login in enumerate(logins)
-    }
-    for number, login in enumerate(logins):
-        # Any login that worked can ask which kvno the KDC uses.
-        any_cache = f'for cache in "$work/cache{number}" "$work"/cache*; do [ -f "$cache" ] && break; done'
-        commands["kvno", login] = f'{any_cache}; soon kvno -c "FILE:$cache" -- {quote(login.principal)}'
-        commands["ticket", login] = use_cache(number) + login.open_ticket()
-    return commands
+def _judge(login: Login, keys: _Keys, kinit: Answer, ticket: Answer) -> Verdict:
+    if kinit.lacks_program:
+        return lacks("kinit")
+    wrong_kvno = _wrong_kvno(login, keys, _kvno(ticket))
+    if _is_refusal(kinit):
+        return wrong_kvno or _stale_key(login, keys)
+    if not kinit.ok:
+        remedy = next((each for words, each in _REMEDIES.items() if words in kinit.text), "")
+        return failed(f"{login} cannot log in: {kinit.words}.", remedy or "See the KDC's log.")
+    if login.is_user:
+        return OK
+    if ticket.lacks_program:
+        return lacks("kvno")
+    if not ticket.ok or _kvno(ticket) is None:
+        return wrong_kvno or failed(
+            f"{login} logs in, but cannot accept a ticket: {ticket.words}.", RUN_APPLY
+        )
+    return wrong_kvno or OK
+
+
+def _is_refusal(kinit: Answer) -> bool:
+    return any(words in kinit.text for words in _KEY_REFUSED)
+
+
+def _kvno(answer: Answer) -> int | None:
+    found = _KVNO.search(answer.text)
+    return int(found[1]) if found else None
+
+
+def _holds(keys: _Keys, kvno: int | None) -> bool:
+    return kvno is None or kvno in keys.kvnos or 0 in keys.kvnos  # An entry labelled 0 matches any kvno.
+
+
+def _stale_key(login: Login, keys: _Keys) -> Verdict:
+    return failed(f"stale key: the KDC refuses {login} (kvno {max(keys.kvnos)}).", RUN_APPLY)
+
+
+def _wrong_kvno(login: Login, keys: _Keys, issued: int | None) -> Verdict | None:
+    if issued is None or _holds(keys, issued):
+        return None
+    if issued > (newest := max(keys.kvnos)):
+        return failed(f"stale kvno: {login} has kvno {newest}, and the KDC uses {issued}.", RUN_APPLY)
+    return failed(
+        f"{login} has kvno {newest}, but the KDC still uses {issued}.",
+        "Check that every KDC is up to date, then run `provision apply`.",
+    )

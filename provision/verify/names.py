@@ -4,26 +4,47 @@ import ipaddress
 from collections import defaultdict
 from collections.abc import Iterator
 
+from provision.model.desired import Host
 from provision.transport.shell import printable, quote
-from provision.verify.findings import OK, Verdict, failed, lacks
+from provision.verify.findings import OK, Verdict, failed, lacks, warning
 from provision.verify.probes import Answer
-from provision.verify.survey import Survey
+from provision.verify.survey import Question, Survey
 from provision.verify.topology import servers_of
 
-# Prints the address that Java would pick, then what that resolves back to.
-_LOOK_UP = """look_up() {
-    found=$(soon getent ahostsv4 "$1" || soon getent ahosts "$1") || return
-    echo "${found%% *}"
-    soon getent hosts "${found%% *}"
-}
-"""
 _FIX_NAMES = "Correct DNS or /etc/hosts, so that the full name comes first."
 
 
-def check_own_names(survey: Survey) -> None:
-    commands = {"name": "soon hostname -f"}
-    for host, answers in survey.ask("name", lambda _: commands):
-        survey.record("name", host.name, _own_name(host.name, answers["name"]))
+class Names:
+    """Each host looks up itself and its servers, and each server its callers."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._peers: dict[str, dict[str, None]] = defaultdict(dict)
+        self._addresses: dict[str, dict[str, str]] = defaultdict(dict)  # Of each name, by who looked it up.
+        for host in survey.hosts.values():
+            self._peers[host.name][host.name] = None
+            for server in servers_of(survey, host):
+                self._peers[host.name][server.name] = self._peers[server.name][host.name] = None
+
+    def own_name(self, host: Host) -> Question:
+        return Question(
+            {"name": "soon hostname -f"},
+            lambda answers: self._survey.record("name", host.name, _own_name(host.name, answers["name"])),
+        )
+
+    def lookups(self, host: Host) -> Question:
+        def take(answers: dict[str, Answer]) -> None:
+            for name, answer in answers.items():
+                self._survey.record("lookup", host.name, _round_trip(name, answer))
+                if answer.ok and answer.text:
+                    self._addresses[name][host.name] = printable(answer.text.split(maxsplit=1)[0])
+
+        return Question({name: f"look_up {quote(name)}" for name in self._peers[host.name]}, take, 1)
+
+    def conclude(self) -> None:
+        for name, seen in self._addresses.items():
+            for host, verdict in _disagreements(name, seen):
+                self._survey.record("lookup", host, verdict)
 
 
 def _own_name(name: str, answer: Answer) -> Verdict:
@@ -37,32 +58,10 @@ def _own_name(name: str, answer: Answer) -> Verdict:
     )
 
 
-def check_lookups(survey: Survey) -> None:
-    """Each host looks up itself and its servers, and each server its callers."""
-    peers: dict[str, dict[str, None]] = defaultdict(dict)
-    for host in survey.hosts.values():
-        peers[host.name][host.name] = None
-        for server in servers_of(survey, host):
-            peers[host.name][server.name] = peers[server.name][host.name] = None
-    addresses: dict[str, dict[str, str]] = defaultdict(dict)  # Of each name, by who looked it up.
-    for host, answers in survey.ask(
-        "lookup",
-        lambda host: {name: f"look_up {quote(name)}" for name in peers[host.name]},
-        setup=lambda _: _LOOK_UP,
-    ):
-        for name, answer in answers.items():
-            survey.record("lookup", host.name, _round_trip(name, answer))
-            if answer.ok and answer.text:
-                addresses[name][host.name] = answer.text.split()[0]
-    for name, seen in addresses.items():
-        for verdict in _hidden_on_loopback(name, seen):
-            survey.record("lookup", name, verdict)
-
-
 def _round_trip(name: str, answer: Answer) -> Verdict:
     if answer.lacks_program:
         return lacks("getent")
-    words = answer.text.split()
+    words = answer.text.split(maxsplit=3)
     if not words:
         return failed(f"{name} does not resolve.", "Add it to DNS or /etc/hosts.")
     address = printable(words[0])
@@ -73,13 +72,20 @@ def _round_trip(name: str, answer: Answer) -> Verdict:
     return OK
 
 
-def _hidden_on_loopback(name: str, seen: dict[str, str]) -> Iterator[Verdict]:
-    own = seen.get(name, "")
+def _disagreements(name: str, seen: dict[str, str]) -> Iterator[tuple[str, Verdict]]:
+    if not (own := seen.get(name)):
+        return
     if _is_loopback(own) and not all(map(_is_loopback, seen.values())):
-        yield failed(
-            f"it resolves {name} to {own}, so its daemons listen where no other host can reach them.",
-            "Take the name off the loopback line of its /etc/hosts.",
-        )
+        cause = f"it resolves {name} to {own}, so its daemons listen where no other host can reach them."
+        yield name, failed(cause, "Take the name off the loopback line of its /etc/hosts.")
+        return
+    for host, address in seen.items():
+        if address != own:
+            cause = f"{name} is {address} here, but {own} on that host itself."
+            if _is_loopback(address):
+                yield host, failed(cause, _FIX_NAMES)
+            else:
+                yield host, warning(cause, "Unless both addresses lead to it, correct DNS or /etc/hosts.")
 
 
 def _is_loopback(address: str) -> bool:

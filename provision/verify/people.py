@@ -6,14 +6,16 @@ from collections.abc import Iterable
 from provision.inventory.hadoop import Hadoop
 from provision.model.desired import Host
 from provision.transport.shell import quote
-from provision.verify.findings import OK, Verdict, lacks, warning
+from provision.verify.findings import OK, Verdict, failed, lacks, warning
+from provision.verify.holdings import Holdings
 from provision.verify.kerberos import logins_of
 from provision.verify.probes import Answer
-from provision.verify.survey import Survey
+from provision.verify.survey import Question, Survey
 from provision.verify.topology import MASTERS
 
 # Members' names come from a host and go to others, so only plain ones are taken.
 _ACCOUNT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}")
+_MAPPING_KEY = "hadoop.security.group.mapping"
 
 
 class People:
@@ -24,23 +26,31 @@ class People:
         lists = [hadoop.users, *(queue.submit for queue in hadoop.queues.values()), *self.proxies.values()]
         self._users = [user for each in lists for user in each.users if user != "*"]
         self._members: dict[str, list[str]] = {group: [] for each in lists for group in each.groups}
+        self.groups = self._members.keys()
+        self._with_other_groups: set[str] = set()  # Masters whose Hadoop does not ask the system for groups.
 
-    def look_up_groups(self) -> None:
+    def read(self, holdings: Holdings) -> None:
+        mapping = holdings.settings("core-site.xml").get(_MAPPING_KEY)
+        if mapping and "Unix" not in mapping:
+            self._with_other_groups.add(holdings.host.name)
+
+    def question(self, host: Host) -> Question:
         """Hadoop resolves groups on the masters, so that is where they have to exist."""
 
-        def commands(host: Host) -> dict[str, str]:
-            groups = () if set(host.roles).isdisjoint(MASTERS) else self._members
-            return {group: f"soon getent group -- {quote(group)}" for group in groups}
-
-        for host, answers in self._survey.ask("accounts", commands):
+        def take(answers: dict[str, Answer]) -> None:
             for group, answer in answers.items():
-                self._survey.record("accounts", host.name, self._take_members(group, answer))
+                self._survey.record("accounts", host.name, self._take_members(host, group, answer))
 
-    def _take_members(self, group: str, answer: Answer) -> Verdict:
+        groups = () if set(host.roles).isdisjoint(MASTERS) else self._members
+        return Question({group: f"soon getent group -- {quote(group)}" for group in groups}, take)
+
+    def _take_members(self, host: Host, group: str, answer: Answer) -> Verdict:
         if answer.lacks_program:
             return lacks("getent")
+        if not answer.ok and host.name in self._with_other_groups:
+            return warning(f"the system has no group {group}.", f"Check that {_MAPPING_KEY} finds it.")
         if not answer.ok:
-            return warning(f"missing group {group}, so the ACLs that name it admit nobody.", "Create it.")
+            return failed(f"missing group {group}, so the ACLs that name it admit nobody.", "Create it.")
         self._members[group] += filter(_ACCOUNT.fullmatch, answer.text.rpartition(":")[2].split(","))
         return OK
 

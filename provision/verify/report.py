@@ -50,11 +50,20 @@ def totals(findings: Sequence[Finding]) -> dict[str, int]:
     return {result: sum(each.result == result for each in findings) for result in _LABELS}
 
 
+def passed(findings: Sequence[Finding]) -> bool:
+    return not _doubt(findings) and not any(each.result == "failed" for each in findings)
+
+
+def _doubt(findings: Sequence[Finding]) -> str:
+    if checks := sorted({each.check for each in findings if each.blocked}):
+        return f"Not proved, since these could not run everywhere: {', '.join(checks)}."
+    return "Nothing was proved." if all(each.result == "not checked" for each in findings) else ""
+
+
 def summary(findings: Sequence[Finding]) -> str:
     count = totals(findings)
     failing = {each.host for each in findings if each.result == "failed"}
     where = f" on {len(failing)} host{'s' * (len(failing) != 1)}" if failing else ""
     warnings = f"{count['warning']} warning{'s' * (count['warning'] != 1)}"
-    return (
-        f"{count['ok']} ok, {count['failed']} failed{where}, {warnings}, {count['not checked']} not checked."
-    )
+    counts = f"{count['ok']} ok, {count['failed']} failed{where}, {warnings}"
+    return f"{counts}, {count['not checked']} not checked. {_doubt(findings)}".rstrip()

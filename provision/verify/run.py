@@ -1,4 +1,7 @@
-"""All the checks, in the order in which one depends on another."""
+"""All the checks. Each host is visited twice: to read its files, and to try things.
+
+Only the masters, and one holder of each shared principal, are asked more.
+"""
 
 import time
 
@@ -8,17 +11,21 @@ from provision.model.desired import Desired, Host
 from provision.model.files import Part
 from provision.model.value import Value, replace
 from provision.transport.pool import Pool
-from provision.verify import accounts, files, names
-from provision.verify.clocks import check_clocks
+from provision.verify import files
+from provision.verify.accounts import JobUsers
+from provision.verify.clocks import Clocks
+from provision.verify.daemons import Daemons
 from provision.verify.deep import check_deeply
 from provision.verify.edges import Edges
-from provision.verify.executor import check_executors
+from provision.verify.executor import Executors
 from provision.verify.findings import Finding, not_checked
-from provision.verify.kdcs import check_kdcs
+from provision.verify.kdcs import Kdcs
 from provision.verify.logins import Logins
+from provision.verify.names import Names
 from provision.verify.people import People
 from provision.verify.survey import Survey
 from provision.verify.tls import Certificates
+from provision.verify.topology import is_server
 
 # The ground first, since a fault there explains those after it. Edges, named `a -> b`, go in place of None.
 _ORDER = (
@@ -37,27 +44,28 @@ class Request(Value, frozen=True):
 
 def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> list[Finding]:
     chosen = [desired.hosts[name] for name in desired.hosts if request.hosts is None or name in request.hosts]
+    chosen.sort(key=is_server, reverse=True)  # They take longest, and their connections are used most.
     online = (_narrowed(host, request.parts) for host in chosen if not host.offline)
     survey = Survey(desired, pool, online, time.time())
     for host in chosen:
         if host.offline:
             survey.record("ssh", host.name, not_checked("the inventory marks it offline."))
-    site = SshSite(pool)
-    people, logins = People(survey, hadoop, request.job_users), Logins(survey)
+    kdcs, clocks, daemons, executors = Kdcs(survey), Clocks(survey), Daemons(survey), Executors(survey)
+    people, certificates = People(survey, hadoop, request.job_users), Certificates(survey)
+    logins = Logins(survey, kdcs, clocks)
 
-    files.observe(survey, site)
-    files.check_readable(survey)
-    files.check_settings(survey)
-    names.check_own_names(survey)
-    names.check_lookups(survey)
-    accounts.check_daemon_accounts(survey)
-    people.look_up_groups()
-    accounts.check_job_users(survey, people.job_users())
-    check_executors(survey)
-    logins.check(cut_off=check_kdcs(survey))
-    check_clocks(survey, logins.ahead_of_kdc)
-    Edges(survey, logins.working).check()
-    Certificates(survey).check(site)
+    for holdings in files.observe(survey, SshSite(pool)):
+        for reader in (daemons, executors, people, logins, certificates):
+            reader.read(holdings)
+    survey.ask(people.question)
+    logins.scout()
+    names, job_users, edges = Names(survey), JobUsers(survey, people, executors.rules), Edges(survey, logins)
+    survey.ask(
+        *(names.own_name, names.lookups, daemons.question, job_users.question, executors.question),
+        *(kdcs.question, logins.question, edges.question, certificates.question, clocks.question),
+    )
+    for check in (names, daemons, job_users, clocks, certificates, edges):
+        check.conclude()
     if request.deep:
         check_deeply(survey, logins.working, people)
     return sorted(survey.findings(), key=lambda each: (_RANK.get(each.check, _RANK[None]), each.check))

@@ -1,19 +1,23 @@
-"""One run of `verify`: the hosts that still answer, their files, and the findings so far."""
+"""One run of `verify`: the hosts that still answer, the way to ask them, and the findings so far."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import PurePosixPath
+from typing import Any
 
-from provision.formats import settings
-from provision.formats.errors import FormatError
 from provision.model.desired import Desired, Host
 from provision.model.errors import HostError
-from provision.model.files import SettingsFile
-from provision.model.observed import FileFacts
+from provision.model.value import Value
 from provision.transport.pool import Pool
-from provision.transport.shell import printable
 from provision.verify.findings import OK, Finding, Verdict, failed
-from provision.verify.probes import Answer, Key, probe
+from provision.verify.probes import SLOW_SECONDS, Answer, probe
+
+
+class Question(Value, frozen=True):
+    """Commands for one host, and what takes their answers, under the same keys."""
+
+    commands: Mapping[Any, str]
+    take: Callable[[dict[Any, Answer]], None]
+    seconds_each: float = SLOW_SECONDS
 
 
 class Survey:
@@ -22,7 +26,6 @@ class Survey:
         self.pool = pool
         self.now = now
         self.hosts = {host.name: host for host in hosts}
-        self.files: dict[str, dict[str, FileFacts]] = defaultdict(dict)
         self._verdicts: dict[str, dict[str, dict[Verdict, None]]] = defaultdict(lambda: defaultdict(dict))
         self._by_role: dict[str, list[Host]] = defaultdict(list)
         for host in desired.hosts.values():
@@ -33,65 +36,42 @@ class Survey:
         """From the whole inventory, whether or not this run looks at them."""
         return list({host.name: host for role in roles for host in self._by_role[role]}.values())
 
-    def content(self, host: Host, path: str) -> bytes | None:
-        facts = self.files[host.name].get(path)
-        return facts.content.value if facts and facts.content else None
-
-    def settings(self, host: Host, *file_names: str) -> dict[str, str]:
-        """What those files on the host say now."""
-        files = settings_files(host, *file_names)
-        return {key: value for file in files for key, value in (self.values(host, file) or {}).items()}
-
-    def values(self, host: Host, file: SettingsFile) -> dict[str, str] | None:
-        """None if the file is missing, or cannot be parsed, which is reported."""
-        content = self.content(host, file.path)
-        try:
-            return None if content is None else settings.read(file.syntax, content)
-        except FormatError as error:
-            cause = f"{file.path}: {printable(str(error))}."
-            self.record("settings", host.name, failed(cause, "Repair the file, then run `provision apply`."))
-            return None
-
     def record(self, check: str, host: str, *verdicts: Verdict) -> None:
         """A host passes a check if it was recorded, and nothing but OK ever was."""
         self._verdicts[check][host].update(dict.fromkeys(verdicts or [OK]))
 
-    def give_up(self, check: str, host: str, error: HostError) -> None:
-        self.record(check, host, failed(str(error), "Its remaining checks were not run."))
+    def give_up(self, host: str, error: HostError) -> None:
+        self.record("ssh", host, failed(str(error), "Its remaining checks were not run."))
         del self.hosts[host]
 
-    def ask(
-        self,
-        check: str,
-        commands_for: Callable[[Host], Mapping[Key, str]],
-        *,
-        setup: Callable[[Host], str] = lambda _: "",
-        seconds_each: float = 1,
-    ) -> Iterator[tuple[Host, dict[Key, Answer]]]:
-        """Ask every host that has commands, in parallel."""
-        asked = [(host, commands) for host in self.hosts.values() if (commands := commands_for(host))]
+    def ask(self, *askers: Callable[[Host], Question | None]) -> None:
+        """One round trip to each host for which there are commands. They run in the askers' order."""
 
-        def run(question: tuple[Host, Mapping[Key, str]]) -> dict[Key, Answer]:
-            host, commands = question
-            return probe(self.pool, host.access, commands, setup(host), seconds_each)
+        def asked() -> Iterator[tuple[Host, list[Question]]]:
+            for host in list(self.hosts.values()):
+                questions = [each for asker in askers if (each := asker(host)) and each.commands]
+                if questions:
+                    yield host, questions
 
-        for (host, _), answers in self.pool.each(run, asked):
-            if isinstance(answers, HostError):
-                self.give_up(check, host.name, answers)
-            else:
-                yield host, answers
+        def run(item: tuple[Host, list[Question]]) -> list[Answer]:
+            host, questions = item
+            commands = [command for each in questions for command in each.commands.values()]
+            seconds = sum(each.seconds_each * len(each.commands) for each in questions)
+            return probe(self.pool, host.access, commands, seconds)
+
+        for (host, questions), outcome in self.pool.each(run, asked()):
+            if isinstance(outcome, HostError):
+                self.give_up(host.name, outcome)
+                continue
+            answers = iter(outcome)
+            for question in questions:
+                question.take({key: next(answers) for key in question.commands})
 
     def findings(self) -> list[Finding]:
         place = {name: index for index, name in enumerate(self.desired.hosts)}
         return [
-            Finding(check, host, verdict.result, verdict.cause, verdict.remedy)
+            Finding(check, host, verdict.result, verdict.cause, verdict.remedy, verdict.blocked)
             for check, by_host in self._verdicts.items()
             for host in sorted(by_host, key=lambda name: place.get(name, -1))
             for verdict in [each for each in by_host[host] if each != OK] or [OK]
         ]
-
-
-def settings_files(host: Host, *names: str) -> list[SettingsFile]:
-    """The host's settings files; with `names`, only those so named."""
-    files = (file for file in host.files if isinstance(file, SettingsFile))
-    return [file for file in files if not names or PurePosixPath(file.path).name in names]

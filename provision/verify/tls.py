@@ -1,119 +1,161 @@
 """The certificate in each keystore and on each live port: in date, for this host, and trusted by all."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 from keystore import pem, stores
-from keystore.certificates import Certificate, describe, issued_by
+from keystore.describing import Certificate, describe, key_matches
 from keystore.errors import KeystoreError
-from provision.hosts.site import Site
 from provision.model import files as model
 from provision.model.desired import Host
-from provision.model.errors import HostError
+from provision.model.value import Value
 from provision.transport.shell import printable
-from provision.verify.findings import RUN_APPLY, Verdict, failed, not_checked, warning
-from provision.verify.survey import Survey, settings_files
+from provision.verify import ports
+from provision.verify.findings import RUN_APPLY, Verdict, blocked, failed, not_checked, warning
+from provision.verify.holdings import Holdings, settings_files
+from provision.verify.probes import Answer
+from provision.verify.survey import Question, Survey
+from provision.verify.trust import Trust, signed_path
 
 _STORED, _SERVED = "certificate", "https"
 _ANY_DAEMON = frozenset({"hdfs", "mapred"})  # Roles that list every port that the host might serve.
 _LONGEST_CHAIN = 8
+_MOST_TRUSTED = 1000  # Besides one for each host.
 _OVERDUE = 1 / 6  # Of its life left. `apply` renews at a third.
+_RESTART = "Restart the daemon: it has not loaded the keystore."
+
+_read_trust = lru_cache(maxsize=4)(pem.read_certificates)  # Every host has the same file.
+
+
+class _Shown(Value, frozen=True):
+    """A chain whose trust is judged once every truststore has been read."""
+
+    check: str
+    host: str
+    place: str
+    path: list[bytes]
+    remedy: str
 
 
 class Certificates:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._trusting: dict[frozenset[bytes], list[str]] = defaultdict(list)  # Hosts, by their truststore.
+        self._trust = Trust()
         self._chains: dict[str, Sequence[bytes]] = {}
+        self._shown: list[_Shown] = []
 
-    def check(self, site: Site) -> None:
-        survey = self._survey
-        for host in survey.hosts.values():
-            for file in host.files:
-                if isinstance(file, model.TruststoreFile):
-                    self._read(host, file)
-        for host in survey.hosts.values():
-            for file in host.files:
-                if isinstance(file, model.KeystoreFile | model.PemFile):
-                    self._read(host, file)
-        ports = [(host.access, host.tls_ports) for host in survey.hosts.values() if host.tls_ports]
-        for name, served in site.served(ports):
-            if isinstance(served, HostError):
-                survey.record(_SERVED, name, not_checked(str(served)))
-                continue
-            host = survey.hosts[name]
-            for port, leaf in served.items():
-                survey.record(_SERVED, name, *self._port_faults(host, port, leaf))
-            closed = ", ".join(str(port) for port in host.tls_ports if port not in served)
-            if closed and not (served and _ANY_DAEMON.intersection(host.roles)):
-                cause = f"nothing serves TLS on port {closed}."
-                survey.record(_SERVED, name, not_checked(cause, "Start or restart its daemon."))
+    def read(self, holdings: Holdings) -> None:
+        for file in holdings.host.files:
+            if isinstance(file, model.KeystoreFile | model.TruststoreFile | model.PemFile):
+                content = holdings.content(file.path)
+                try:
+                    if content is None:
+                        faults = [not_checked(f"{file.path} is not there.")]
+                    else:
+                        faults = self._file_faults(holdings, file, content)
+                except KeystoreError as error:
+                    faults = [failed(f"{file.path}: {printable(str(error))}.", RUN_APPLY)]
+                self._survey.record(_STORED, holdings.host.name, *faults)
 
-    def _read(self, host: Host, file: model.File) -> None:
-        content = self._survey.content(host, file.path)
-        try:
-            if content is None:
-                faults = [not_checked(f"{file.path} is not there.")]
-            else:
-                faults = list(self._file_faults(host, file, content))
-        except KeystoreError as error:
-            faults = [failed(f"{file.path}: {printable(str(error))}.", RUN_APPLY)]
-        self._survey.record(_STORED, host.name, *faults)
-
-    def _file_faults(self, host: Host, file: model.File, content: bytes) -> Iterator[Verdict]:
-        if isinstance(file, model.PemFile):
-            if file.holds == "chain":
-                yield from self._chain_faults(host, file.path, pem.read_certificates(content))
-        elif isinstance(file, model.TruststoreFile):
-            store = stores.decode(content, self._password(host, model.TRUSTSTORE_PASSWORD))
-            self._trusting[frozenset(store.trusted.values())].append(host.name)
-        else:
-            passwords = (self._password(host, name) for name in (model.KEYSTORE_PASSWORD, model.KEY_PASSWORD))
-            chains = [each.chain for each in stores.decode(content, *passwords).credentials.values()]
-            if len(chains) != 1 or not chains[0]:
+    def _file_faults(self, holdings: Holdings, file: model.File, content: bytes) -> list[Verdict]:
+        host = holdings.host
+        if isinstance(file, model.KeystoreFile):
+            store = _opened(holdings, content, model.KEYSTORE_PASSWORD, model.KEY_PASSWORD)
+            credentials = list(store.credentials.values())
+            if len(credentials) != 1 or not credentials[0].chain:
                 raise KeystoreError("it should hold exactly one key, with its certificate")
-            self._chains[host.name] = chains[0]
-            yield from self._chain_faults(host, file.path, chains[0])
+            chain = credentials[0].chain[:_LONGEST_CHAIN]
+            _require_match(credentials[0].key, chain[0])
+            self._chains[host.name] = chain
+            return self._chain_faults(_STORED, host, file.path, chain)
+        if not isinstance(file, model.PemFile):
+            trusted = list(_opened(holdings, content, model.TRUSTSTORE_PASSWORD).trusted.values())
+        elif file.holds == "trust":
+            trusted = _read_trust(content)
+        elif file.holds == "chain":
+            return self._pem_chain_faults(holdings, file.path, pem.read_certificates(content))
+        else:
+            pem.read_key(content)
+            return []
+        if not 0 < len(trusted) <= (most := _MOST_TRUSTED + 2 * len(self._survey.desired.hosts)):
+            raise KeystoreError(f"it should trust between 1 and {most} certificates, not {len(trusted)}")
+        self._trust.add(host.name, file.path, trusted)
+        return []
 
-    def _password(self, host: Host, name: str) -> str | None:
-        """As the host's own settings give it, since that is what its daemons will try."""
-        for file in settings_files(host):
-            for key, setting in file.settings.items():
-                if setting.password == name:
-                    return (self._survey.values(host, file) or {}).get(key)
-        return None
+    def _pem_chain_faults(self, holdings: Holdings, path: str, chain: list[bytes]) -> list[Verdict]:
+        for file in holdings.host.files:
+            if (
+                isinstance(file, model.PemFile)
+                and file.holds == "key"
+                and (key := holdings.content(file.path))
+            ):
+                _require_match(pem.read_key(key), chain[0])
+        return self._chain_faults(_STORED, holdings.host, path, chain)
+
+    def question(self, host: Host) -> Question:
+        def take(answers: dict[int | None, Answer]) -> None:
+            closed = [port for port in host.tls_ports if not self._take_port(host, port, answers[port])]
+            if closed and not (len(closed) < len(host.tls_ports) and _ANY_DAEMON.intersection(host.roles)):
+                cause = f"nothing serves TLS on port {', '.join(map(str, closed))}."
+                self._survey.record(_SERVED, host.name, not_checked(cause, "Start or restart its daemon."))
+
+        return Question(ports.commands(host), take, ports.SECONDS)
+
+    def _take_port(self, host: Host, port: int, answer: Answer) -> bool:
+        """Whether there was anything to judge."""
+        if not answer.ok:
+            verdicts = [blocked(f"{answer.words}.", "Then run `provision verify` again.")]
+        elif (leaf := ports.certificate_in(answer)) is not None:
+            verdicts = self._port_faults(host, port, leaf)
+        elif ports.is_open(answer) and any(file.part == "settings" for file in host.files):
+            remedy = "Restart its daemon, so that it reads its settings; if that stays so, see its log."
+            verdicts = [failed(f"port {port} is open, but completes no TLS handshake.", remedy)]
+        else:
+            return False
+        self._survey.record(_SERVED, host.name, *verdicts)
+        return True
 
     def _port_faults(self, host: Host, port: int, leaf: bytes) -> list[Verdict]:
         stored = self._chains.get(host.name, [leaf])
         is_stored = leaf == stored[0]
-        remedy = RUN_APPLY if is_stored else "Restart the daemon: it has not loaded the keystore."
+        remedy = RUN_APPLY if is_stored else _RESTART
         try:
-            faults = list(self._chain_faults(host, f"port {port}", [leaf, *stored[1:]], remedy))
+            faults = self._chain_faults(_SERVED, host, f"port {port}", [leaf, *stored[1:]], remedy)
         except KeystoreError as error:
             return [failed(f"port {port}: {printable(str(error))}.", remedy)]
         if faults or is_stored:
             return faults
-        return [warning(f"port {port} serves a good certificate, but not the keystore's.", remedy)]
+        return [warning(f"port {port} serves a certificate that is not the keystore's.", remedy)]
 
     def _chain_faults(
-        self, host: Host, place: str, chain: Sequence[bytes], remedy: str = RUN_APPLY
-    ) -> Iterator[Verdict]:
-        path = _signed_path(chain[:_LONGEST_CHAIN])
-        leaf = describe(path[0])
-        yield from self._date_faults(f"{place}: the certificate", leaf, remedy)
-        for issuer in path[1:]:
-            yield from self._date_faults(f"{place}: the issuer's certificate", describe(issuer), remedy)
+        self, check: str, host: Host, place: str, chain: Sequence[bytes], remedy: str = RUN_APPLY
+    ) -> list[Verdict]:
+        path = signed_path(chain[:_LONGEST_CHAIN])
+        leaf, *issuers = map(describe, path)
+        faults = list(self._date_faults(f"{place}: the certificate", leaf, remedy))
+        for issuer in issuers:
+            faults += self._date_faults(f"{place}: the issuer's certificate", issuer, remedy)
         covered = {*map(str.lower, leaf.dns_names), *leaf.ip_addresses}
         if missing := [name for name in (*host.dns_names, *host.ip_addresses) if not _covers(covered, name)]:
-            yield failed(f"{place}: the certificate is not valid for {', '.join(missing)}.", remedy)
-        doubters = [names for trusted, names in self._trusting.items() if not _accepts(trusted, path)]
-        if doubters:
-            others = sum(map(len, doubters)) - 1
-            who = doubters[0][0] + (f" and {others} more" if others else "")
-            yield failed(f"{place}: the certificate is not trusted by {who}.", remedy)
+            faults.append(failed(f"{place}: the certificate is not valid for {', '.join(missing)}.", remedy))
+        self._shown.append(_Shown(check, host.name, place, path, remedy))
+        return faults
+
+    def conclude(self) -> None:
+        """A certificate that most truststores accept is a fault of the few that don't."""
+        trust, blamed = self._trust, 0
+        for shown in self._shown:
+            doubters = trust.doubters(shown.path)
+            if 2 * (count := doubters.bit_count()) < len(trust.stores):
+                for name, path in trust.among(doubters & ~blamed) if doubters & ~blamed else ():
+                    cause = f"{path} does not accept the certificate of {shown.host}, as most others do."
+                    self._survey.record(_STORED, name, failed(cause, RUN_APPLY))
+                blamed |= doubters
+            elif doubters:
+                who = trust.first_host(doubters) + (f" and {count - 1} more" if count > 1 else "")
+                cause = f"{shown.place}: the certificate is not trusted by {who}."
+                self._survey.record(shown.check, shown.host, failed(cause, shown.remedy))
 
     def _date_faults(self, what: str, certificate: Certificate, remedy: str) -> Iterator[Verdict]:
         start, end, now = certificate.not_before, certificate.not_after, self._survey.now
@@ -125,27 +167,24 @@ class Certificates:
             yield warning(f"{what} expires on {_day(end)}.", remedy)
 
 
-def _signed_path(chain: Sequence[bytes]) -> list[bytes]:
-    """The leaf, and those after it for as long as each signed the one before."""
-    path = [chain[0]]
-    for issuer in chain[1:]:
-        if not issued_by(path[-1], issuer):
-            break
-        path.append(issuer)
-    return path
+def _opened(holdings: Holdings, content: bytes, *names: str) -> stores.Store:
+    """With the passwords in each of the host's own settings files, since its daemons will try those."""
+    tries: dict[tuple[str | None, ...], None] = {}
+    for file in settings_files(holdings.host):
+        values = holdings.values.get(file.path, {})
+        said = {each.password: values.get(key) for key, each in file.settings.items() if each.password}
+        if said.get(names[0]) is not None:  # One that is missing fails the `settings` check.
+            tries[tuple(said.get(name) for name in names)] = None
+    try:
+        opened = [stores.decode(content, *passwords) for passwords in tries or [(None,)]]
+    except UnicodeError:
+        raise KeystoreError("its password in the host's settings is not text") from None
+    return opened[0]
 
 
-def _accepts(trusted: frozenset[bytes], path: list[bytes]) -> bool:
-    return not trusted.isdisjoint(path) or any(issued_by(path[-1], each) for each in _authorities(trusted))
-
-
-@lru_cache(maxsize=16)
-def _authorities(trusted: frozenset[bytes]) -> list[bytes]:
-    found = []
-    for der in trusted:
-        with suppress(KeystoreError):
-            found += [der] if describe(der).is_ca else []
-    return found
+def _require_match(key: bytes, leaf: bytes) -> None:
+    if key and not key_matches(key, leaf):
+        raise KeystoreError("the certificate is not for the private key")
 
 
 def _covers(names: set[str], name: str) -> bool:
@@ -153,4 +192,4 @@ def _covers(names: set[str], name: str) -> bool:
 
 
 def _day(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d")
+    return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=moment)).date().isoformat()

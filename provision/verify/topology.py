@@ -19,6 +19,11 @@ CALLS = {
     "hbase-regionserver": ("hbase-master",),
     "hiveserver2": ("hive-metastore",),
 }
+_SERVERS = frozenset(MASTERS).union(*CALLS.values())
+
+
+def is_server(host: Host) -> bool:
+    return not _SERVERS.isdisjoint(host.roles)
 
 
 def servers_of(survey: Survey, host: Host) -> list[Host]:

@@ -7,8 +7,11 @@ class Report:
     def __init__(self, lab, *arguments, **options):
         done = lab.provision("verify", "--json", *arguments, expect=None, **options)
         assert done.stdout, done.stderr
-        self.findings = json.loads(done.stdout)["findings"]
-        assert done.returncode == (1 if self.where("failed") else 0)
+        said = json.loads(done.stdout)
+        self.findings, self.passed = said["findings"], said["ok"]
+        self.blocked = {(each["check"], each["host"]) for each in self.findings if each.get("blocked")}
+        assert self.passed == (not self.where("failed") and not self.blocked)
+        assert done.returncode == (0 if self.passed else 1)
 
     def where(self, result):
         """Each (check, host) with this result, and the causes."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from keystore import certificates, keys, pem, stores
+from keystore.credential import Credential
 from provision.formats import settings
 from tests.lab.machine import run
 from tests.verify.conftest import EXECUTOR, INVENTORY, NAMES
@@ -28,7 +29,8 @@ def test_a_good_cluster_passes_and_is_left_as_it_was(lab):
     before = snapshot()
     report = Report(lab)
     assert snapshot() == before
-    assert report.where("failed") == report.where("warning") == {}
+    assert report.passed
+    assert report.where("warning") == {}
     assert {check for check, _ in report.where("not checked")} == {"https"}
     assert {check for check, host in report.where("ok") if host == W1} == {
         *("ssh", "name", "lookup", "clock", "kdc", "accounts", "job users", "files", "executor", "login"),
@@ -59,6 +61,13 @@ def test_a_stale_shared_key_is_tried_once_so_that_it_is_not_locked_out(lab):
     assert [check for check, _ in failures] == ["login"] * len(failures)
     assert failures
     assert all("stale" in cause for cause in failures.values())
+    assert lab.logs_in(lab.keytab("etl"), "etl")
+
+
+def test_a_shared_key_is_not_locked_out_when_its_first_holder_cannot_try_it(lab):
+    lab.kadmin("addpol -maxfailure 2 strict", "modprinc -policy strict etl", "cpw -randkey etl")
+    lab.host(EDGE).hide("kinit")
+    assert set(Report(lab).where("failed")) == {("login", W1), ("login", W2)}
     assert lab.logs_in(lab.keytab("etl"), "etl")
 
 
@@ -98,6 +107,18 @@ def test_wrong_names(lab):
     assert "127.0.1.1" in failures["lookup", W2]
 
 
+def test_a_stale_address_and_a_name_server_that_never_answers(lab):
+    lab.host(W1).run(f"sed -i 's/^.* {NN}/10.77.9.9 {NN}/' /etc/hosts")
+    lab.host(W2).run(f"sed -i 's/^.* {NN}/127.0.1.1 {NN}/' /etc/hosts")
+    lab.host(EDGE).write("/usr/local/bin/hostname", "#!/bin/sh\nexec sleep 600", mode=0o755)
+    report = Report(lab)
+    failures = report.where("failed")
+    assert set(failures) == {("lookup", W2), ("name", EDGE)}
+    assert "no answer in time" in failures["name", EDGE]
+    assert ("login", EDGE) in report.where("ok")
+    assert f"{NN} is 10.77.9.9 here" in report.where("warning")["lookup", W1]
+
+
 def skew(host, seconds):
     library = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))
     host.start(f"SetEnv LD_PRELOAD={library} FAKETIME={seconds:+}")
@@ -122,6 +143,7 @@ def test_accounts(lab):
         "sed -i 's/^alice:x:[0-9]*/alice:x:900/' /etc/passwd; sed -i '/^hadoop:/s/,yarn//' /etc/group"
     )
     lab.host(EDGE).run("sed -i /^bob:/d /etc/passwd")
+    lab.host(W2).write("/usr/local/bin/setpriv", "#!/bin/sh\nexit 1", mode=0o755)  # As if too old.
     report = Report(lab, "--user", "bob")
     failures = report.where("failed")
     assert "missing user alice" in failures["job users", W1]
@@ -133,6 +155,9 @@ def test_accounts(lab):
     assert "bob has a login shell" in report.where("warning")["job users", W1]
     assert not any(host == NN for _, host in failures)
 
+    lab.host(NN).run("sed -i /^analysts:/d /etc/group")
+    assert "missing group analysts" in Report(lab, "--limit", NN).only_failure("accounts", NN)
+
 
 def test_wrong_modes(lab):
     lab.host(NN).run(f"chmod 644 {CONF}/hdfs.keytab")
@@ -143,6 +168,10 @@ def test_wrong_modes(lab):
     assert failures["files", NN] == f"{CONF}/hdfs.keytab has mode 0644, not 0400."
     assert "mode 6755" in failures["executor", W1]
     assert "others than root can change /etc/hadoop," in failures["executor", W2]
+
+    lab.host(W1).run(["rm", EXECUTOR])
+    lab.host(W1).write("/usr/local/hadoop/libexec/yarn-config.sh", "")
+    assert "program is missing" in Report(lab, "--limit", W1).only_failure("executor", W1)
 
 
 def test_settings_that_are_not_in_force_fail_unless_only_identities_are_asked_about(lab):
@@ -191,6 +220,31 @@ def test_certificates_in_stores_and_on_ports(lab):
     assert "is not trusted by" in failures["certificate", W2]
 
 
+def test_tls_that_would_fail_although_every_certificate_is_good(lab):
+    nn, w1, w2, edge = map(lab.host, (NN, W1, W2, EDGE))
+    other_key = Credential(keys.new_key("ec-p256"), credential_of(w1).chain)
+    w1.path(f"{CONF}/keystore.jks").write_bytes(stores.encode_keystore("jks", "a", other_key, *passwords(w1)))
+    for host, file, password in ((w2, "server", None), (nn, "client", "wrong")):
+        path = host.path(f"{CONF}/ssl-{file}.xml")
+        key = {"server": "ssl.server.keystore.password", "client": "ssl.client.truststore.password"}[file]
+        path.write_bytes(settings.edit("xml", path.read_bytes(), {key: password}))
+    password = settings.read("xml", edge.read(f"{CONF}/ssl-client.xml"))["ssl.client.truststore.password"]
+    only_itself = stores.encode_truststore("jks", {"a": credential_of(nn).chain[0]}, password)
+    edge.path(f"{CONF}/truststore.jks").write_bytes(only_itself)
+    w2.run(f"echo other >{CONF}/http-cookie.secret")
+    plain = ["python3", "-m", "http.server", "--directory", "/var/tmp", 9865]
+    w2.spawn(plain, lab.dir / "plain.log").wait_for_port(w2.address, 9865)
+    failures = Report(lab).where("failed")
+    assert "not for the private key" in failures.pop(("certificate", W1))
+    assert "password does not open" in failures.pop(("certificate", NN))
+    assert f"does not accept the certificate of {W2}" in failures.pop(("certificate", EDGE))
+    assert "in ssl.server.keystore.password" in failures.pop(("settings", W2))
+    assert "http-cookie.secret differs" in failures.pop(("files", W2))
+    assert "port 9865 is open, but completes no TLS" in failures.pop(("https", W2))
+    assert failures == {}
+    assert ("https", W2) in Report(lab, "--only", "identities", "--limit", W2).where("not checked")
+
+
 def test_a_role_that_names_no_daemon_needs_only_one_of_its_ports(lab):
     generic = (
         INVENTORY.replace("[datanode, nodemanager]", "[hdfs]") + "roles: {hdfs: {tls_ports: [9871, 9865]}}\n"
@@ -209,6 +263,7 @@ def test_what_cannot_be_checked_is_not_called_ok(lab):
     report = Report(lab, "--deep", inventory=offline)
     unchecked = report.where("not checked")
     assert report.where("failed") == {}
+    assert {("login", W1), ("login", NN), ("datanode -> namenode", W2), ("token", W2)} <= report.blocked
     assert unchecked.keys().isdisjoint(report.where("ok"))
     assert "no `kinit`" in unchecked["login", W1]
     assert "no `kvno`" in unchecked["login", NN]

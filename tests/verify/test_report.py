@@ -20,3 +20,12 @@ def test_unlike_findings_are_cut_short_and_counted():
     rows = report.rows(findings, detail=False)
     assert len(rows) == report.MOST_ROWS_PER_CHECK + 1
     assert rows[-1][-1] == "980 more; see them with --detail."
+
+
+def test_a_run_passes_only_if_something_was_proved_and_nothing_was_blocked():
+    good, waiting = Finding("ssh", "a", "ok", "", ""), Finding("https", "a", "not checked", "Closed.", "")
+    blocked = Finding("login", "a", "not checked", "No kinit.", "Install it.", blocked=True)
+    assert report.passed([good, waiting])
+    assert not report.passed([waiting])
+    assert not report.passed([good, blocked])
+    assert report.summary([good, blocked]).endswith("could not run everywhere: login.")

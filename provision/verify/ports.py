@@ -1,0 +1,43 @@
+"""Asking a host what its roles' ports serve."""
+
+import re
+from base64 import b64decode
+
+from provision.hosts.script import call, compose
+from provision.model.desired import Host
+from provision.transport.shell import quote
+from provision.verify.probes import Answer
+
+SECONDS = 90  # A handshake's patience, at each of a host's addresses.
+
+_CERTIFICATE = re.compile(r"^port [0-9]+ ([A-Za-z0-9+/=\s]*);")
+_OPEN = "CONNECTED("
+
+
+def commands(host: Host) -> dict[int | None, str]:
+    """Goes after all that needs a plain shell, since hosts' functions change its options."""
+    if not host.tls_ports:
+        return {}
+    names = dict.fromkeys(filter(None, [host.access.address, host.name, "127.0.0.1"]))
+    addresses = [f"[{name}]" if ":" in name else name for name in names]
+    asked: dict[int | None, str] = {None: compose("served", ["true"]).decode()}
+    for port in host.tls_ports:
+        served = call("print_served", port, f"{port:04X}", *addresses)
+        is_open = f"handshake {quote(f'{addresses[0]}:{port}')} | grep -F {quote(_OPEN)} || true"
+        asked[port] = (
+            f'case $listening in "" | *":{port:04X} "*) found=$({served}) && '
+            f'if [ -n "$found" ]; then echo "$found"; else {is_open}; fi ;; esac'
+        )
+    return asked
+
+
+def certificate_in(answer: Answer) -> bytes | None:
+    found = _CERTIFICATE.match(answer.text)
+    try:
+        return b64decode(found[1]) if found else None
+    except ValueError:
+        return b""
+
+
+def is_open(answer: Answer) -> bool:
+    return _OPEN in answer.text
