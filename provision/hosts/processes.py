@@ -1,4 +1,4 @@
-"""Spreads calls over other interpreters, so that they use every core and wait for the disk together.
+"""Spreads calls over other interpreters, so that they use other cores and wait for the disk together.
 
 ProcessPoolExecutor's workers would outlive a `kill -9`, and either hold the state's lock (forked) or import
 from the current folder (spawned). These end with their parent, and do neither.
@@ -22,20 +22,20 @@ from provision.model.errors import ProvisionError
 T = TypeVar("T")
 
 WORTH_SPREADING = 200  # Fewer calls are done before an interpreter has started.
+_PROCESSES = 4  # Each takes 22 MB, and their parent could not keep more of them busy.
 _MOST_AT_ONCE = 250
 
 
 class Processes:
     def __init__(self) -> None:
-        self._size = min(2 * (os.cpu_count() or 1), 8)
-        self._threads = ThreadPoolExecutor(self._size)
+        self._threads = ThreadPoolExecutor(_PROCESSES)
         self._started: dict[int, subprocess.Popen[bytes]] = {}  # By the thread that talks to it.
 
     def results(self, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
         """In order. The calls and their results must pickle."""
         if len(calls) < WORTH_SPREADING:
             return (call() for call in calls)
-        step = min(_MOST_AT_ONCE, ceil(len(calls) / self._size))
+        step = min(_MOST_AT_ONCE, ceil(len(calls) / _PROCESSES))
         shares = (calls[start : start + step] for start in range(0, len(calls), step))
         return chain.from_iterable(self._threads.map(self._elsewhere, shares))
 
