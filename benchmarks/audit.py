@@ -1,11 +1,11 @@
-"""The audit's speed. As root: python -m benchmarks.audit [throughput] [reports] [latency]"""
+"""The audit's speed. As root: python -m benchmarks.audit [PART...] [--database NAME] [--jobs N]"""
 
+import argparse
 import json
 import os
 import random
 import ssl
 import statistics
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -22,8 +22,7 @@ from tests.audit.rig import Postgres, PostgresServer, Rig, Sqlite
 from tests.hadoop.secured import EDGE, MASTER, secured_cluster
 from tests.lab import REALM, Lab
 
-RATE, SECONDS, BACKLOG = 200, 30, 4000
-JOBS = 1_000_000
+RATE = 200
 DAY = 86_400_000
 JOBS_PER_QUERY = 3  # One each to group, join and sort.
 QUERY = """
@@ -48,17 +47,17 @@ REPORTS = (
 )
 
 
-def databases(lab):
-    yield "SQLite", lambda: Sqlite(lab.dir)
-    server = PostgresServer(lab)
-    yield "PostgreSQL", lambda: Postgres(server)
+DATABASES = {"sqlite": lambda lab: Sqlite(lab.dir), "postgresql": lambda lab: Postgres(PostgresServer(lab))}
 
 
-def lab_on_disk(measure):
-    with tempfile.TemporaryDirectory() as folder, Lab(storage=Path(folder)) as lab:
-        for name, new_database in databases(lab):
-            with Rig(lab, new_database()) as rig:
-                measure(name, rig)
+def on_disk(measure, databases, jobs):
+    for name in databases:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Lab(storage=Path(folder)) as lab,
+            Rig(lab, DATABASES[name](lab)) as rig,
+        ):
+            measure(name, rig, jobs)
 
 
 def finish(rig, n):
@@ -72,11 +71,11 @@ def wait_for_count(rig, count):
             time.sleep(0.1)
 
 
-def throughput(name, rig):
+def steady(name, rig, count):
     rig.start(poll_seconds=10)
     began, ended = time.time(), {}
     with ThreadPoolExecutor(16) as workers:
-        for n in range(RATE * SECONDS):
+        for n in range(count):
             time.sleep(max(0, began + n / RATE - time.time()))
             id = finish(rig, n // JOBS_PER_QUERY)
             ended[id] = time.time()
@@ -91,27 +90,31 @@ def throughput(name, rig):
         f"{behind:.1f} s after the last; alerts after {statistics.median(delays):.2f} s (median), "
         f"{max(delays):.2f} s (worst)"
     )
+
+
+def backlog(name, rig, count):
+    rig.start(poll_seconds=10)
     for jobs_per_query in (JOBS_PER_QUERY, 1):
-        ids = [finish(rig, n // jobs_per_query) for n in range(BACKLOG)]
+        ids = [finish(rig, n // jobs_per_query) for n in range(count)]
         began, (_, cpu_before) = time.time(), rig.usage()
         rig.notify(ids[-1])
         wait_for_count(rig, len(rig.history.jobs))
-        rate, (peak, cpu) = BACKLOG / (time.time() - began), rig.usage()
+        rate, (peak, cpu) = count / (time.time() - began), rig.usage()
         print(
-            f"{name}: a backlog of {BACKLOG}, {jobs_per_query} to a query, at {rate:.0f} jobs/s; "
-            f"{(cpu - cpu_before) / BACKLOG * 1000:.1f} ms of the collector's CPU each; {peak:.0f} MB at most"
+            f"{name}: a backlog of {count}, {jobs_per_query} to a query, at {rate:.0f} jobs/s; "
+            f"{(cpu - cpu_before) / count * 1000:.1f} ms of the collector's CPU each; {peak:.0f} MB at most"
         )
 
 
-def fill(location):
+def fill(location, count):
     """A year of jobs by 200 users. Each reads three columns; a fifth read table t0, the rest one of 500."""
     chance = random.Random(1)
     counters = json.dumps({"group": {f"COUNTER_{n}": n for n in range(40)}})
     with closing(schema.Database(location, create=True)) as database:
-        for first in range(0, JOBS, 20_000):
+        for first in range(0, count, 20_000):
             jobs, details, reads = [], [], []
-            for n in range(first, first + 20_000):
-                id, at = f"job_1700000000000_{n + 1:04}", 20089 * DAY + n * 365 * DAY // JOBS
+            for n in range(first, min(first + 20_000, count)):
+                id, at = f"job_1700000000000_{n + 1:04}", 20089 * DAY + n * 365 * DAY // count
                 table = f"t{chance.randrange(1, 500) if n % 5 else 0}"
                 columns = [f"c{each}" for each in chance.sample(range(20), 3)]
                 job = {
@@ -141,13 +144,13 @@ def insert(connection, table, rows):
             copy.write_row([row[column.name] for column in table.columns])
 
 
-def reports(name, rig):
-    fill(rig.database.location)
-    if name == "PostgreSQL":  # Autovacuum would have done this as the jobs came in.
+def reports(name, rig, count):
+    fill(rig.database.location, count)
+    if name == "postgresql":  # Autovacuum would have done this as the jobs came in.
         with sa.create_engine(rig.database.url, isolation_level="AUTOCOMMIT").connect() as connection:
             connection.exec_driver_sql("VACUUM ANALYZE")
     os.sync()
-    print(f"{name}, {JOBS:,} jobs: the whole of `provision audit report`, median of 3")
+    print(f"{name}, {count:,} jobs: the whole of `provision audit report`, median of 3")
     for options in REPORTS:
         times = []
         for _ in range(3):
@@ -188,15 +191,29 @@ def latency():
                 print(f"Real job {count}: stored and alerted {delay:.2f} s after it was first listed")
 
 
-PARTS = {
-    "throughput": lambda: lab_on_disk(throughput),
-    "reports": lambda: lab_on_disk(reports),
-    "latency": latency,
-}
+# Each with its usual number of jobs.
+ON_STAND_INS = {"steady": (steady, 30 * RATE), "backlog": (backlog, 4000), "reports": (reports, 1_000_000)}
+PARTS = (*ON_STAND_INS, "latency")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--database", choices=DATABASES, help="only this one")
+    parser.add_argument("--jobs", type=int, help="in place of each part's usual number")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()!r}")
+    for part in arguments.parts:
+        if part in ON_STAND_INS:
+            measure, jobs = ON_STAND_INS[part]
+            on_disk(
+                measure, [arguments.database] if arguments.database else DATABASES, arguments.jobs or jobs
+            )
+        else:
+            latency()
+        print(f"({part}: load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores)", flush=True)
+
 
 if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= PARTS.keys():
-        sys.exit(__doc__)
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
-        print(f"({part}: load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores)", flush=True)
+    main()
