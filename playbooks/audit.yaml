@@ -41,3 +41,9 @@ rules:
     settings:
       mapred-site.xml:
         mapreduce.job.end-notification.url: "{{audit_notification_url}}"
+  # By default Hive answers a plain SELECT itself, with no job for the collector to see.
+  - roles: [hive-client]
+    when: [audit_notification_url]
+    settings:
+      hive-site.xml:
+        hive.fetch.task.conversion: {value: none, merge: default}

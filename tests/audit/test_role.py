@@ -58,6 +58,12 @@ def test_only_the_history_server_lets_the_collector_in_and_every_client_notifies
     assert urls == {"http://audit.x:8000/notify?job=$jobId"}
 
 
+def test_hive_runs_plain_selects_as_jobs_only_where_they_are_audited():
+    for roles, expected in ((ROLES, "none"), ({}, None)):
+        hive = desired(roles=roles | {"hive.x": ["hiveserver2"]}, hadoop={}).hosts["hive.x"]
+        assert settings(hive, "hive-site.xml").get("hive.fetch.task.conversion") == expected
+
+
 def test_with_no_collector_hadoop_is_told_nothing():
     site = settings(
         desired(roles={"history.x": ["jobhistory"]}, hadoop={}).hosts["history.x"], "mapred-site.xml"
