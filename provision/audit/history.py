@@ -1,10 +1,12 @@
 """Reading jobs from the JobHistory server, over HTTPS with SPNEGO."""
 
 import asyncio
+import json
 import ssl
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
@@ -19,6 +21,8 @@ _LATEST = 253_402_300_799_999  # The end of the year 9999.
 _SECONDS_BETWEEN_LOGINS = 1.0
 _COOKIE = "hadoop.auth="
 _HIVE_MARKS = {"hive.query.string", "hive.query.id", "hive.exec.plan"}
+_TEXT_FIELDS = {"id", "user", "queue", "name", "state", "value", "counterGroupName"}
+_NUMBER_FIELDS = {"submitTime", "startTime", "finishTime", "mapsTotal", "reducesTotal", "totalCounterValue"}
 
 T = TypeVar("T")
 
@@ -137,8 +141,8 @@ class History:
             await self._log_in(stale=cookie)
             body = await self._request(path, {"Cookie": self._cookie})
         try:
-            return msgspec.json.decode(body, type=shape)[key]
-        except (msgspec.DecodeError, KeyError, UnicodeError, RecursionError):
+            return _decoded(body, shape)[key]
+        except (msgspec.DecodeError, KeyError, ValueError, RecursionError):
             raise HistoryError(f"{self._url} gave an answer that is not a history server's") from None
 
     async def _log_in(self, stale: str) -> None:
@@ -178,7 +182,7 @@ class History:
     def _check(self, response: aiohttp.ClientResponse) -> None:
         if response.status == 200:
             for header in response.headers.getall("Set-Cookie", ()):
-                if header.startswith(_COOKIE):
+                if header.startswith(_COOKIE) and header.isascii() and header.isprintable():
                     self._cookie = header.partition(";")[0]
             return
         if response.status == 404:
@@ -198,6 +202,22 @@ class History:
         except OSError as error:
             raise HistoryError(f"cannot load trusted certificates from {self._trust}: {error}") from None
         return self._tls
+
+
+def _decoded(body: bytes | bytearray, shape: type[T]) -> T:
+    """A submitter's odd text, in one job's name for instance, must not hide the rest of an answer."""
+    with suppress(msgspec.DecodeError, UnicodeError):
+        return msgspec.json.decode(body, type=shape)
+    lenient = json.loads(body.decode(errors="replace"), strict=False, object_hook=_mended)
+    return msgspec.convert(lenient, shape)
+
+
+def _mended(fields: dict[str, Any]) -> dict[str, Any]:
+    for key in _TEXT_FIELDS & fields.keys():
+        fields[key] = ("" if fields[key] is None else str(fields[key])).encode(errors="replace").decode()
+    for key in _NUMBER_FIELDS & fields.keys():
+        fields[key] = fields[key] if type(fields[key]) is int else 0
+    return fields
 
 
 def _job(id: JobId, job: _Job) -> Job:

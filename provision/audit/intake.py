@@ -14,7 +14,7 @@ from provision.audit.store import Store
 from provision.inventory.audit import Audit
 
 _READERS = 4  # The history server keeps five parsed jobs, and each is asked for three times.
-_BATCH = 200
+_BATCH = 400
 _TRIES = 4
 _SHORT_QUERY = 2000  # Characters. Handing one to a thread would cost as much as parsing it.
 
@@ -85,4 +85,5 @@ class Intake:
                 del self.waiting[finding.job.id]
             for event in self._stored:
                 event.set()
-            await asyncio.sleep(0.2)  # Lets the next batch gather.
+            if self._to_store.qsize() < _BATCH // 2:
+                await asyncio.sleep(0.2)  # Lets the next batch gather.

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from provision.audit.bulk import fetch, is_among
 from provision.audit.records import EVERY_COLUMN, NO_COLUMN, Read, tidied, timestamp
 from provision.audit.schema import Database, details, jobs, reads
 from provision.model.errors import UsageError
@@ -64,7 +65,7 @@ def totals(database: Database, question: Question, by: str, limit: int | None) -
     counted = _counting_jobs(question, by) if by in ("user", "day") else _counting_reads(question, by)
     with database.transaction() as connection:
         rows: list[Row] = [
-            {by: _label(by, names), "jobs": number} for number, *names in connection.execute(counted)
+            {by: _label(by, names), "jobs": number} for number, *names in fetch(connection, counted)
         ]
     rows.sort(key=lambda row: row[by], reverse=by == "day")
     if by != "day":
@@ -82,6 +83,8 @@ def unchecked(database: Database, question: Question) -> int:
 
 
 def _about_jobs(question: Question) -> list[sa.ColumnElement[bool]]:
+    if question.user is not None and re.search("[\ud800-\udfff]", question.user):
+        raise UsageError("--user: the name is not UTF-8 text")
     equal = {jobs.c.user: question.user, jobs.c.verdict: question.verdict}
     conditions = [column == value for column, value in equal.items() if value is not None]
     if question.since is not None:
@@ -125,14 +128,14 @@ def _having_read(question: Question, job_by_job: bool = False) -> list[sa.Column
     return [readers.where(reads.c.job == jobs.c.id).exists() if job_by_job else jobs.c.id.in_(readers)]
 
 
-def _counting_jobs(question: Question, by: str) -> sa.Executable:
+def _counting_jobs(question: Question, by: str) -> sa.Select[*tuple[Any, ...]]:
     key = jobs.c.user if by == "user" else jobs.c.finished // sa.literal_column(str(_DAY), sa.Integer)
     return (
         sa.select(sa.func.count(), key).where(*_about_jobs(question), *_having_read(question)).group_by(key)
     )
 
 
-def _counting_reads(question: Question, by: str) -> sa.Executable:
+def _counting_reads(question: Question, by: str) -> sa.Select[*tuple[Any, ...]]:
     names = [reads.c.table, reads.c.database]
     if by == "column":
         counted = sa.select(sa.func.count(), *names, reads.c.column).group_by(reads.c.column, *names)
@@ -147,22 +150,23 @@ def _counting_reads(question: Question, by: str) -> sa.Executable:
 
 def _described(connection: sa.Connection, batch: Sequence[sa.RowMapping]) -> Iterator[Row]:
     ids = [job["id"] for job in batch]
-    more = {row.job: row for row in connection.execute(sa.select(details).where(details.c.job.in_(ids)))}
+    extras = sa.select(details).where(is_among(connection, details.c.job, ids))
+    more = {id: rest for id, *rest in fetch(connection, extras)}
     read = defaultdict(list)
-    for id, *fields in connection.execute(sa.select(reads).where(reads.c.job.in_(ids))):
+    for id, *fields in fetch(connection, sa.select(reads).where(is_among(connection, reads.c.job, ids))):
         read[id].append(Read(*fields))
     for job in batch:
-        extra = more.get(job["id"])
+        query, counters, rules = more.get(job["id"], (None, "{}", "[]"))
         yield {
             **{key: job[key] for key in ("id", "user", "queue", "name", "state")},
             **{
                 key: timestamp(job[key]) if job[key] else None for key in ("submitted", "started", "finished")
             },
             **{key: job[key] for key in ("maps", "reduces", "verdict", "reason")},
-            "rules": msgspec.json.decode(extra.rules) if extra else [],
+            "rules": msgspec.json.decode(rules),
             "reads": list(tidied(read[job["id"]])),
-            "query": extra.query if extra else None,
-            "counters": msgspec.json.decode(extra.counters) if extra else {},
+            "query": query,
+            "counters": msgspec.json.decode(counters),
         }
 
 

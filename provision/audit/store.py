@@ -6,13 +6,12 @@ from typing import Any
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from provision.audit.alerts import alert_for
+from provision.audit.bulk import as_json, fetch, insert_new, insert_new_ids, is_among
 from provision.audit.records import NO_COLUMN, Finding, JobId, Read
 from provision.audit.schema import Database, backlog, details, jobs, outbox, reads
 
-_IDS_PER_STATEMENT = 5000
 _LONGEST_WAIT = 60  # Seconds between tries of one alert.
 _STILL_RUNNING = 1000  # How far back to look for jobs that were running when the collector stopped.
 _MAX_BACKLOG = 200_000
@@ -26,28 +25,23 @@ class Store:
     def known(self, ids: Collection[JobId]) -> dict[JobId, bool]:
         """Those that are stored, and whether with their details."""
         by_text = {str(id): id for id in ids}
-        texts = list(by_text)
-        found: dict[JobId, bool] = {}
         with self._database.transaction() as connection:
-            # Runs once even with no ids, so that an idle collector notices an outage too.
-            for at in range(0, len(texts) or 1, _IDS_PER_STATEMENT):
-                wanted = jobs.c.id.in_(texts[at : at + _IDS_PER_STATEMENT])
-                rows = connection.execute(sa.select(jobs.c.id, jobs.c.complete).where(wanted))
-                found |= {by_text[row.id]: row.complete for row in rows}
-        return found
+            # Runs even with no ids, so that an idle collector notices an outage too.
+            stored = sa.select(jobs.c.id, jobs.c.complete).where(is_among(connection, jobs.c.id, by_text))
+            return {by_text[id]: complete for id, complete in fetch(connection, stored)}
 
     def add(self, findings: Sequence[Finding]) -> None:
         """A job and its alerts are stored together or not at all. A complete job is never changed."""
         by_id = {str(each.job.id): each for each in findings}
         complete = [id for id, each in by_id.items() if each.details]
         with self._database.transaction() as connection:
-            connection.execute(jobs.delete().where(jobs.c.id.in_(complete), ~jobs.c.complete))
-            connection.execute(backlog.delete().where(backlog.c.job.in_(by_id)))
-            inserting = _insert_new(connection, jobs).returning(jobs.c.id)
-            new = [by_id[id] for id in connection.scalars(inserting, list(map(_job_row, by_id.values())))]
-            for table, rows in self._rows_beside(new).items():
-                if rows:
-                    connection.execute(_insert_new(connection, table), rows)
+            connection.execute(
+                jobs.delete().where(is_among(connection, jobs.c.id, complete), ~jobs.c.complete)
+            )
+            connection.execute(backlog.delete().where(is_among(connection, backlog.c.job, by_id)))
+            new = insert_new_ids(connection, jobs, list(map(_job_row, by_id.values())))
+            for table, rows in self._rows_beside([by_id[id] for id in new]).items():
+                insert_new(connection, table, rows)
 
     def _rows_beside(self, findings: list[Finding]) -> dict[sa.Table, list[dict[str, Any]]]:
         rows: dict[sa.Table, list[dict[str, Any]]] = {details: [], reads: [], outbox: []}
@@ -56,13 +50,13 @@ class Store:
             tables = {Read(read.database, read.table, NO_COLUMN, certain=True) for read in finding.reads}
             rows[reads] += (job | msgspec.structs.asdict(read) for read in tables.union(finding.reads))
             if finding.details:
-                rules = _json(list(dict.fromkeys(rule for rule, _ in finding.matches)))
-                counters = _json(finding.details.counters)
+                rules = as_json(list(dict.fromkeys(rule for rule, _ in finding.matches)))
+                counters = as_json(finding.details.counters)
                 rows[details].append(
                     job | {"query": finding.details.query, "counters": counters, "rules": rules}
                 )
             if alert := alert_for(finding):
-                message = {"alert": alert["id"], "body": _json(alert)}
+                message = {"alert": alert["id"], "body": as_json(alert)}
                 rows[outbox] += (message | {"channel": channel} for channel in self._channels)
         return rows
 
@@ -71,7 +65,7 @@ class Store:
         due = sa.select(outbox.c.alert, outbox.c.body).filter_by(channel=channel)
         due = due.where(outbox.c.due <= int(time.time())).order_by(outbox.c.attempts, outbox.c.alert)
         with self._database.transaction() as connection:
-            return {row.alert: row.body for row in connection.execute(due.limit(limit))}
+            return dict(sorted(map(tuple, fetch(connection, due.limit(limit)))))
 
     def settle_alerts(self, channel: str, delivered: Collection[str], failed: Collection[str]) -> None:
         ours, attempts = outbox.c.channel == channel, outbox.c.attempts
@@ -81,7 +75,8 @@ class Store:
         )
         with self._database.transaction() as connection:
             connection.execute(outbox.delete().where(ours, outbox.c.alert.in_(delivered)))
-            connection.execute(again.where(ours, outbox.c.alert.in_(failed)))
+            if failed:
+                connection.execute(again.where(ours, outbox.c.alert.in_(failed)))
 
     def note_gap_before(self, first: JobId) -> None:
         """The history server's list no longer reaches back to what is stored. Ids are given out in order."""
@@ -96,25 +91,18 @@ class Store:
                 return  # A new audit starts with what is listed.
             last = connection.scalar(earlier.order_by(jobs.c.number.desc()).limit(1)) or 0
             start = max(1, last - _STILL_RUNNING, first.number - _MAX_BACKLOG)
-            stored = set(connection.scalars(earlier.where(jobs.c.number >= start)))
+            stored = {number for (number,) in fetch(connection, earlier.where(jobs.c.number >= start))}
             missing = (JobId(first.cluster, n) for n in range(start, first.number) if n not in stored)
-            if rows := [{"job": str(id)} for id in missing]:
-                connection.execute(_insert_new(connection, backlog), rows)
+            insert_new(connection, backlog, [{"job": str(id)} for id in missing])
 
     def backlog(self) -> list[JobId]:
         with self._database.transaction() as connection:
-            ids = map(JobId.parse, connection.scalars(sa.select(backlog.c.job)))
+            ids = (JobId.parse(text) for (text,) in fetch(connection, sa.select(backlog.c.job)))
             return sorted((id for id in ids if id), reverse=True)
 
     def drop_from_backlog(self, id: JobId) -> None:
         with self._database.transaction() as connection:
             connection.execute(backlog.delete().filter_by(job=str(id)))
-
-
-def _insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
-    if connection.dialect.name == "sqlite":
-        return sqlite.insert(table).on_conflict_do_nothing()
-    return postgresql.insert(table).on_conflict_do_nothing()
 
 
 def _job_row(finding: Finding) -> dict[str, Any]:
@@ -127,7 +115,3 @@ def _job_row(finding: Finding) -> dict[str, Any]:
         "reason": finding.reason,
         "complete": finding.details is not None,
     }
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

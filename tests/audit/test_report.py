@@ -113,7 +113,9 @@ def test_the_table(ask):
     ]
 
 
-@pytest.mark.parametrize("options", ["--since 01/02/2020", "--table a.b.c", "--column t.a", "--json --csv"])
+@pytest.mark.parametrize(
+    "options", ["--since 01/02/2020", "--table a.b.c", "--column t.a", "--json --csv", "--user \udcff"]
+)
 def test_a_bad_question_is_refused(ask, options):
     with pytest.raises(UsageError):
         ask(*options.split())
