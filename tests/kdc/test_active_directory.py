@@ -101,7 +101,7 @@ class TestActiveDirectory(SetsPasswords):
         assert "badPwdCount: 0" in rig.controller.tool("user", "show", sam_account_name(name, "hdp-"))
 
     def test_a_refused_password_is_explained_and_not_shown(self, rig):
-        with pytest.raises(KdcError, match="too short") as refusal:
+        with pytest.raises(KdcError, match=r"password policy refuses.*too short") as refusal:
             rig.kdc.set_password(f"erin@{REALM}", Secret(b"zq9"), [AES256])
         assert "zq9" not in str(refusal.value)
         assert rig.kdc.observe([f"erin@{REALM}"]) == {}
@@ -121,3 +121,22 @@ class TestActiveDirectory(SetsPasswords):
         monkeypatch.setenv("PROVISION_KDC_PASSWORD", PASSWORD)
         with pytest.raises(KdcError, match=r"kdc\.ou, OU=Nowhere.*noSuchObject"):
             with_options(rig, ou="OU=Nowhere,DC=lab,DC=test").observe([rig.name()])
+
+    def test_an_account_that_is_disabled_is_not_taken_for_a_wrong_password(self, rig):
+        rig.controller.tool("user", "add", "gone", PASSWORD)
+        rig.controller.tool("user", "disable", "gone")
+        with pytest.raises(KdcError, match="the account is disabled") as refusal:
+            with_options(rig, user="gone@lab.test").observe([rig.name()])
+        assert "Check the name" not in str(refusal.value)
+
+    def test_a_keytab_from_the_domains_administrators_is_used_only_if_it_is_current(self, rig):
+        name = rig.name()
+        stale = rig.keytab(name, rig.create(name))
+        current = rig.keytab(name, rig.rekey(name))
+
+        def handed(path):
+            settings = replace(rig.settings, backend="keytabs", options={"folder": str(path.parent)})
+            return open_kdc(settings, rig.state, rig.pool)
+
+        assert "rejects its key" in handed(stale).create([name], [AES256]).refused[name]
+        assert rig.works(name, handed(current).observe([name])[name].keys)

@@ -1,6 +1,7 @@
 """Logging in to a directory over LDAPS. The password is sent only to a server that has proved its name."""
 
 import os
+import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,6 +17,19 @@ PASSWORD_VARIABLE = "PROVISION_KDC_PASSWORD"
 MAX_PASSWORD_FILE_BYTES = 4096
 LDAPS_PORT = 636
 TIMEOUT = 30
+# Windows gives only these numbers: at the start of its message or, for a login, after `data`.
+WINDOWS_ERRORS = {
+    "52d": "the domain's password policy refuses the password",
+    "530": "the account may not log in at this hour",
+    "531": "the account may not log in from this machine",
+    "532": "the account's password has expired",
+    "533": "the account is disabled",
+    "701": "the account has expired",
+    "773": "the account's password must be changed first",
+    "775": "the account is locked out",
+    "21c7": "another account in the forest has that servicePrincipalName",
+    "21c8": "another account in the forest has that userPrincipalName",
+}
 
 
 def admin_password(options: Mapping[str, str]) -> Secret:
@@ -67,9 +81,8 @@ def connected(host: str, port: int, user: str, options: Mapping[str, str]) -> It
         ldap = Connection(server, user, password.value, auto_referrals=False, receive_timeout=TIMEOUT)  # type: ignore[arg-type]
         try:
             if not ldap.bind():
-                raise KdcError(
-                    f"{host} did not let {user} log in: {reason(ldap)}. Check the name and password."
-                )
+                remedy = "" if _meaning(ldap) else " Check the name and password."
+                raise KdcError(f"{host} did not let {user} log in: {reason(ldap)}.{remedy}")
             yield ldap
         finally:
             with suppress(LDAPException, OSError):
@@ -87,4 +100,10 @@ def unreachable(host: str, port: int, error: Exception) -> str:
 
 def reason(ldap: Connection) -> str:
     message = ldap.result["message"].strip("\0\n .")
-    return f"{ldap.result['description']} ({message})" if message else str(ldap.result["description"])
+    words = ", as ".join(filter(None, [ldap.result["description"], _meaning(ldap)]))
+    return f"{words} ({message})" if message else words
+
+
+def _meaning(ldap: Connection) -> str | None:
+    codes = re.findall(r"(?:^0+|\bdata )([0-9a-f]+)\b", ldap.result["message"].lower())
+    return next((WINDOWS_ERRORS[code] for code in codes if code in WINDOWS_ERRORS), None)
