@@ -1,9 +1,14 @@
 """The base of every frozen value, and the wrapper that keeps secrets out of output."""
 
+from typing import Any
+
 import msgspec
 from msgspec.structs import replace
 
-__all__ = ["Secret", "Value", "replace"]
+__all__ = ["EMPTY", "Secret", "Value", "replace"]
+
+# For the fields of frozen values, which nobody changes. Hundreds of thousands of new ones add up.
+EMPTY: dict[Any, Any] = {}
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -16,7 +16,7 @@ from provision.model.ledger import (
     PrincipalRecord,
     Withdrawal,
 )
-from provision.model.value import Secret, replace
+from provision.model.value import EMPTY, Secret, replace
 from provision.state.place import operator
 from provision.state.store import State
 
@@ -69,7 +69,12 @@ class Records:
         for path, record in delivery.files.items():
             known = self._last_seen.get(path)
             if known is None or known != record:
-                known = self._last_seen[path] = replace(record, ours=tuple(map(intern, record.ours)))
+                known = self._last_seen[path] = replace(
+                    record,
+                    ours=tuple(map(intern, record.ours)),
+                    theirs=record.theirs or EMPTY,
+                    merged=record.merged or EMPTY,
+                )
             files[intern(path)] = known
         return replace(delivery, files=files)
 
