@@ -65,7 +65,7 @@ SET_UPS = {"plain": PLAIN.format, "hadoop": HADOOP.format, "mixed": mixed}
 
 
 def measured(argv, folder):
-    """Seconds, and peak memory in MB: the command's own, plus the most that its child processes had."""
+    """Seconds, and peak MB: the command's own, plus the most that was private to its children."""
     start, ended, children = time.perf_counter(), threading.Event(), [0]
     env = {**os.environ, "XDG_CONFIG_HOME": str(folder)}
     process = subprocess.Popen(
@@ -75,7 +75,7 @@ def measured(argv, folder):
     def watch():
         while not ended.wait(1):
             listed = subprocess.run(
-                ["ps", "-orss=", f"--ppid={process.pid}"], capture_output=True, check=False
+                ["ps", "-ouss=", f"--ppid={process.pid}"], capture_output=True, check=False
             )
             children.append(sum(map(int, listed.stdout.split())))
 

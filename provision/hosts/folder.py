@@ -27,10 +27,8 @@ class FolderSite:
         self._processes = Processes()
 
     def observe(self, queries: Sequence[Query]) -> Answers:
-        calls = [partial(self._bundle(query.access.name).look, query.paths) for query in queries]
-        return (
-            (query.access.name, found if isinstance(found, HostError) else self._facts(query, found))
-            for query, found in zip(queries, self._processes.results(calls), strict=True)
+        return self._processes.each(
+            queries, lambda query: partial(self._bundle(query.access.name).look, query.paths), self._answer
         )
 
     def install(self, orders: Iterable[Order]) -> Iterator[tuple[str, HostError | None]]:
@@ -38,9 +36,9 @@ class FolderSite:
             self._manifest.save()  # First, so that an interrupted build is known as ours.
         self._out.chmod(0o700)
         self._has_changed = True
-        orders = list(orders)
-        calls = [partial(self._bundle(order.access.name).change, order.edits) for order in orders]
-        return map(self._noted, orders, self._processes.results(calls))
+        return self._processes.each(
+            orders, lambda order: partial(self._bundle(order.access.name).change, order.edits), self._noted
+        )
 
     def keep_only(self, hosts: Collection[str]) -> None:
         """Delete the bundles of an earlier build's other hosts."""
@@ -78,6 +76,9 @@ class FolderSite:
 
     def _bundle(self, host: str) -> Bundle:
         return Bundle(str(self._out), host)
+
+    def _answer(self, query: Query, found: list[Found] | HostError) -> tuple[str, HostFacts | HostError]:
+        return query.access.name, found if isinstance(found, HostError) else self._facts(query, found)
 
     def _facts(self, query: Query, found: list[Found]) -> HostFacts:
         entries, files = self._manifest.hosts.get(query.access.name, {}), {}

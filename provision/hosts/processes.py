@@ -10,20 +10,21 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain
-from math import ceil
+from itertools import chain, islice
 from typing import TypeVar
 
 from provision.model.errors import ProvisionError
 
 T = TypeVar("T")
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 WORTH_SPREADING = 200  # Fewer calls are done before an interpreter has started.
 _PROCESSES = 4  # Each takes 22 MB, and their parent could not keep more of them busy.
-_MOST_AT_ONCE = 250
+_SHARE = 100
 
 
 class Processes:
@@ -31,13 +32,26 @@ class Processes:
         self._threads = ThreadPoolExecutor(_PROCESSES)
         self._started: dict[int, subprocess.Popen[bytes]] = {}  # By the thread that talks to it.
 
-    def results(self, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
-        """In order. The calls and their results must pickle."""
-        if len(calls) < WORTH_SPREADING:
-            return (call() for call in calls)
-        step = min(_MOST_AT_ONCE, ceil(len(calls) / _PROCESSES))
-        shares = (calls[start : start + step] for start in range(0, len(calls), step))
-        return chain.from_iterable(self._threads.map(self._elsewhere, shares))
+    def each(
+        self,
+        items: Iterable[Item],
+        call_for: Callable[[Item], Callable[[], T]],
+        then: Callable[[Item, T], Answer],
+    ) -> Iterator[Answer]:
+        """In order. Work starts while items are still being drawn. Calls and their results must pickle.
+
+        `then` runs here, on any thread, for every call that was made, though the caller be interrupted.
+        """
+        waiting = iter(items)
+        first = list(islice(waiting, WORTH_SPREADING))
+        if len(first) < WORTH_SPREADING:
+            return (then(item, call_for(item)()) for item in first)
+
+        def work(share: list[Item]) -> list[Answer]:
+            return list(map(then, share, self._elsewhere([call_for(item) for item in share])))
+
+        waiting = chain(first, waiting)
+        return chain.from_iterable(self._threads.map(work, iter(lambda: list(islice(waiting, _SHARE)), [])))
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

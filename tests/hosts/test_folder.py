@@ -11,6 +11,7 @@ from provision.model.access import Access
 from provision.model.errors import UsageError
 from provision.model.observed import Edit, FileFacts, Order, Query
 from provision.model.value import Secret, replace
+from tests.lab import wait_until
 
 PATH = "/etc/hadoop/conf/hdfs.keytab"
 DIGEST = hashlib.sha256(b"key").hexdigest()
@@ -128,3 +129,15 @@ def test_a_file_deleted_just_before_a_crash_leaves_the_manifest(tmp_path):
         list(site.observe([Query(Access("a.example.com"), {PATH: DIGEST})]))
         list(site.install([]))
     assert manifest(tmp_path) == {"a.example.com": []}
+
+
+def test_an_interrupted_large_build_lists_every_file_that_it_wrote(tmp_path):
+    def orders():
+        yield from (Order(Access(f"h{n}"), (WRITE,)) for n in range(WORTH_SPREADING))
+        wait_until((tmp_path / "h0").exists, "writing to start before the last order is given")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), closing(FolderSite(tmp_path)) as site:
+        list(site.install(orders()))
+    listed = {entry["source"] for entries in manifest(tmp_path).values() for entry in entries}
+    assert listed == {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.keytab")}
