@@ -64,6 +64,9 @@ def totals(database: Database, question: Question, by: str, limit: int | None) -
     """How many of the matching jobs each user, table, column or day has."""
     counted = _counting_jobs(question, by) if by in ("user", "day") else _counting_reads(question, by)
     with database.transaction() as connection:
+        if connection.dialect.name == "postgresql":
+            # By default it plans for spinning disks, and passes over the index that has the groups in order.
+            connection.exec_driver_sql("SET LOCAL random_page_cost = 1.1")
         rows: list[Row] = [
             {by: _label(by, names), "jobs": number} for number, *names in fetch(connection, counted)
         ]
