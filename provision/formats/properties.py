@@ -42,14 +42,14 @@ def edit(text: str, changes: Mapping[str, str | None]) -> str:
     for key, value in changes.items():
         if value is None or (key in deciding and deciding[key].value == value):
             continue
-        escaped = _ESCAPED_IN_VALUE.sub(_escape, value)
+        name, escaped = _ESCAPED_IN_KEY.sub(_escape, key), _ESCAPED_IN_VALUE.sub(_escape, value)
         if key not in deciding:
-            added.append(f"{_ESCAPED_IN_KEY.sub(_escape, key)}={escaped}")
+            added.append(f"{name}={escaped}")
         elif (found := deciding[key].found)["value"]:
             splices.append(Splice(*found.span("value"), escaped))
-        else:
+        else:  # The key is written anew, as a backslash after it would escape the separator.
             separator = "=" if "\\" in found["separator"] else found["separator"] or "="
-            splices.append(Splice(found.start("separator"), found.end("value"), separator + escaped))
+            splices.append(Splice(found.start("key"), found.end("value"), name + separator + escaped))
     return appended(spliced(text, splices), added)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Set
 
 from provision.inventory.names import expand, spell_out
 
-_FIRST_RANGE = re.compile(r"([^\[]*)\[([^\]]*)\](.*)")
+_FIRST_RANGE = re.compile(r"([^\[]*)\[([^\]]*)\](.*)", re.DOTALL)
 _NUMBERED = re.compile(r"([^.]*?)([0-9]{1,9})([^.0-9]*(?:\..*)?)")
 _SHORTEST_RANGE = 3
 
