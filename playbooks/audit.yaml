@@ -35,6 +35,13 @@ rules:
       audit.properties:
         trust: "{{path.audit-trust.pem}}"
 
+  - roles: [jobhistory]
+    when: [history_readers]
+    settings:
+      mapred-site.xml:
+        provision.history-reader.{{jobhistory.user}}: "{{audit_user}}"
+        provision.history-reader.root: "{{audit_user}}"
+
   # A job takes this from the host that submits it.
   - roles: [client]
     when: [audit_notification_url]

@@ -8,6 +8,9 @@ from provision.inventory.audit import Audit
 from provision.inventory.loading import Inventory
 
 _HISTORY_ROLE = "jobhistory"
+# Hadoop expands this in each process, and it has a value only for the history server's account. A plain name
+# would pass into each job submitted from that host, and make the collector that job's administrator.
+_READER_BY_ACCOUNT = "${provision.history-reader.${user.name}}"
 
 
 def facts(
@@ -40,5 +43,6 @@ def facts(
         "audit_notification_url": "".join(
             f"http://{host}:{audit.port}/notify?job=$jobId" for host in collectors
         ),
-        "history_readers": user if collectors else "",
+        "audit_user": user,
+        "history_readers": _READER_BY_ACCOUNT if collectors else "",
     }

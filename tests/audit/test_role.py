@@ -53,7 +53,9 @@ def test_only_the_history_server_lets_the_collector_in_and_every_client_notifies
     hosts = desired({"port": 8000}, hadoop={}).hosts
     sites = {name: settings(hosts[name], "mapred-site.xml") for name in ("history.x", "worker.x", "edge.x")}
     readers = {name: site["mapreduce.cluster.administrators"].strip() for name, site in sites.items()}
-    assert readers == {"history.x": "mapred,audit", "worker.x": "mapred", "edge.x": "mapred"}
+    assert readers.pop("history.x") == "mapred,${provision.history-reader.${user.name}}"
+    assert sites["history.x"]["provision.history-reader.mapred"] == "audit"
+    assert readers == {"worker.x": "mapred", "edge.x": "mapred"}
     urls = {site["mapreduce.job.end-notification.url"] for site in sites.values()}
     assert urls == {"http://audit.x:8000/notify?job=$jobId"}
 
