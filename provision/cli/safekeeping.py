@@ -54,7 +54,8 @@ def restore(
     """
     from provision.cli.project import Project
     from provision.cli.terminal import Terminal
-    from provision.reconcile.planning.wording import moment
+    from provision.kdc.embedded.backend import FileKdc
+    from provision.reconcile.planning.wording import moment, naming
     from provision.state.backups import check_is_backup, open_backup
     from provision.state.database import key_file_of, new_image
     from provision.state.durable import write_whole
@@ -74,7 +75,8 @@ def restore(
             path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, text, 0o644)
             say(f"Wrote {path}.")
-    with Project(inventory).place() as place:
+    project = Project(inventory)
+    with project.place() as place:
         with place.locked():
             kept = f"state.db.before-{time.strftime('%Y%m%d-%H%M%S')}" if place.exists() else None
             if kept:
@@ -87,7 +89,13 @@ def restore(
         with place.write() as state:
             Records(state).note(f"restore the backup of {moment(saved.made_at)}")
             key = key_file_of(state)
+            ahead = FileKdc(project.desired.kdc, state).serve_restored()
     say(f"Restored the state of {moment(saved.made_at)}, under {key or 'PROVISION_PASSPHRASE'}.")
+    if ahead:
+        say(
+            f"The running KDC goes on with keys that this state lacks, for {naming(ahead)}. They last until "
+            "it stops; `provision apply --recover` takes those that hosts hold into the state."
+        )
     return say("Run `provision plan` to compare it with the hosts.")
 
 

@@ -98,6 +98,21 @@ def test_a_change_made_with_an_old_state_takes_no_newer_key_from_the_hosts(lab, 
     assert (takes("alice", "Her-first-passw0rd"), takes("alice", "Her-second-passw0rd")) == (False, True)
 
 
+def test_a_restored_state_is_served_at_once_even_in_place_of_another(lab, monkeypatch):
+    monkeypatch.setenv("PROVISION_BACKUP_PASSPHRASE", "a passphrase for the test")
+    lab.provision("backup", "saved")
+    (lab.work / ".provision").rename(lab.dir / "lost")
+    daemon = lab.spawn_provision("kdc", "serve", "--address", "127.0.0.1")
+    daemon.wait_until(lambda: "with 0 principals" in daemon.output(), "the KDC")
+    assert not lab.logs_in(built(lab), HDFS)
+    assert "running KDC" not in lab.provision("restore", "saved", "--yes").stdout
+    assert lab.decrypts(built(lab), HDFS)
+    lab.provision("passwd", "alice", input="Her-passw0rd\n")
+    assert f"lacks, for alice@{REALM}" in lab.provision("restore", "saved", "--yes").stdout
+    assert takes("alice", "Her-passw0rd")
+    daemon.stop()
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_nothing_is_left_however_it_stops(lab, served, how):
     daemon, folder = served
