@@ -12,6 +12,7 @@ from provision.cli.project import Project
 from provision.cli.terminal import Terminal
 from provision.hosts.folder import FolderSite
 from provision.hosts.site import Site
+from provision.kdc import retiring
 from provision.reconcile import summary
 from provision.reconcile.loop import Loop
 from provision.reconcile.report import Clock
@@ -40,6 +41,8 @@ def run(
                 else "\nInterrupted. The cluster works as it is, and `provision apply` carries on."
             )
             raise
+        if not dry_run and scope.whole and (dropped := retiring.drop_due(state, kdc, session.clock.now())):
+            records.note("drop old keys", dropped)
 
 
 def _site(pool: Pool, out: Path | None) -> Site:

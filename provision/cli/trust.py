@@ -22,10 +22,14 @@ def trust(
     \b
     Example: provision trust CORP.EXAMPLE.COM
     """
+    import time
+
     from provision.cli.project import Project
     from provision.cli.terminal import Terminal
     from provision.desired import trusts
+    from provision.kdc import retiring
     from provision.model.value import Secret
+    from provision.reconcile.planning.wording import moment
     from provision.state.records import Records
 
     project = Project(inventory)
@@ -39,5 +43,8 @@ def trust(
         if kdc.observe([principal]):
             Terminal(yes=yes).require_consent(f"{principal} exists, and this gives it a new password.")
         kdc.set_password(principal, Secret(password.encode()), trusts.ENCTYPES)
+        due = retiring.schedule(state, kdc, principal, time.time())
         Records(state).note("trust", [principal])
     say(f"{principal} is set.\n\n{trusts.instructions(project.inventory, realm)}")
+    if due:
+        say(f"The other realm must have it by {moment(due)}, after which `apply` drops the old key.")

@@ -3,11 +3,15 @@
 import re
 import signal
 import threading
+import time
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from keystore import keytab
+from provision.cli.main import app
+from provision.reconcile.report import Clock
 from tests.lab import REALM, Lab, wait_until
 from tests.lab.machine import is_listening, run
 
@@ -150,6 +154,19 @@ def test_krbtgt_changes_only_with_consent(lab, served):
     assert run(["kvno", HDFS], check=False).returncode == 0
     lab.provision("kdc", "rotate-krbtgt", "--compromised", "--yes")
     assert run(["kvno", f"host/{HOST}"], check=False).returncode == 1
+
+
+def test_a_run_drops_krbtgts_old_key_only_when_it_is_due(lab, served, monkeypatch):
+    run(["kinit", "-kt", built(lab), HDFS])
+    assert "due to be dropped" in lab.provision("kdc", "rotate-krbtgt", "--yes").stdout
+    lab.provision("build", "--out", "out")
+    assert run(["kvno", HDFS], check=False).returncode == 0
+    monkeypatch.chdir(lab.work)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(lab.home / ".config"))
+    monkeypatch.setattr(Clock, "now", lambda _: time.time() + 9 * 86400)
+    assert CliRunner().invoke(app, ["build", "--out", "out"]).exit_code == 0
+    assert run(["kvno", f"host/{HOST}"], check=False).returncode == 1
+    assert lab.decrypts(built(lab), HDFS)
 
 
 def test_an_exported_realm_goes_on_under_kadmin_local_and_kadmind(lab):
