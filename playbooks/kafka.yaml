@@ -32,6 +32,7 @@ rules:
         advertised.listeners: SASL_PLAINTEXT://{{host}}:9092
         listener.security.protocol.map: {value: "SASL_PLAINTEXT:SASL_PLAINTEXT", merge: include}
         security.inter.broker.protocol: SASL_PLAINTEXT
+        inter.broker.listener.name: {merge: absent}  # A broker with both does not start.
         sasl.enabled.mechanisms: {value: GSSAPI, merge: include}
         sasl.mechanism.inter.broker.protocol: GSSAPI
         sasl.kerberos.service.name: "{{kafka.service}}"

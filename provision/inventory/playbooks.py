@@ -79,7 +79,7 @@ class SettingSpec(Value, frozen=True):
     groups: tuple[str, ...] | None = None
     password: Literal["keystore-password", "key-password", "truststore-password"] | None = None
     final: bool = False
-    merge: Literal["set", "default", "include"] = "set"
+    merge: Literal["set", "default", "include", "absent"] = "set"
     separator: str = ","
     replaces: tuple[str, ...] = ()
 

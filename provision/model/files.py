@@ -51,11 +51,14 @@ class Setting(Value, frozen=True):
     password: str | None = None  # One of the three names above, in place of a value.
     final: bool = False
     # `default` gives way to a value already there; `include` adds our items to the list already there.
-    merge: Literal["set", "default", "include"] = "set"
+    # `absent` removes a key that the product refuses beside ours.
+    merge: Literal["set", "default", "include", "absent"] = "set"
     separator: str = ","
     replaces: tuple[str, ...] = ()  # Values, or items of a list, that count as not being there.
 
-    def merged_with(self, present: str | None) -> str:
+    def merged_with(self, present: str | None) -> str | None:
+        if self.merge == "absent":
+            return None
         if present is None or self.merge == "set":
             return self.value
         if self.merge == "default":

@@ -64,19 +64,20 @@ def merge(
         if key in present and key not in ours:
             theirs[key] = present[key]
         base = theirs.get(key)
-        if key in present and key in ours and setting.merge != "set":
+        if key in present and key in ours and setting.merge in ("default", "include"):
             written = _last_written(facts, record).get(key, present[key])
             base = their_part(setting, present[key], written, theirs.get(key))
             if base and written != present[key] and not is_rule_list(setting):
                 theirs[key] = base
         aliases = [old for old in FORMER_NAMES.get(key, ()) if old in present and old not in file.settings]
+        value: str | None
         if setting.password:
             if _would_leak(file, setting.password, passwords) and key not in present:
                 continue
             value = passwords[setting.password].text if setting.password in passwords else ""
         else:
             value = joined(setting, present[aliases[0]] if aliases and base is None else base)
-        if setting.merge != "set":
+        if setting.merge != "set" and value is not None:
             merged[key] = value
         edits |= dict.fromkeys([key, *aliases], value)
     diff = tuple(_line(key, present.get(key), new) for key, new in edits.items() if present.get(key) != new)

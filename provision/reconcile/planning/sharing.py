@@ -21,7 +21,7 @@ def their_part(setting: Setting, present: str, written: str, found: str | None) 
     return setting.separator.join(item for item in items if item not in added) or None
 
 
-def joined(setting: Setting, theirs: str | None) -> str:
+def joined(setting: Setting, theirs: str | None) -> str | None:
     if setting.merge == "default" and (theirs or "").strip().upper() in map(str.upper, setting.replaces):
         return setting.value  # Products read words such as NOSASL in any case.
     if theirs is None or not is_rule_list(setting):
