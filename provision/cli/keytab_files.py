@@ -124,7 +124,7 @@ def _qualify(principal: str, inventory: Path) -> tuple[str, list[str]]:
 
 
 def _server(principal: str, named: list[str]) -> str:
-    from provision.kdc.from_password import configured_server
+    from provision.kdc.client import configured_server
 
     realm = principal.rpartition("@")[2]
     if server := named[0] if named else configured_server(realm):

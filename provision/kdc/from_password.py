@@ -7,7 +7,6 @@ from keystore import enctypes, string2key
 from keystore.keytab import Entry
 from provision.kdc.asking import Unreachable, salt_of
 from provision.kdc.client import client_of
-from provision.kdc.client import configured_server as configured_server
 from provision.kdc.messages import Salting
 from provision.model.errors import KdcError, UsageError
 from provision.model.value import Secret, replace
