@@ -167,6 +167,16 @@ def test_the_batch_of_a_killed_run_ends_before_the_next_run_looks(rig):
     assert rig.entry(name).keys[0].kvno == 2
 
 
+def test_a_kadmin_that_shows_no_prompt_is_understood(rig):
+    name, (host,) = rig.name(), rig.lab.hosts
+    wrapper = '#!/bin/sh\n/usr/sbin/kadmin.local "$@" 2>&1 | sed "s/kadmin.local:  //g"\n'
+    host.write("/usr/local/sbin/kadmin.local", wrapper, mode=0o755)
+    kdc = variant(rig, admin=Access(host.name))
+    assert [list(kdc.create([name], [AES256]).refused) for _ in range(2)] == [[], [name]]
+    assert rig.works(name, kdc.observe([name])[name].keys)
+    host.run(["rm", "/usr/local/sbin/kadmin.local"])
+
+
 def test_no_exported_keytab_is_left_on_the_kdcs_host(rig):
     name, (host,) = rig.name(), rig.lab.hosts
     rig.create(name)

@@ -23,6 +23,9 @@ Request = Sequence[str | Secret]
 MAX_REQUEST_BYTES = 4000  # kadmin would read the rest of a line longer than its buffer as a new request.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 NEXT_PART = "--- next part ---"
+# Built with libedit, kadmin shows a pipe no prompt. So its complaint about this request ends each reply,
+# and stdbuf keeps its two streams in order.
+END_OF_REPLY = "end-of-reply"
 # Without readline, kadmin neither echoes a request nor treats any of its characters as an editing key.
 ENVIRONMENT = (
     'export LC_ALL=C LANGUAGE=C TZ=UTC0 SS_READLINE_PATH=none PATH="$PATH:/usr/sbin:/usr/local/sbin"'
@@ -80,12 +83,13 @@ class Session:
         return result.stdout
 
     def _script(self, requests: Sequence[Request]) -> str:
-        lines = "".join(f"{_line(request)}\n" for request in requests)
-        return f"{emit(lines.encode())} | {shlex.join(self._command())} 2>&1"
+        lines = "".join(f"{END_OF_REPLY}\n{_line(request)}\n" for request in requests) + f"{END_OF_REPLY}\n"
+        unbuffered = "$(command -v stdbuf >/dev/null && echo stdbuf -oL)"
+        return f"{emit(lines.encode())} | {unbuffered} {shlex.join(self._command())} 2>&1"
 
     def _command(self) -> list[str]:
         options = self._settings.options
-        command = ["env"]
+        command = ["env", "LC_ALL=C.UTF-8"]  # In plain C, libedit drops a password's other letters.
         for option, variable in ("krb5_conf", "KRB5_CONFIG"), ("kdc_conf", "KRB5_KDC_PROFILE"):
             if option in options:
                 command.append(f"{variable}={options[option]}")
@@ -100,11 +104,12 @@ class Session:
 
     def _replies(self, output: bytes, requests: Sequence[Request]) -> list[str]:
         program = self._settings.backend
-        greeting, *replies = output.decode(errors="replace").split(f"{program}:  ")
+        text = output.decode(errors="replace").replace(f"{program}:  ", "")
+        greeting, *replies = re.split(f'{program}: Unknown request "{END_OF_REPLY}".*\n', text)
         if not replies:
             cause = re.sub(r"Authenticating as .*", "", greeting).strip()
             raise KdcError(f"Cannot start {program} on {self.place}: {cause}\n{_REMEDIES[program]}")
-        if len(replies) != len(requests) + 1:  # The last prompt meets the end of the input.
+        if len(replies) != len(requests) + 1:  # Its parting words follow the last reply.
             raise KdcError(
                 f"{program} on {self.place} answered {len(replies) - 1} of {len(requests)} requests. "
                 "Run `provision apply` again."
