@@ -1,7 +1,7 @@
 """The `keytabs` back end: with no rights on the KDC, we ask for principals and are handed keytabs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from keystore import keytab
@@ -84,6 +84,7 @@ class KeytabsKdc(ForeignKdc):
         for name, keys in candidates.items():
             if fault := self._fault(keys, handed[name], issued.get(name)):
                 faults[name] = fault
+        faults |= self._made_anew(candidates, handed)
         offers = {name: _offer(keys, handed[name]) for name, keys in candidates.items() if name not in faults}
         trials = self._trials.of({name: each for name, each in offers.items() if self._is_new(name, each)})
 
@@ -103,6 +104,24 @@ class KeytabsKdc(ForeignKdc):
                 first = trial.ticket_enctype or (shown.enctype if shown and shown.kvno else None)
                 entries[name] = common.new_entry(self._issuing_first(offer.keys, first))
         return entries, faults
+
+    def _made_anew(self, in_use: Mapping[str, list[Key]], handed: Mapping[str, Sources]) -> dict[str, str]:
+        """A lower kvno that logs in. Hosts would go on trying the higher one, which their keytabs keep."""
+        lower = {}
+        for name, keys in in_use.items():
+            sources = handed[name]
+            last = max(sources, key=lambda key: (sources[key].stat().st_ctime_ns, key.kvno), default=None)
+            record = self._records.get(name)
+            if record and last and 0 < last.kvno < keys[0].kvno and last not in record.keys:
+                offer = _offer([key for key in sources if key.kvno == last.kvno], sources)
+                if offer.changed_at > record.keyed_at * 1e9:
+                    lower[name] = offer
+        return {
+            name: f"{_where(lower[name].keys, handed[name])} shows that it was made anew, and its kvno has "
+            f"to be raised above {in_use[name][0].kvno}"
+            for name, trial in self._trials.of(lower).items()
+            if trial.ticket_enctype
+        }
 
     def _is_new(self, name: str, offer: Offer) -> bool:
         record = self._records.get(name)

@@ -1,5 +1,7 @@
 """The contract, and keytabs as administrators really hand them over."""
 
+import time
+
 import pytest
 
 from keystore import keytab
@@ -116,6 +118,26 @@ class TestKeytabs(Observes):
         assert "there is no keytab for it" in fault(rig, name)
         Records(rig.state).principals[name] = PrincipalRecord(owned=False, keys=keys)
         assert rig.entry(name).keys == keys
+
+    @pytest.mark.parametrize("is_made_anew", [True, False])
+    def test_a_lower_kvno_is_an_old_keytab_unless_it_logs_in(self, rig, is_made_anew):
+        name = rig.name()
+        add = f"addprinc -randkey +requires_preauth {name}"
+        rig.lab.kadmin(add)
+        lower = rig.hand_over(name).rename(rig.lab.work / "lower")
+        rig.lab.kadmin(f"cpw -randkey {name}")
+        rig.hand_over(name)
+        keys = rig.entry(name).keys
+        Records(rig.state).principals[name] = PrincipalRecord(owned=False, keys=keys)
+        if is_made_anew:
+            rig.lab.kadmin(f"delprinc -force {name}", add)
+            lower = rig.hand_over(name)
+        time.sleep(0.02)  # File times move in ticks of the kernel's clock.
+        lower.rename(rig.folder / f"again-{is_made_anew}.keytab")
+        if is_made_anew:
+            assert "made anew, and its kvno has to be raised above 2" in fault(rig, name)
+        else:
+            assert rig.entry(name).keys == keys
 
     def test_a_damaged_keytab_is_an_error_that_names_it(self, rig):
         name = rig.name()
