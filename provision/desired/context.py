@@ -126,13 +126,14 @@ class Context:
             | {identity.user for identity in library.identities.values() if identity.user},
             "groups": {file.group for file in library.files.values()},
         }
+        role_holds = cache(lambda name: self._role_holds(name, library.roles[name].when))
         for place, layer in _layers(self.inventory.document):
             for where, name in _references(layer):
                 valid = known[where[-1]]
                 if name not in valid:
                     cause = f"the playbooks have no {name!r} among their {where[-1]}{suggest(name, valid)}"
                     source.complain((*place, *where, name), cause)
-                elif where == ("roles",) and not self._role_holds(name, library.roles[name].when):
+                elif where == ("roles",) and not role_holds(name):
                     needs = " and ".join(library.roles[name].when)
                     source.complain((*place, *where), f"the role {name} is only for clusters with {needs}")
         settings_files = [name for name, file in library.files.items() if file.kind == "settings"]

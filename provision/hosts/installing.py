@@ -12,14 +12,13 @@ from provision.hosts.script import (
     complaint,
     compose,
     garbled,
-    lines_of,
     raise_redirections,
     split,
 )
 from provision.model.errors import HostError
 from provision.model.observed import Edit
 from provision.transport.session import Result
-from provision.transport.shell import emit, printable, quote
+from provision.transport.shell import emit, lines_in, printable, quote
 
 _ACCOUNT_KINDS = {"passwd": "user", "group": "group"}
 
@@ -29,7 +28,7 @@ def script_for(edits: Sequence[Edit]) -> bytes:
 
 
 def check_outcome(edits: Sequence[Edit], result: Result) -> None:
-    lines = lines_of(result)
+    lines = lines_in(result.stdout)
     if "changing" in lines:
         if result.status or "done" not in lines:
             raise HostError(

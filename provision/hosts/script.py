@@ -48,10 +48,6 @@ def account(name: str) -> str:
     return name
 
 
-def lines_of(result: Result) -> list[str]:
-    return result.stdout.decode(errors="replace").split("\n")
-
-
 def complaint(result: Result) -> str:
     return (printable(result.stderr) or f"a command ended with status {result.status}").rstrip(".") + "."
 

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
-from asn1crypto import core
 from ldap3 import Connection
 
+from keystore.der import octets
 from provision.kdc import der
 from provision.kdc.directory.connection import admin_password, reason, tls_context, unreachable
 from provision.model.errors import KdcError
@@ -110,12 +110,12 @@ class Commands:
 
 def current_keys(ldap: Connection, principal: str) -> tuple[Key, ...]:
     """As `ipa-getkeytab -r`."""
-    return _get_keytab(ldap, CURRENT_KEYS, {0: core.OctetString(principal.encode()).dump()})
+    return _get_keytab(ldap, CURRENT_KEYS, {0: octets(principal.encode())})
 
 
 def new_keys(ldap: Connection, principal: str, enctypes: Sequence[int]) -> tuple[Key, ...]:
     """As `ipa-getkeytab`: the server makes random keys, and forgets the old ones."""
-    request = {0: core.OctetString(principal.encode()).dump(), 1: der.sequence(map(der.number, enctypes))}
+    request = {0: octets(principal.encode()), 1: der.sequence(map(der.number, enctypes))}
     return _get_keytab(ldap, NEW_KEYS, request)
 
 

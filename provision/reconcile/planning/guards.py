@@ -116,14 +116,14 @@ def check_hosts(world: World) -> dict[str, str]:
 
 
 def _unfamiliar_keys(files: HostFiles, host: Host) -> dict[str, tuple[Key, ...]]:
-    found: dict[str, tuple[Key, ...]] = {}
+    found: dict[str, list[Key]] = {}
     for file in managed_files(files.world, host):
         facts = files.facts.get(file.path)
         if isinstance(file, KeytabFile) and not is_as_we_left_it(facts, files.delivery.files.get(file.path)):
             for entry in entries_of(facts) or ():
                 if entry.principal in file.principals:
-                    found[entry.principal] = (*found.get(entry.principal, ()), key_of(entry))
-    return found
+                    found.setdefault(entry.principal, []).append(key_of(entry))
+    return {name: tuple(keys) for name, keys in found.items()}
 
 
 def _keys_ahead(world: World, held: dict[str, tuple[Key, ...]]) -> Iterator[str]:

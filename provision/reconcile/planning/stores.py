@@ -1,6 +1,7 @@
 """What key and trust stores should hold, and what those on a host do hold."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from keystore.errors import Damaged, KeystoreError
@@ -57,6 +58,7 @@ class Opened(Value, frozen=True):
         )
 
 
+@lru_cache(maxsize=16)  # A run asks many times, and a store chooses how much work it is to open.
 def opened(facts: FileFacts, password: Secret | None, key_password: Secret | None = None) -> Opened:
     from keystore import stores  # Loads X.509 code, which a run that finds no change never needs.
 
