@@ -69,6 +69,8 @@ class Scan:
             raise FormatError(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
         except (LookupError, ValueError):
             raise FormatError("the declared encoding is one that we cannot read; use UTF-8", 1) from None
+        finally:
+            del self._parser  # Its handlers refer to us, and the cycle would keep 15 KB for each file.
 
     def _doctype(self, _name: str, system: str | None, _public: str | None, has_declarations: bool) -> None:
         if system is not None or has_declarations:

@@ -11,11 +11,11 @@ __all__ = ["EMPTY", "Secret", "Value", "replace"]
 EMPTY: dict[Any, Any] = {}
 
 
-class Value(msgspec.Struct, frozen=True, omit_defaults=True):
-    pass
+class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """None is ever part of a cycle, so the collector is spared millions of them."""
 
 
-class Secret(msgspec.Struct, frozen=True, array_like=True):
+class Secret(msgspec.Struct, frozen=True, array_like=True, gc=False):
     value: bytes
 
     @property
