@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 import msgspec
@@ -14,6 +14,7 @@ _CONTROL = re.compile(
 )
 _NOT_ASCII = re.compile("[^\x00-\x7e]+")
 _WIDEST_COLUMN = 200  # Or one long cell would be repeated, in spaces, on every row.
+_ITEMS_AT_ONCE = 500
 
 
 def printable(text: str) -> str:
@@ -30,8 +31,29 @@ def complain(text: str) -> None:
 
 def say_json(value: object) -> None:
     """In ASCII, so that a program gets every character and a terminal acts on none."""
-    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
-    say(_NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text))
+    for piece in _json_pieces(value, "\n"):
+        _write(_NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], piece), sys.stdout, end="")
+    say()
+
+
+def _json_pieces(value: object, new_line: str) -> Iterator[str]:
+    """A long list goes out bit by bit, as the plan for ten thousand hosts is over 100 MB of JSON."""
+
+    def formatted(part: object) -> str:
+        return msgspec.json.format(msgspec.json.encode(part), indent=2).decode()
+
+    if isinstance(value, list) and value:
+        for start in range(0, len(value), _ITEMS_AT_ONCE):
+            items = formatted(value[start : start + _ITEMS_AT_ONCE])[1:-2]
+            yield ("," if start else "[") + items.replace("\n", new_line)
+        yield f"{new_line}]"
+    elif isinstance(value, msgspec.Struct) and not value.__struct_config__.omit_defaults:
+        for at, field in enumerate(msgspec.structs.fields(value)):
+            yield f'{"," if at else "{"}{new_line}  "{field.encode_name}": '
+            yield from _json_pieces(getattr(value, field.name), f"{new_line}  ")
+        yield f"{new_line}}}"
+    else:
+        yield formatted(value).replace("\n", new_line)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -40,6 +62,6 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
-def _write(text: str, stream: TextIO) -> None:
+def _write(text: str, stream: TextIO, end: str = "\n") -> None:
     encoding = stream.encoding or "utf-8"
-    print(printable(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    print(printable(text).encode(encoding, "replace").decode(encoding), end=end, file=stream, flush=True)
