@@ -63,27 +63,31 @@ class Loop:
 
     def converge(self) -> Report:
         session = self.session
-        while True:
-            plan = self.plan()
-            if self._settle_consent(plan):
-                continue
-            self._claim_state()
-            if steps := self._possible(plan.steps):
-                self._execute(steps)
-                if _only_records_progress(plan):
-                    break
-                while steps := self._possible(follow_ups(session.world())):
-                    self._execute(steps)
-            elif changes := self._installable(plan):
-                self._install(changes)
-            elif plan.hooks and not self._hooks_held:
-                self._hooks_held = run_hooks(session, plan.hooks)
-            elif not self._wait(plan):
-                break
+        while self._advance(plan := self.plan()):
+            del plan  # A large one would stay in memory while the next is made.
         for (_, subject), reason in self._stuck.items():
             session.report.failures.setdefault(subject, reason)
         session.report.waits.extend(Wait(host, reason) for host, reason in self._hooks_held.items())
         return closing.close(session, plan)
+
+    def _advance(self, plan: Plan) -> bool:
+        """Whether there may be more to do."""
+        if self._settle_consent(plan):
+            return True
+        self._claim_state()
+        if steps := self._possible(plan.steps):
+            self._execute(steps)
+            if _only_records_progress(plan):
+                return False
+            while steps := self._possible(follow_ups(self.session.world())):
+                self._execute(steps)
+        elif changes := self._installable(plan):
+            self._install(changes)
+        elif plan.hooks and not self._hooks_held:
+            self._hooks_held = run_hooks(self.session, plan.hooks)
+        else:
+            return self._wait(plan)
+        return True
 
     def _settle_consent(self, plan: Plan) -> bool:
         session = self.session
