@@ -1,6 +1,6 @@
 """Observe, plan one wave, execute it, and again, until nothing is left that this run can do."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from provision.model.ledger import Delivery
 from provision.model.value import replace
@@ -40,7 +40,7 @@ class Loop:
         self.dry_run = dry_run
         guards.check_realm_name(session.desired, session.records.cluster)
         self.bridges = Bridges(session, on_paper=dry_run)
-        self._attempts: Counter[tuple[type, str]] = Counter()
+        self._attempts: dict[type, Counter[str]] = defaultdict(Counter)
         self._stuck: dict[tuple[type, str], str] = {}
         self._declined: set[str] = set()
         self._hooks_held: dict[str, str] = {}
@@ -126,10 +126,11 @@ class Loop:
     def _execute(self, steps: list[Step]) -> None:
         for step, reason in wave.execute(self.session, self.bridges, steps):
             self._stuck[type(step), step.subject] = reason
-        for key in {(type(step), step.subject) for step in steps if not isinstance(step, CheckPorts)}:
-            self._attempts[key] += 1
-            if self._attempts[key] >= MOST_ATTEMPTS:
-                self._stuck[key] = "a change to it does not hold; is something else changing it?"
+        counted = (step for step in steps if not isinstance(step, CheckPorts))
+        for kind, subject in {(type(step), step.subject) for step in counted}:
+            self._attempts[kind][subject] += 1
+            if self._attempts[kind][subject] >= MOST_ATTEMPTS:
+                self._stuck[kind, subject] = "a change to it does not hold; is something else changing it?"
 
     def _installable(self, plan: Plan) -> list[FileChange]:
         """A store and the file with its password go together, so one missing consent holds back its part."""
@@ -142,8 +143,8 @@ class Loop:
         session.served = None
         session.delivered = not session.scope.bundles
         for host in {change.host for change in changes}:
-            self._attempts[FileChange, host] += 1
-            if self._attempts[FileChange, host] >= MOST_ATTEMPTS:
+            self._attempts[FileChange][host] += 1
+            if self._attempts[FileChange][host] >= MOST_ATTEMPTS:
                 session.fail(host, "its files do not stay as they are written")
 
     def _wait(self, plan: Plan) -> bool:

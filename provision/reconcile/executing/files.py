@@ -7,7 +7,7 @@ from typing import Literal
 
 from provision.model.ledger import Copy
 from provision.model.observed import FileFacts, Order
-from provision.model.value import replace
+from provision.model.value import EMPTY, replace
 from provision.reconcile.executing.rendering import Item, Rendered, rendered
 from provision.reconcile.planning.files import is_as_we_left_it
 from provision.reconcile.planning.restarts import roles_to_restart
@@ -138,6 +138,6 @@ def _note(session: Session, changes: list[FileChange]) -> None:
     hosts = defaultdict(list)
     for change in changes:
         hosts[f"{change.path}: {change.summary}"].append(change.host)
-        session.report.changes.append(replace(change, record=None, settings={}))
+        session.report.changes.append(replace(change, record=None, settings=EMPTY))
     for what, names in hosts.items():
         session.records.note(f"{what} (bundle)" if session.scope.bundles else what, names)

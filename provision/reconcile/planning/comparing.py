@@ -17,7 +17,7 @@ from provision.model.files import (
 )
 from provision.model.ledger import FileRecord, Ledger
 from provision.model.observed import FileFacts
-from provision.model.value import Value, replace
+from provision.model.value import EMPTY, Value, replace
 from provision.reconcile.planning import keytabs, settings
 from provision.reconcile.planning.files import HostFiles, access_wanted, is_as_we_left_it, is_unread, ours_in
 from provision.reconcile.planning.stores import (
@@ -81,7 +81,7 @@ def _compare(
         summary=_summary(file, facts, record, verdict),
         file=file,
         record=after,
-        settings=verdict.merge.edits if verdict.merge else {},
+        settings=verdict.merge.edits if verdict.merge else EMPTY,
         diff=verdict.merge.diff if verdict.merge else (),
         asks=unapproved and (record is None or verdict.foreign),
         ready=meaning is not None,
@@ -109,8 +109,8 @@ def _record_after(
         clean_up=False,
         private=verdict.merge is not None and verdict.merge.is_private,
         syntax=file.syntax if isinstance(file, SettingsFile) else "",
-        theirs=verdict.merge.theirs if verdict.merge else {},
-        merged=verdict.merge.merged if verdict.merge else {},
+        theirs=(verdict.merge and verdict.merge.theirs) or EMPTY,
+        merged=(verdict.merge and verdict.merge.merged) or EMPTY,
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from sys import intern
 
 from provision.formats import settings as formats
 from provision.model.errors import HostError
@@ -80,7 +81,8 @@ def merge(
         if setting.merge != "set" and value is not None:
             merged[key] = value
         edits |= dict.fromkeys([key, *aliases], value)
-    diff = tuple(_line(key, present.get(key), new) for key, new in edits.items() if present.get(key) != new)
+    lines = (_line(key, present.get(key), new) for key, new in edits.items() if present.get(key) != new)
+    diff = tuple(map(intern, lines))  # Most are the same on every host, and all last until the report.
     content = facts.content.value if facts and facts.content and read is not None else None
     # Equal values are not enough: a key may lack `final`, or be overridden by an include after it.
     is_right = content is not None and edited(file, content, edits) == content
