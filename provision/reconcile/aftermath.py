@@ -1,6 +1,6 @@
 """What a host can still do after it has given something up, and until when."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from keystore.fingerprint import fingerprint
 from provision.model.ledger import Voucher, Withdrawal
@@ -14,8 +14,18 @@ OUTSIDE_REMEDIES = {
 }
 
 
-def of(session: Session, withdrawal: Withdrawal) -> list[str]:
-    facts = [*_kerberos(session, withdrawal), *_certificate(session, withdrawal)]
+def of(session: Session, withdrawals: Collection[Withdrawal]) -> Iterator[tuple[str, list[str]]]:
+    if not withdrawals:
+        return
+    waiting = {wait.subject for wait in session.report.waits}
+    behind = [host for host in session.world().members() if host not in session.facts or host in waiting]
+    for withdrawal in withdrawals:
+        if facts := _facts(session, withdrawal, behind):
+            yield withdrawal.host, facts
+
+
+def _facts(session: Session, withdrawal: Withdrawal, behind: list[str]) -> list[str]:
+    facts = [*_kerberos(session, withdrawal), *_certificate(session, withdrawal, behind)]
     if withdrawal.secrets:
         facts.append(f"Daemons accept the old {naming(withdrawal.secrets)} until they restart.")
     record = session.records.hosts.get(withdrawal.host)
@@ -93,14 +103,12 @@ def _vouched_for(session: Session, vouchers: list[Voucher]) -> Iterator[str]:
             )
 
 
-def _certificate(session: Session, withdrawal: Withdrawal) -> Iterator[str]:
+def _certificate(session: Session, withdrawal: Withdrawal, behind: list[str]) -> Iterator[str]:
     tls, anchors = session.desired.tls, session.records.anchors
     vouchers = _live_vouchers(session, withdrawal)
     yield from _vouched_for(session, vouchers)
     if not withdrawal.anchors or tls is None:
         return
-    waiting = {wait.subject for wait in session.report.waits}
-    behind = [host for host in session.world().members() if host not in session.facts or host in waiting]
     if any(name in anchors for name in set(withdrawal.anchors) - {each.fingerprint for each in vouchers}):
         yield "The cluster accepts its certificate until the unfinished work is done."
     elif behind:

@@ -68,11 +68,9 @@ def of_plan(session: Session, plan: Plan) -> Summary:
 
 def of_report(session: Session, report: Report) -> Summary:
     # One that was repeated with more urgency differs at most in its files.
-    for withdrawal in dict.fromkeys(
-        replace(each, paths=()) for each in (*report.reminders, *report.withdrawals)
-    ):
-        if facts := aftermath.of(session, withdrawal):
-            report.notes.append("\n  ".join([f"What {withdrawal.host} can still do:", *facts]))
+    told = dict.fromkeys(replace(each, paths=()) for each in (*report.reminders, *report.withdrawals))
+    for host, facts in aftermath.of(session, told):
+        report.notes.append("\n  ".join([f"What {host} can still do:", *facts]))
     created = sum(isinstance(step, CreatePrincipal) for step in report.steps)
     if session.kdc.abilities.is_ours and created and created == len(session.records.principals):
         report.notes.append(
