@@ -9,10 +9,10 @@ from collections.abc import Mapping, Set
 from functools import cached_property
 
 from keystore import enctypes
+from provision.model.files import KeytabFile
 from provision.model.kerberos import KdcEntry, Key
 from provision.model.ledger import Hop, PrincipalRecord, Rotation
 from provision.model.value import replace
-from provision.reconcile.planning.files import ours_in
 from provision.reconcile.planning.key_matching import known_keys
 from provision.reconcile.planning.wording import naming, undelivered
 from provision.reconcile.steps import (
@@ -66,11 +66,17 @@ def moved_to(
     )
 
 
-def _has_stray_keytab(world: World, host: str, name: str) -> bool:
-    """At a path that the inventory has left, and which its daemons may still be using."""
-    kept = {file.path for file in world.desired.hosts[host].files if name in ours_in(file)}
-    files = world.delivery(host).files.items()
-    return any(name in file.ours and not file.clean_up and path not in kept for path, file in files)
+def _in_stray_keytabs(world: World, host: str) -> set[str]:
+    """Principals at a path that the inventory has left, and which its daemons may still be using."""
+    files = world.desired.hosts[host].files
+    kept = {(file.path, name) for file in files if isinstance(file, KeytabFile) for name in file.principals}
+    return {
+        name
+        for path, file in world.delivery(host).files.items()
+        if file.kind == "keytab" and not file.clean_up
+        for name in file.ours
+        if (path, name) not in kept
+    }
 
 
 class RotationPlanner:
@@ -84,8 +90,11 @@ class RotationPlanner:
         found, holders = defaultdict(set), self.world.desired.holders
         wanted = {name: set(holders[name]) for name in self.world.principals if name in holders}
         for host, record in self.world.ledger.hosts.items():
-            for name in record.principals:
-                if name in wanted and (host not in wanted[name] or _has_stray_keytab(self.world, host, name)):
+            names = [name for name in record.principals if name in wanted]
+            is_holder = any(host in wanted[name] for name in names)
+            strays = _in_stray_keytabs(self.world, host) if is_holder else set()
+            for name in names:
+                if host not in wanted[name] or name in strays:
                     found[name].add(host)
         return found
 
