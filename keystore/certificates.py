@@ -13,27 +13,9 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from keystore import keys
 from keystore.credential import Credential
-from keystore.describing import MARKER, Certificate, describe, extension_of, is_authority, issued_by, reading
+from keystore.describing import MARKER, extension_of, is_authority, reading
 from keystore.errors import KeystoreError
 from keystore.fingerprint import fingerprint
-from keystore.keys import new_key, new_keys
-
-__all__ = [
-    "Certificate",
-    "Credential",
-    "Signer",
-    "as_root",
-    "describe",
-    "fingerprint",
-    "issued_by",
-    "make_crl",
-    "make_issuer",
-    "make_request",
-    "make_root",
-    "new_key",
-    "new_keys",
-    "self_signed",
-]
 
 BACKDATE_SECONDS = 3600  # So that a host whose clock is behind accepts a new certificate.
 

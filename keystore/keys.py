@@ -1,8 +1,5 @@
 """Private keys, as unencrypted PKCS#8 DER."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
@@ -22,13 +19,6 @@ def new_key(kind: str) -> bytes:
     if kind not in _RSA_BITS:
         raise KeystoreError(f"unknown kind of key {kind!r}; choose from ec-p256, {', '.join(_RSA_BITS)}")
     return dump(rsa.generate_private_key(65537, _RSA_BITS[kind]))
-
-
-def new_keys(kind: str, count: int) -> list[bytes]:
-    if kind not in _RSA_BITS:
-        return [new_key(kind) for _ in range(count)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:  # The search for primes releases the GIL.
-        return list(pool.map(new_key, [kind] * count))
 
 
 def dump(key: PrivateKeyTypes) -> bytes:

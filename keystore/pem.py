@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 
 from keystore import keys
-from keystore.certificates import describe
+from keystore.describing import describe
 from keystore.errors import Damaged, KeystoreError
 
 MAX_BYTES = 16 << 20

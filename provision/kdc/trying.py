@@ -34,6 +34,7 @@ class Trials:
         self._rejected = state.table("rejected-keys", Offer)
         self._made: dict[tuple[str, Offer], Trial] = {}
         self._is_reachable = True
+        self._may_log_in = not state.is_copy  # A failure that is forgotten is repeated, up to a lock-out.
 
     @cached_property
     def server(self) -> str | None:
@@ -56,6 +57,8 @@ class Trials:
         rejected = [(name, offer) for name, offer in offers.items() if self._rejected.get(name) == offer]
         self._made |= dict.fromkeys(rejected, Trial(is_rejected=True))
         fresh = {name: offer for name, offer in offers.items() if (name, offer) not in self._made}
+        if not self._may_log_in:
+            return {name: self._made.get((name, offer), Trial()) for name, offer in offers.items()}
         with ThreadPoolExecutor(CONNECTIONS) as threads:
             trials = threads.map(self._try, fresh, (offer.keys for offer in fresh.values()))
             for (name, offer), trial in zip(fresh.items(), trials, strict=True):

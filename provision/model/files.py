@@ -78,3 +78,11 @@ class SettingsFile(File, frozen=True, kw_only=True):
     syntax: str  # A name that `provision.formats` knows.
     settings: dict[str, Setting]
     keep_access: bool = False  # Owner, group and mode apply only if we have to create the file.
+
+
+def carries_leaf(file: File) -> bool:
+    return isinstance(file, KeystoreFile) or (isinstance(file, PemFile) and file.holds != "trust")
+
+
+def carries_trust(file: File) -> bool:
+    return isinstance(file, TruststoreFile) or (isinstance(file, PemFile) and file.holds == "trust")

@@ -28,8 +28,8 @@ def _left_over(plan: Plan) -> Iterator[Wait]:
         yield Wait(each.host, f"it {what}; see `provision plan`, then agree with `provision apply --yes`")
     for change in plan.changes:
         if change.asks:
-            reason = "provision did not write it. To change it and keep a copy, run `provision apply --yes`"
-            yield Wait(change.host, f"{change.path} was left alone: {reason}")
+            remedy = "see `provision plan`, then agree with `provision apply --yes`"
+            yield Wait(change.host, f"{change.path} was left alone. To {change.summary}, {remedy}")
         elif not change.ready:
             yield Wait(change.host, f"{change.path} waits for a key or certificate")
 

@@ -40,6 +40,7 @@ class Place(ABC):
     def read(self) -> Iterator[State]:
         """A copy in memory, with no lock held. Writes to it are lost; no state reads as an empty one."""
         state = self._copy() if self.exists() else empty_state()
+        state.is_copy = True
         with closing(state.database):
             yield state
 

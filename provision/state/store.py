@@ -21,6 +21,7 @@ class State:
         self.database = database
         self.seal = seal
         self.identity = identity  # Random, made once; empty while there is no state yet.
+        self.is_copy = False  # What is written to it is lost.
         self.after_commit: Callable[[], None] = lambda: None
         self._tables: dict[str, Table[Any]] = {}
         self._depth = 0

@@ -8,6 +8,7 @@ from provision.model.desired import Host
 from provision.model.errors import HostError
 from provision.model.files import File, Folder, SecretFile, SettingsFile
 from provision.model.observed import FileFacts, HostFacts, Query
+from provision.model.sharing import joined
 from provision.transport.shell import printable
 from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, not_checked
 from provision.verify.holdings import Holdings, settings_files
@@ -94,7 +95,7 @@ def _drift(file: SettingsFile, holdings: Holdings) -> Verdict:
     differing = [
         key
         for key, setting in file.settings.items()
-        if key not in present or (not setting.password and setting.merged_with(present[key]) != present[key])
+        if (key not in present if setting.password else joined(setting, present.get(key)) != present.get(key))
     ]
     if not differing:
         return OK

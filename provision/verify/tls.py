@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from keystore import pem, stores
 from keystore.describing import Certificate, describe, key_matches
 from keystore.errors import KeystoreError
 from provision.model import files as model
 from provision.model.desired import Host
+from provision.model.files import carries_leaf
 from provision.model.value import Value
 from provision.transport.shell import printable
 from provision.verify import ports
@@ -45,6 +46,11 @@ class Certificates:
         self._chains: dict[str, Sequence[bytes]] = {}
         self._shown: list[_Shown] = []
 
+    @cached_property
+    def _has_servers(self) -> bool:
+        hosts = self._survey.desired.hosts.values()
+        return any(carries_leaf(file) for host in hosts for file in host.files)
+
     def read(self, holdings: Holdings) -> None:
         for file in holdings.host.files:
             if isinstance(file, model.KeystoreFile | model.TruststoreFile | model.PemFile):
@@ -78,8 +84,10 @@ class Certificates:
         else:
             pem.read_key(content)
             return []
-        if not 0 < len(trusted) <= (most := _MOST_TRUSTED + 2 * len(self._survey.desired.hosts)):
-            raise KeystoreError(f"it should trust between 1 and {most} certificates, not {len(trusted)}")
+        if len(trusted) > (most := _MOST_TRUSTED + 2 * len(self._survey.desired.hosts)):
+            raise KeystoreError(f"it should trust at most {most} certificates, not {len(trusted)}")
+        if not trusted and self._has_servers:
+            raise KeystoreError("it trusts no certificate")
         self._trust.add(host.name, file.path, trusted)
         return []
 

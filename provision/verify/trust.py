@@ -37,7 +37,9 @@ class Trust:
         doubting = (1 << len(self.stores)) - 1
         for der in path:
             doubting &= ~self._holders.get(der, 0)
-        return doubting and doubting & ~self._vouching_for(path[-1])
+        for der in reversed(path):
+            doubting = doubting and doubting & ~self._vouching_for(der)
+        return doubting
 
     def among(self, bits: int) -> list[tuple[str, str]]:
         return [store for store, bit in zip(self.stores, reversed(f"{bits:b}"), strict=False) if bit == "1"]

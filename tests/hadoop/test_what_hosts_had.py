@@ -9,12 +9,13 @@ from provision.formats import settings
 from provision.inventory.loading import load
 from provision.inventory.playbooks import Library
 from provision.model.errors import HostError
-from provision.reconcile.planning.settings import FORMER_NAMES
+from provision.reconcile.planning.settings import DEFAULT_ACL, FORMER_NAMES
 from tests.inventory.support import ROOT
 from tests.lab import Lab, jdk
 from tests.lab.hadoop import distribution
 from tests.lab.machine import run
 from tests.reconcile.simulation import CONF, H1, REALM, Cluster
+from tests.reconcile.test_settings import roll_back
 
 CORE, HDFS, POLICY = (f"{CONF}/{name}.xml" for name in ("core-site", "hdfs-site", "hadoop-policy"))
 EXECUTOR = f"{CONF}/container-executor.cfg"
@@ -57,6 +58,14 @@ def applied(path, values, role="namenode", **section):
     return cluster
 
 
+def fail_to_install(cluster):
+    def full(orders):
+        return [(order.access.name, HostError("no space left")) for order in orders]
+
+    with patch.object(cluster.site, "install", full):
+        assert H1 in cluster.apply().failures
+
+
 def value(cluster, path, key):
     return settings.read(syntax_of(path), cluster.read(H1, path)).get(key)
 
@@ -80,7 +89,7 @@ def test_name_rules_stay_but_cannot_make_a_stranger_the_superuser(hadoop):
 
 
 @pytest.mark.parametrize("was_there", [False, True])
-@pytest.mark.parametrize("meanwhile", ["nothing", "a rule is added by hand", "the host is full"])
+@pytest.mark.parametrize("meanwhile", ["nothing", "a rule is added by hand", "the host is full", "both"])
 def test_a_rule_that_leaves_the_inventory_goes_and_theirs_stay(meanwhile, was_there):
     theirs = [BACKUP] * was_there + [PARTNERS, "DEFAULT"]
     cluster = applied(CORE, {RULES: "\n".join(theirs)}, name_rules=[BACKUP])
@@ -88,12 +97,14 @@ def test_a_rule_that_leaves_the_inventory_goes_and_theirs_stay(meanwhile, was_th
         change(cluster, CORE, {RULES: f"{value(cluster, CORE, RULES)}\n{OPS}"})
     cluster.sections["hadoop"] = {}
     if meanwhile == "the host is full":
-        with patch.object(cluster.site, "install", return_value=[(H1, HostError("no space left"))]):
-            assert H1 in cluster.apply().failures
+        fail_to_install(cluster)
+    if meanwhile == "both":
+        change(cluster, CORE, {RULES: f"{value(cluster, CORE, RULES)}\n{OPS}"})
+        fail_to_install(cluster)
     assert cluster.apply().is_finished
     rules = value(cluster, CORE, RULES).split()
     assert (BACKUP in rules, PARTNERS in rules) == (False, True)
-    assert (OPS in rules) == (meanwhile == "a rule is added by hand")
+    assert (OPS in rules) == (meanwhile in ("a rule is added by hand", "both"))
     assert cluster.apply().changes == []
 
 
@@ -128,6 +139,29 @@ def test_a_limit_on_who_may_connect_stays_unless_the_inventory_says_who():
     key = "security.client.protocol.acl"
     assert value(applied(POLICY, {key: "hdfs staff"}), POLICY, key) == "hdfs staff"
     assert value(applied(POLICY, {key: "hdfs staff"}, users={"users": ["*"]}), POLICY, key) == "*"
+
+
+@pytest.mark.parametrize("key", ["security.client.protocol.acl", DEFAULT_ACL])
+@pytest.mark.parametrize(("limit", "asks"), [("hdfs staff", True), ("*", False)])
+def test_a_limit_comes_back_to_an_open_cluster_only_with_consent(key, limit, asks):
+    cluster = applied(POLICY, {key: limit}, users={"users": ["*"]})
+    before = cluster.read(H1, POLICY)
+    cluster.sections["hadoop"] = {}
+    assert cluster.apply(consents=False).is_finished != asks
+    assert (cluster.read(H1, POLICY) == before) == asks
+    assert cluster.apply().is_finished
+    assert value(cluster, POLICY, key) == limit
+
+
+def test_rollback_restores_a_former_name_in_a_file_that_was_edited_since():
+    cluster = applied(HDFS, {"dfs.permissions": "false"})
+    assert value(cluster, HDFS, "dfs.permissions") == "true"
+    change(cluster, HDFS, {"dfs.replication": "2"})
+    assert roll_back(cluster).is_finished
+    assert settings.read("xml", cluster.read(H1, HDFS)) == {
+        "dfs.permissions": "false",
+        "dfs.replication": "2",
+    }
 
 
 def test_the_executor_keeps_its_group_and_limits_unless_the_inventory_names_others():

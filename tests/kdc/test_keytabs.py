@@ -68,6 +68,15 @@ class TestKeytabs(Observes):
         rig.hand_over(name)
         assert rig.works(name, rig.entry(name).keys)
 
+    def test_a_plan_costs_no_failed_login(self, rig, monkeypatch):
+        name = rig.name()
+        rig.lab.kadmin(f"addprinc -randkey +requires_preauth {name}")
+        rig.hand_over(name)
+        rig.lab.kadmin(f"cpw -randkey {name}")
+        monkeypatch.setattr(rig.state, "is_copy", True)
+        open_kdc(rig.settings, rig.state, rig.pool).observe([name])
+        assert "Failed password attempts: 0" in rig.lab.kadmin(f"getprinc {name}")
+
     def test_a_wrong_key_under_the_right_kvno_is_held_back(self, rig):
         name = rig.name()
         rig.hand_over(name)

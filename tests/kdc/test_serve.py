@@ -156,7 +156,8 @@ def test_krbtgt_changes_only_with_consent(lab, served):
     assert run(["kvno", f"host/{HOST}"], check=False).returncode == 1
 
 
-def test_a_run_drops_krbtgts_old_key_only_when_it_is_due(lab, served, monkeypatch):
+@pytest.mark.parametrize("exit_code", [0, 1])
+def test_a_run_drops_krbtgts_old_key_only_when_it_is_due(lab, served, monkeypatch, exit_code):
     run(["kinit", "-kt", built(lab), HDFS])
     assert "due to be dropped" in lab.provision("kdc", "rotate-krbtgt", "--yes").stdout
     lab.provision("build", "--out", "out")
@@ -164,7 +165,10 @@ def test_a_run_drops_krbtgts_old_key_only_when_it_is_due(lab, served, monkeypatc
     monkeypatch.chdir(lab.work)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(lab.home / ".config"))
     monkeypatch.setattr(Clock, "now", lambda _: time.time() + 9 * 86400)
-    assert CliRunner().invoke(app, ["build", "--out", "out"]).exit_code == 0
+    if exit_code:
+        built(lab).with_name("keystore.jks").unlink()
+        built(lab).with_name("keystore.jks").mkdir()
+    assert CliRunner().invoke(app, ["build", "--out", "out"]).exit_code == exit_code
     assert run(["kvno", f"host/{HOST}"], check=False).returncode == 1
     assert lab.decrypts(built(lab), HDFS)
 

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from keystore.certificates import Signer, make_issuer, make_root, new_key
+from keystore.certificates import Signer, make_issuer, make_root
+from keystore.keys import new_key
 
 
 @pytest.fixture(scope="session")

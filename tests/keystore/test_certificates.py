@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from keystore import certificates, pem
-from keystore.certificates import Credential, Signer, new_key
+from keystore.certificates import Signer
+from keystore.credential import Credential
 from keystore.describing import describe, issued_by, key_matches
 from keystore.errors import Damaged, KeystoreError
+from keystore.keys import new_key
 
 LONG_NAME = f"{'a' * 40}.{'b' * 34}.test"
 
@@ -128,10 +130,9 @@ def test_only_a_ca_with_its_own_key_signs(pki):
         Signer(Credential(pki.root.key, pki.issuer.chain))
 
 
-def test_a_batch_of_keys_has_no_repeats(pki):
-    keys = certificates.new_keys("rsa-2048", 3)
-    assert len(set(keys)) == 3
-    assert describe(certificates.self_signed(keys[0], ["a"], [], pki.now, 1).chain[0]).key_kind == "rsa-2048"
+def test_a_key_is_of_the_kind_asked_for(pki):
+    signed = certificates.self_signed(new_key("rsa-2048"), ["a"], [], pki.now, 1)
+    assert describe(signed.chain[0]).key_kind == "rsa-2048"
 
 
 def test_certificates_in_the_forms_that_cas_hand_out(pki, openssl):

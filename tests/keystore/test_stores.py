@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keystore import der, jks, keytool, pbe, pkcs12, stores
-from keystore.certificates import Credential
+from keystore.credential import Credential
 from keystore.errors import Damaged, KeystoreError, WrongPassword
 from keystore.stores import Store
 from tests.lab.machine import run

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from keystore import certificates, keytool, pem, stores
-from keystore.certificates import Credential, new_key
+from keystore.credential import Credential
 from keystore.errors import WrongPassword
+from keystore.keys import new_key
 from keystore.stores import Store
 from tests.lab import jdk
 

@@ -11,6 +11,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from keystore import certificates, pem, stores
+from keystore.credential import Credential
+from keystore.keys import new_key
 from provision.formats import settings
 from tests.cli.running import NO_SSH, provision
 from tests.lab import jdk
@@ -42,7 +44,7 @@ def conf(folder, host):
 
 def credential(folder, host):
     chain = pem.read_certificates((conf(folder, host) / "chain.pem").read_bytes())
-    return certificates.Credential(pem.read_key((conf(folder, host) / "key.pem").read_bytes()), tuple(chain))
+    return Credential(pem.read_key((conf(folder, host) / "key.pem").read_bytes()), tuple(chain))
 
 
 def keystore(folder, held):
@@ -79,13 +81,13 @@ def test_trust_pem_is_enough_for_openssl_and_shuts_a_removed_host_out(tmp_path, 
 
 def test_an_issuer_as_a_root_is_always_the_same():
     now = time.time()
-    root = certificates.make_root("Root", certificates.new_key("ec-p256"), now, 9)
-    issuer = certificates.make_issuer("Issuer", certificates.new_key("ec-p256"), root, now, 9)
+    root = certificates.make_root("Root", new_key("ec-p256"), now, 9)
+    issuer = certificates.make_issuer("Issuer", new_key("ec-p256"), root, now, 9)
     assert certificates.as_root(issuer) == certificates.as_root(issuer) != issuer.chain[0]
 
 
 def forged(by, name):
-    key, now = certificates.new_key("ec-p256"), datetime.now(UTC)
+    key, now = new_key("ec-p256"), datetime.now(UTC)
     own, signer = (serialization.load_der_private_key(each, None) for each in (key, by.key))
     issuer, subject = (
         x509.load_der_x509_certificate(by.chain[0]).subject,
@@ -95,7 +97,7 @@ def forged(by, name):
         issuer, subject, own.public_key(), 1, now - timedelta(1), now + timedelta(1)
     )
     made = builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.DER)
-    return certificates.Credential(key, (made, *by.chain))
+    return Credential(key, (made, *by.chain))
 
 
 @pytest.mark.parametrize(("trust", "fooled"), [("ca", []), ("pinned", ["SunX509"])])

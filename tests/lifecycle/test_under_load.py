@@ -229,3 +229,5 @@ def test_kdcs_that_hosts_find_through_dns_have_to_be_listed():
         listed = inventory(lab.names, kdc="backend: kadmin.local, servers: [kdc.lab.test]")
         lab.provision("rotate", "keys", "--yes", inventory=listed)
         assert kvnos(host.path(SHARED_KEYTAB), "etl") == [1, 2, 3]
+        lab.provision("rotate", "keys", "--compromised", "--yes", inventory=inventory(lab.names))
+        assert kvnos(host.path(SHARED_KEYTAB), "etl") == [5]  # Two steps, so by the bridge.

@@ -6,7 +6,9 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from keystore import certificates, pem, stores
+from keystore import pem, stores
+from keystore.credential import Credential
+from keystore.keys import new_key
 from provision.formats import settings
 from provision.reconcile import goals, summary
 from provision.reconcile.world import DAY
@@ -28,7 +30,7 @@ PASSWORD = "their-password"
 
 
 def certified(name, by=None, *, is_ca=False, ends=2040):
-    key = certificates.new_key("ec-p256")
+    key = new_key("ec-p256")
     own, signer = (serialization.load_der_private_key(each, None) for each in (key, by.key if by else key))
     subject = x509.Name.from_rfc4514_string(f"CN={name}")
     issuer = x509.load_der_x509_certificate(by.chain[0]).subject if by else subject
@@ -37,7 +39,7 @@ def certified(name, by=None, *, is_ca=False, ends=2040):
     )
     builder = builder.add_extension(x509.BasicConstraints(is_ca, None), True)
     made = builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.DER)
-    return certificates.Credential(key, (made, *(by.chain if by else ())))
+    return Credential(key, (made, *(by.chain if by else ())))
 
 
 OLD_CA, LDAP_CA = certified("Old CA", is_ca=True), certified("LDAP CA", is_ca=True)

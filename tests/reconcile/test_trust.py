@@ -1,6 +1,7 @@
 import pytest
 
-from keystore import certificates, pem, stores
+from keystore import pem, stores
+from keystore.describing import describe, issued_by
 from provision.formats import settings
 from provision.reconcile import goals, published, summary
 from provision.reconcile.world import DAY
@@ -19,7 +20,7 @@ from tests.reconcile.simulation import (
 
 
 def leaf(cluster, host=H1):
-    return certificates.describe(chain_in(cluster.read(host, KEYSTORE))[0])
+    return describe(chain_in(cluster.read(host, KEYSTORE))[0])
 
 
 def roots(cluster):
@@ -27,7 +28,7 @@ def roots(cluster):
 
 
 def is_trusted_outside(cluster, trusted):
-    return any(certificates.issued_by(chain_in(cluster.read(H1, KEYSTORE))[1], root) for root in trusted)
+    return any(issued_by(chain_in(cluster.read(H1, KEYSTORE))[1], root) for root in trusted)
 
 
 def test_a_certificate_is_renewed_in_its_last_third_and_waits_for_nobody():

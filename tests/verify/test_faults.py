@@ -10,6 +10,7 @@ import pytest
 from keystore import certificates, keys, pem, stores
 from keystore.credential import Credential
 from provision.formats import settings
+from tests.lab import Lab
 from tests.lab.machine import run
 from tests.verify.conftest import EXECUTOR, INVENTORY, NAMES
 from tests.verify.report import Report
@@ -41,6 +42,22 @@ def test_a_good_cluster_passes_and_is_left_as_it_was(lab):
     table = lab.provision("verify").stdout
     assert re.search(r"^login +ok +4 hosts$", table, re.MULTILINE)
     assert "0 failed" in table
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "pem: true\nhosts: [a.lab.test, b.lab.test]",
+        "hadoop: {}\naccounts: {users: {kafka: yarn}, groups: {kafka: yarn}}\n"
+        "hosts: [{name: a.lab.test, roles: [kafka]}, {name: b.lab.test, roles: [zookeeper]}]",
+        "tls: {trust: pinned}\nhadoop: {}\nhosts: [{name: a.lab.test, roles: [client]}]",
+    ],
+    ids=["pem", "kafka", "no server to pin"],
+)
+def test_the_files_of_other_good_clusters_pass(rest):
+    with Lab(["a.lab.test", "b.lab.test"]) as lab:
+        lab.provision("apply", "--yes", inventory=f"realm: LAB.TEST\nkdc: {{backend: kadmin.local}}\n{rest}")
+        assert Report(lab).where("failed") == {}
 
 
 def test_a_stale_kvno_fails_the_login_and_every_edge_to_it(lab):

@@ -46,14 +46,14 @@ class Bridges:
         holders, target = self._holders(step.subject), self.session.desired.kdc.enctypes
         record = self.session.records.principals[step.subject]
         for enctype in target if self.session.kdc.abilities.picks_enctypes and record.keys else ():
-            is_new = all(key.enctype != enctype for key in record.keys)
-            if is_new and enctype in enctypes.AES and (route := self._try(enctype, holders)).obstacle:
+            is_new = enctype in enctypes.AES and all(key.enctype != enctype for key in record.keys)
+            if is_new and (route := self._try(enctype, holders, allow_gap)).obstacle:
                 return route
         if step.direct:
             return Route(target)
         refusals = []
         for bridge in step.bridges:
-            route = self._try(bridge, holders)
+            route = self._try(bridge, holders, allow_gap)
             if route.passing and allow_gap:
                 return Route((bridge,))  # A stolen key must not wait for a replica to vouch for the bridge.
             if route.enctypes or route.passing:
@@ -67,7 +67,7 @@ class Bridges:
             "a moment with `provision rotate keys --allow-gap`"
         )
 
-    def _try(self, enctype: int, holders: list[str]) -> Route:
+    def _try(self, enctype: int, holders: list[str], allow_gap: bool) -> Route:
         session, name = self.session, enctypes.name_of(enctype)
         setups = {}
         for host in holders:
@@ -76,7 +76,7 @@ class Bridges:
                 return Route(obstacle=f"{host}: {setup}")
             if enctype in setup.forbidden:
                 return Route(obstacle=f"{host} cannot use {name} ({setup.forbidden[enctype]})")
-            if unlisted := self._unlisted_kdcs(setup):
+            if not allow_gap and (unlisted := self._unlisted_kdcs(setup)):  # A bridge is the lesser risk.
                 return Route(obstacle=unlisted)
             setups[host] = setup
         if self.on_paper or session.kdc.abilities.is_ours:

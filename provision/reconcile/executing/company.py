@@ -7,6 +7,7 @@ from keystore import certificates, pem
 from keystore.credential import Credential
 from keystore.describing import describe, issued_by, key_matches
 from keystore.errors import KeystoreError
+from keystore.keys import new_key
 from provision.model.desired import TlsSettings
 from provision.model.errors import ProvisionError
 from provision.model.value import Secret
@@ -29,7 +30,7 @@ def signed(
     """With no names, asks for an issuer. The caller deletes the request once it has stored the result."""
     folder, requests = Path(tls.requests), session.records.requests
     if name not in requests:
-        requests[name] = Secret(certificates.new_key(tls.key))
+        requests[name] = Secret(new_key(tls.key))
     key, request = requests[name].value, folder / f"{name}.csr"
     try:
         for answer in (folder / f"{name}{suffix}" for suffix in ANSWER_SUFFIXES):

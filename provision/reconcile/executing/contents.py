@@ -76,7 +76,7 @@ def _content(files: HostFiles, change: FileChange, file: File, original: Copy | 
 
 
 def _store(files: HostFiles, file: File) -> bytes:
-    from keystore.certificates import Credential
+    from keystore.credential import Credential
 
     tls, passwords = files.world.desired.tls, files.passwords
     assert tls is not None
@@ -110,8 +110,6 @@ def _removal(path: str, record: FileRecord, facts: FileFacts, original: Copy | N
         return None
     if facts.content is None or values_in(record.syntax, path, facts, record) is None:
         return delete if record.original is None else None
-    content = formats.edit(
-        record.syntax, facts.content.value, {key: record.theirs.get(key) for key in record.ours}
-    )
+    content = formats.edit(record.syntax, facts.content.value, dict.fromkeys(record.ours) | record.theirs)
     is_empty = record.original is None and (untouched or not formats.read(record.syntax, content))
     return delete if is_empty else replace(write, content=Secret(content))

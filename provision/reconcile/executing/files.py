@@ -90,6 +90,7 @@ def _write_down(session: Session, host: str, items: list[Item]) -> None:
             incoming=item.digest,
             ours=tuple(dict.fromkeys([*after.ours, *(before.ours if before else ())])),
             theirs=(before.theirs if before else {}) | after.theirs,
+            merged=after.merged | (before.merged if before else {}),
             clean_up=before is not None and before.clean_up,
         )
         if change.action == "write" and not session.scope.bundles:

@@ -6,8 +6,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from keystore import certificates
-from keystore.certificates import Credential, Signer, describe
+from keystore.certificates import Signer
+from keystore.credential import Credential
+from keystore.describing import describe
 from keystore.fingerprint import fingerprint
+from keystore.keys import new_key
 from provision.model.desired import Host, TlsSettings
 from provision.model.ledger import Anchor, Leaf, Root
 from provision.model.value import Secret, replace
@@ -74,7 +77,7 @@ class TrustExecutor:
         return self._signer(issuer or self.records.cluster.issuer).issue
 
     def _new_credential(self, host: Host, sign: Sign) -> Credential:
-        key = certificates.new_key(self.tls.key)
+        key = new_key(self.tls.key)
         return sign(key, host.dns_names, host.ip_addresses, self.now, self.tls.days)
 
     def _execute(self, step: Step) -> None:
@@ -103,7 +106,7 @@ class TrustExecutor:
         return f"{self.session.desired.kdc.realm} {role}"
 
     def _make_root(self, signs_from: float) -> None:
-        key = certificates.new_key(self.tls.key)
+        key = new_key(self.tls.key)
         (made,) = certificates.make_root(self._name("root"), key, self.now, root_days(self.tls)).chain
         root = Root(made, fingerprint(made), Secret(key), signs_from, describe(made).not_after)
         self.records.cluster = replace(self.records.cluster, roots=(*self.records.cluster.roots, root))
@@ -111,7 +114,7 @@ class TrustExecutor:
     def _make_issuer(self) -> None:
         root = signing_root(self.records.cluster, self.now) if self.tls.signed_by == "own-root" else None
         if root:
-            key, signer = certificates.new_key(self.tls.key), Credential(root.key.value, (root.certificate,))
+            key, signer = new_key(self.tls.key), Credential(root.key.value, (root.certificate,))
             issuer = certificates.make_issuer(
                 self._name("issuer"), key, signer, self.now, issuer_days(self.tls)
             )

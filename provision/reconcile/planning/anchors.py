@@ -10,8 +10,9 @@ from functools import cached_property
 
 from keystore.fingerprint import fingerprint
 from provision.model.desired import TlsSettings
+from provision.model.files import carries_leaf, carries_trust
 from provision.model.ledger import Anchor
-from provision.reconcile.planning.stores import carries_leaf, carries_trust, has_issuer, is_signed_by
+from provision.reconcile.planning.stores import has_issuer, is_signed_by
 from provision.reconcile.planning.wording import naming, undelivered
 from provision.reconcile.steps import CLUSTER, CheckPorts, DropAnchors, SpreadAnchors, Step, Wait
 from provision.reconcile.world import DAY, World

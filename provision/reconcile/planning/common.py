@@ -6,7 +6,8 @@ from hashlib import sha256
 from typing import Any, TypeVar
 
 from keystore.fingerprint import fingerprint
-from provision.reconcile.planning.stores import carries_leaf, has_issuer
+from provision.model.files import carries_leaf
+from provision.reconcile.planning.stores import has_issuer
 from provision.reconcile.world import World
 
 T = TypeVar("T")
@@ -43,7 +44,8 @@ class Common:
     @cached_property
     def issuers_as_roots(self) -> dict[str, bytes]:
         """OpenSSL wants a chain to end in a root, and the real one would vouch for removed hosts too."""
-        from keystore.certificates import Credential, as_root
+        from keystore.certificates import as_root
+        from keystore.credential import Credential
 
         return {
             name: as_root(Credential(anchor.key.value, (anchor.certificate,)))

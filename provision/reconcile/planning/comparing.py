@@ -20,10 +20,7 @@ from provision.model.observed import FileFacts
 from provision.model.value import EMPTY, Value, replace
 from provision.reconcile.planning import keytabs, settings
 from provision.reconcile.planning.files import HostFiles, access_wanted, is_as_we_left_it, is_unread, ours_in
-from provision.reconcile.planning.stores import (
-    Opened,
-    opened,
-)
+from provision.reconcile.planning.stores import Opened, opened
 from provision.reconcile.steps import FileChange
 
 
@@ -33,6 +30,10 @@ class Verdict(Value, frozen=True):
     right: bool
     foreign: bool = False  # Someone has put their own key in place of ours.
     merge: settings.Merge | None = None
+
+    @property
+    def narrows(self) -> bool:
+        return self.merge is not None and self.merge.narrows
 
 
 def _kind_of(file: File) -> Literal["keytab", "settings", "whole", "folder"]:
@@ -83,7 +84,7 @@ def _compare(
         record=after,
         settings=verdict.merge.edits if verdict.merge else EMPTY,
         diff=verdict.merge.diff if verdict.merge else (),
-        asks=unapproved and (record is None or verdict.foreign),
+        asks=unapproved and (record is None or verdict.foreign or verdict.narrows),
         ready=meaning is not None,
     )
 
@@ -176,4 +177,6 @@ def _summary(file: File, facts: FileFacts | None, record: FileRecord | None, ver
     if record is None or verdict.foreign:
         verb = "replace" if _kind_of(file) == "whole" else "merge into"
         return f"{verb} a file that provision did not write"
+    if verdict.narrows:
+        return "bring back the limit on who may connect that it once had"
     return "update" if is_as_we_left_it(facts, record) else "repair content changed on the host"

@@ -16,16 +16,14 @@ from provision.model.files import (
     SecretFile,
     SettingsFile,
     TruststoreFile,
+    carries_leaf,
+    carries_trust,
 )
 from provision.model.ledger import FileRecord, PrincipalRecord
 from provision.model.observed import FileFacts
 from provision.reconcile.planning import keytabs
 from provision.reconcile.planning.common import Common
-from provision.reconcile.planning.stores import (
-    carries_leaf,
-    carries_trust,
-    may_serve,
-)
+from provision.reconcile.planning.stores import may_serve
 from provision.reconcile.world import World
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from keystore.fingerprint import fingerprint
 from provision.model.desired import Host
 from provision.model.errors import HostError
-from provision.model.files import File, KeytabFile, SecretFile
+from provision.model.files import File, KeytabFile, SecretFile, carries_leaf, carries_trust
 from provision.model.ledger import Delivery, FileRecord, HostRecord
 from provision.model.value import Value, replace
 from provision.reconcile.planning import takeover
@@ -13,7 +13,6 @@ from provision.reconcile.planning.common import Common
 from provision.reconcile.planning.comparing import compare
 from provision.reconcile.planning.files import HostFiles, access_wanted, is_as_we_left_it, is_unread
 from provision.reconcile.planning.reloading import with_oldest_leaf
-from provision.reconcile.planning.stores import carries_leaf, carries_trust
 from provision.reconcile.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, Remember, Step
 from provision.reconcile.world import World
 

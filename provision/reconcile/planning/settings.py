@@ -1,7 +1,7 @@
 """Which keys of a settings file have to change. All of its other keys stay."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from sys import intern
 
 from provision.formats import settings as formats
@@ -9,12 +9,14 @@ from provision.model.errors import HostError
 from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD, TRUSTSTORE_PASSWORD, SettingsFile
 from provision.model.ledger import FileRecord
 from provision.model.observed import FileFacts
+from provision.model.sharing import is_rule_list, joined, their_part
 from provision.model.value import Secret, Value
-from provision.reconcile.planning.sharing import is_rule_list, joined, their_part
+from provision.reconcile.planning.files import is_as_we_left_it
 
 SENSITIVE = re.compile("passw|secret|credential|digest:", re.IGNORECASE)
 KEYSTORE_SETTING = re.compile(r"keystore\.(key)?password")
 WORLD_READABLE = 0o004
+DEFAULT_ACL = "security.service.authorization.default.acl"
 # Hadoop takes either name for the same setting, and the later one in the file wins.
 FORMER_NAMES = {
     "dfs.permissions.enabled": ("dfs.permissions",),
@@ -29,6 +31,7 @@ FORMER_NAMES = {
 class Merge(Value, frozen=True):
     is_right: bool
     is_private: bool
+    narrows: bool  # It brings back a limit on who may connect.
     edits: dict[str, str | None]
     diff: tuple[str, ...]
     theirs: dict[str, str]
@@ -59,11 +62,12 @@ def merge(
     present = read or {}
     ours = record.ours if record else ()
     theirs = dict(record.theirs) if record else {}
-    edits: dict[str, str | None] = {key: theirs.pop(key, None) for key in ours if key not in file.settings}
+    edits = {key: theirs.pop(key, None) for key in _given_back(file, ours, theirs)}
+    narrows = any(_narrows(key, present, value) for key, value in edits.items())
     merged = {}
     for key, setting in file.settings.items():
         if key in present and key not in ours:
-            theirs[key] = present[key]
+            theirs.setdefault(key, present[key])
         base = theirs.get(key)
         if key in present and key in ours and setting.merge in ("default", "include"):
             written = _last_written(facts, record).get(key, present[key])
@@ -71,6 +75,7 @@ def merge(
             if base and written != present[key] and not is_rule_list(setting):
                 theirs[key] = base
         aliases = [old for old in FORMER_NAMES.get(key, ()) if old in present and old not in file.settings]
+        theirs |= {old: present[old] for old in aliases if old not in theirs}
         value: str | None
         if setting.password:
             if _would_leak(file, setting.password, passwords) and key not in present:
@@ -86,14 +91,25 @@ def merge(
     content = facts.content.value if facts and facts.content and read is not None else None
     # Equal values are not enough: a key may lack `final`, or be overridden by an include after it.
     is_right = content is not None and edited(file, content, edits) == content
-    return Merge(
-        is_right, _must_stay_private(file, facts, record, present, passwords), edits, diff, theirs, merged
-    )
+    is_private = _must_stay_private(file, facts, record, present, passwords)
+    return Merge(is_right, is_private, narrows, edits, diff, theirs, merged)
+
+
+def _given_back(file: SettingsFile, ours: Iterable[str], theirs: Mapping[str, str]) -> list[str]:
+    dropped = [key for key in ours if key not in file.settings]
+    former = [old for key in dropped for old in FORMER_NAMES.get(key, ()) if old in theirs]
+    return [key for key in dict.fromkeys(dropped + former) if key not in file.settings]
+
+
+def _narrows(key: str, present: Mapping[str, str], restored: str | None) -> bool:
+    """People may have come to rely on an ACL while we held it open."""
+    is_open = key.endswith(".protocol.acl") and present.get(key) == "*"
+    return is_open and (present.get(DEFAULT_ACL, "*") if restored is None else restored).strip() != "*"
 
 
 def _last_written(facts: FileFacts | None, record: FileRecord | None) -> Mapping[str, str]:
     """Nothing if the file is as we left it: a write is on record before it is made, and may have failed."""
-    return record.merged if record and facts and facts.digest != record.digest else {}
+    return record.merged if record and not is_as_we_left_it(facts, record) else {}
 
 
 def edited(file: SettingsFile, content: bytes | None, edits: Mapping[str, str | None]) -> bytes:

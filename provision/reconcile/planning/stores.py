@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from keystore.errors import Damaged, KeystoreError
 from provision.model.desired import TlsSettings
-from provision.model.files import File, KeystoreFile, PemFile, TruststoreFile
 from provision.model.ledger import Leaf, Ledger
 from provision.model.observed import FileFacts
 from provision.model.value import Secret, Value
@@ -15,14 +14,6 @@ from provision.reconcile.world import World
 if TYPE_CHECKING:
     from keystore.describing import Certificate
     from keystore.stores import Store
-
-
-def carries_leaf(file: File) -> bool:
-    return isinstance(file, KeystoreFile) or (isinstance(file, PemFile) and file.holds != "trust")
-
-
-def carries_trust(file: File) -> bool:
-    return isinstance(file, TruststoreFile) or (isinstance(file, PemFile) and file.holds == "trust")
 
 
 def has_issuer(tls: TlsSettings) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Set
 
 from provision.model.desired import Host, TlsSettings
+from provision.model.files import carries_leaf
 from provision.model.ledger import ClusterRecord, HostRecord, Leaf, Root
 from provision.reconcile.planning.anchors import AnchorPlanner
 from provision.reconcile.planning.reloading import check_reloads
-from provision.reconcile.planning.stores import carries_leaf, has_issuer, may_serve
+from provision.reconcile.planning.stores import has_issuer, may_serve
 from provision.reconcile.steps import (
     CLUSTER,
     CloseTrustGoals,

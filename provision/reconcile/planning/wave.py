@@ -3,11 +3,10 @@
 from collections.abc import Set
 
 from provision.model.errors import HostError
-from provision.model.files import KeytabFile, SecretFile
+from provision.model.files import KeytabFile, SecretFile, carries_trust
 from provision.reconcile.planning.common import Common
 from provision.reconcile.planning.hosts import HostPlan, plan_departure, plan_host
 from provision.reconcile.planning.keys import KeyPlanner
-from provision.reconcile.planning.stores import carries_trust
 from provision.reconcile.planning.trust import TrustPlanner
 from provision.reconcile.planning.withdrawals import withdrawals
 from provision.reconcile.steps import MakeSecret, Plan, Step, Wait

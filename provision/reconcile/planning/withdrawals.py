@@ -1,11 +1,11 @@
 """What hosts have been given and, by the inventory, should no longer have."""
 
 from provision.model.desired import Desired, Host
+from provision.model.files import carries_leaf
 from provision.model.ledger import Delivery, FileRecord, HostRecord, Ledger, Withdrawal
 from provision.reconcile.planning.files import ours_in
 from provision.reconcile.planning.former import found_certificates, vouchers
 from provision.reconcile.planning.hosts import principals_of, secrets_of
-from provision.reconcile.planning.stores import carries_leaf
 
 
 def withdrawals(desired: Desired, ledger: Ledger) -> list[Withdrawal]:
