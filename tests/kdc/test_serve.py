@@ -166,8 +166,8 @@ def test_a_run_drops_krbtgts_old_key_only_when_it_is_due(lab, served, monkeypatc
     monkeypatch.setenv("XDG_CONFIG_HOME", str(lab.home / ".config"))
     monkeypatch.setattr(Clock, "now", lambda _: time.time() + 9 * 86400)
     if exit_code:
-        built(lab).with_name("keystore.jks").unlink()
-        built(lab).with_name("keystore.jks").mkdir()
+        (in_the_way := built(lab).with_name("mapred.keytab")).unlink()
+        in_the_way.mkdir()
     assert CliRunner().invoke(app, ["build", "--out", "out"]).exit_code == exit_code
     assert run(["kvno", f"host/{HOST}"], check=False).returncode == 1
     assert lab.decrypts(built(lab), HDFS)

@@ -48,7 +48,7 @@ def test_a_good_cluster_passes_and_is_left_as_it_was(lab):
     "rest",
     [
         "pem: true\nhosts: [a.lab.test, b.lab.test]",
-        "hadoop: {}\naccounts: {users: {kafka: yarn}, groups: {kafka: yarn}}\n"
+        "hadoop: {}\naccounts: {users: {kafka: yarn}}\n"
         "hosts: [{name: a.lab.test, roles: [kafka]}, {name: b.lab.test, roles: [zookeeper]}]",
         "tls: {trust: pinned}\nhadoop: {}\nhosts: [{name: a.lab.test, roles: [client]}]",
     ],
