@@ -123,12 +123,11 @@ def rotate_krbtgt(
         return
     Terminal(yes=yes).require_consent(f"{krbtgt} gets a new key; {effect}.")
     with project.kdc(write=True) as (state, _, kdc):
-        retiring.drop_due(state, kdc, time.time())
+        records = Records(state)
+        retiring.drop_due(records, kdc, time.time())
         kvno = kdc.rotate_krbtgt(keep_old=not compromised)
-        due = retiring.schedule(state, kdc, krbtgt, time.time())
-        Records(state).note(
-            "kdc rotate-krbtgt --compromised" if compromised else "kdc rotate-krbtgt", [krbtgt]
-        )
+        due = retiring.schedule(records, kdc, krbtgt, time.time())
+        records.note("kdc rotate-krbtgt --compromised" if compromised else "kdc rotate-krbtgt", [krbtgt])
     say(f"{krbtgt} now has kvno {kvno}; {effect}. If the realm has replicas, propagate to them now.")
     if due:
         say(f"The old keys are due to be dropped after {moment(due)}.")

@@ -12,7 +12,6 @@ from provision.cli.project import Project
 from provision.cli.terminal import Terminal
 from provision.hosts.folder import FolderSite
 from provision.hosts.site import Site
-from provision.kdc import retiring
 from provision.reconcile import summary
 from provision.reconcile.loop import Loop
 from provision.reconcile.report import Clock
@@ -32,15 +31,6 @@ def run(
         records = Records(state, bundles=scope.bundles)
         session = Session(project.desired, records, kdc, site, terminal, scope, Clock())
         terminal.describe = lambda plan: rendering.plan_text(summary.of_plan(session, plan), detail=False)
-
-        def drop_due_keys() -> None:
-            if (
-                not dry_run
-                and scope.whole
-                and (dropped := retiring.drop_due(state, kdc, session.clock.now()))
-            ):
-                records.note("drop old keys", dropped)
-
         try:
             yield Loop(session, dry_run=dry_run)
         except KeyboardInterrupt:
@@ -50,10 +40,6 @@ def run(
                 else "\nInterrupted. The cluster works as it is, and `provision apply` carries on."
             )
             raise
-        except typer.Exit:  # A host that is down must not keep a stolen krbtgt key alive.
-            drop_due_keys()
-            raise
-        drop_due_keys()
 
 
 def _site(pool: Pool, out: Path | None) -> Site:

@@ -54,6 +54,7 @@ def restore(
     """
     from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.kdc.common import krbtgt_of
     from provision.kdc.embedded.backend import FileKdc
     from provision.reconcile.planning.wording import moment, naming
     from provision.state.backups import check_is_backup, open_backup
@@ -87,14 +88,21 @@ def restore(
                 Terminal(yes=yes).require_consent(question)
             place.put(new_image(saved.identity, saved.rows), keep_old_as=kept)
         with place.write() as state:
-            Records(state).note(f"restore the backup of {moment(saved.made_at)}")
+            records = Records(state)
+            records.note(f"restore the backup of {moment(saved.made_at)}")
             key = key_file_of(state)
-            ahead = FileKdc(project.desired.kdc, state).serve_restored()
+            unwanted = [name for name in records.principals if name not in project.desired.holders]
+            ahead = FileKdc(project.desired.kdc, state).serve_restored(unwanted)
     say(f"Restored the state of {moment(saved.made_at)}, under {key or 'PROVISION_PASSPHRASE'}.")
     if ahead:
         say(
             f"The running KDC goes on with keys that this state lacks, for {naming(ahead)}. They last until "
             "it stops; `provision apply --recover` takes those that hosts hold into the state."
+        )
+    if krbtgt_of(project.desired.kdc.realm) in ahead:
+        say(
+            "No host holds krbtgt's key, and its old one would come back: run `provision kdc "
+            "rotate-krbtgt --compromised`."
         )
     return say("Run `provision plan` to compare it with the hosts.")
 

@@ -43,7 +43,7 @@ def trust(
         if kdc.observe([principal]):
             Terminal(yes=yes).require_consent(f"{principal} exists, and this gives it a new password.")
         kdc.set_password(principal, Secret(password.encode()), trusts.ENCTYPES)
-        due = retiring.schedule(state, kdc, principal, time.time())
+        due = retiring.schedule(Records(state), kdc, principal, time.time())
         Records(state).note("trust", [principal])
     say(f"{principal} is set.\n\n{trusts.instructions(project.inventory, realm)}")
     if due:

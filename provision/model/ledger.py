@@ -49,6 +49,14 @@ class PrincipalRecord(Value, frozen=True):
         return tuple(key for key in self.keys if key.kvno == self.kvno)
 
 
+class Retirement(Value, frozen=True):
+    """When the old keys of a krbtgt go."""
+
+    principal: str
+    oldest_kept: int
+    due: float
+
+
 class Leaf(Value, frozen=True):
     key: Secret
     chain: tuple[bytes, ...]

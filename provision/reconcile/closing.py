@@ -2,20 +2,34 @@
 
 from collections.abc import Iterator
 
+from provision.kdc import retiring
+from provision.model.errors import KdcError
 from provision.reconcile.report import Report
 from provision.reconcile.session import Session
 from provision.reconcile.steps import (
     CLUSTER,
     Plan,
+    Step,
     Wait,
 )
 
 
 def close(session: Session, last: Plan) -> Report:
     session.report.waits.extend([*last.waits, *_left_over(last)])
+    _drop_old_realm_keys(session)
     _remember_unfinished(session)
     _hand_over_notices(session)
     return session.report
+
+
+def _drop_old_realm_keys(session: Session) -> None:
+    if session.scope.whole:
+        try:
+            dropped = retiring.drop_due(session.records, session.kdc, session.clock.now())
+        except KdcError as error:
+            session.fail(CLUSTER, str(error))
+        else:
+            session.report.steps.extend(Step(name, retiring.SUMMARY) for name in dropped)
 
 
 def _left_over(plan: Plan) -> Iterator[Wait]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from keystore import enctypes
+from provision.kdc import retiring
 from provision.model.desired import Desired
 from provision.model.ledger import PrincipalRecord
 from provision.reconcile.planning.wording import moment
@@ -57,6 +58,7 @@ def principal_rows(desired: Desired, records: Records) -> list[PrincipalRow]:
 
 def status(desired: Desired, records: Records, now: float) -> Status:
     goals = {line.subject: line.text for line in _goals(desired, records)}
+    goals |= {each.principal: "old keys to be dropped" for each in retiring.overdue(records, now).values()}
     unfinished = [Line(*item) for item in (goals | dict(records.unfinished)).items()]
     certificates = sorted(_certificates(records), key=lambda row: row.expires_at)
     return Status(

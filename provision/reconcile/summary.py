@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
 
+from provision.kdc import retiring
 from provision.model.ledger import Withdrawal
 from provision.model.value import replace
 from provision.reconcile import aftermath
@@ -53,9 +54,10 @@ def of_plan(session: Session, plan: Plan) -> Summary:
     hooks = [
         Step(host, f"run the command for {role}") for role, hosts in plan.hooks.items() for host in hosts
     ]
+    due = retiring.overdue(session.records, session.clock.now()) if session.scope.whole else {}
     notes = [*session.report.notes, *_lockouts(session)]
     work = Report(
-        steps=plan.steps + hooks,
+        steps=[*plan.steps, *hooks, *(Step(each.principal, retiring.SUMMARY) for each in due.values())],
         changes=plan.changes,
         withdrawals=[*session.report.withdrawals, *plan.withdrawals],
         restarts=dict(roles_to_restart(session.desired, plan.changes)),

@@ -14,6 +14,7 @@ from provision.model.ledger import (
     HostRecord,
     Ledger,
     PrincipalRecord,
+    Retirement,
     Withdrawal,
 )
 from provision.model.value import EMPTY, Secret, replace
@@ -28,6 +29,7 @@ class Records:
         self.identity = state.identity
         self.transaction = state.transaction
         self.principals = state.table("principal", PrincipalRecord)
+        self.retirements = state.table("krbtgt-retirement", Retirement)
         self.hosts = state.table("host", HostRecord)
         self.anchors = state.table("anchor", Anchor)
         self._deliveries = [state.table(kind, Delivery, self._shared) for kind in ("delivery", "bundle")]

@@ -141,6 +141,34 @@ def test_a_limit_on_who_may_connect_stays_unless_the_inventory_says_who():
     assert value(applied(POLICY, {key: "hdfs staff"}, users={"users": ["*"]}), POLICY, key) == "*"
 
 
+def test_rules_that_were_set_whole_and_then_edited_are_replaced_only_with_consent():
+    cluster = applied(CORE, {}, settings={"core-site.xml": {RULES: "DEFAULT"}})
+    change(cluster, CORE, {RULES: f"{OPS}\nDEFAULT"})
+    cluster.sections["hadoop"] = {}
+    assert not cluster.apply(consents=False).is_finished
+    assert OPS in value(cluster, CORE, RULES)
+    assert cluster.apply().is_finished
+    assert OPS not in value(cluster, CORE, RULES)
+
+
+def test_a_former_name_counts_only_if_it_was_there_before_our_setting():
+    old, new = "dfs.permissions.supergroup", "dfs.permissions.superusergroup"
+    for before, after, group in ({old: "ops"}, {}, "ops"), ({}, {old: "ops"}, "hdfsadmins"):
+        cluster = applied(HDFS, before)
+        for replication in "23":
+            change(cluster, HDFS, after | {"dfs.replication": replication})
+            assert cluster.apply().is_finished
+            assert (value(cluster, HDFS, old), value(cluster, HDFS, new)) == (group, group)
+            after = {}
+
+
+def test_a_limit_under_a_former_name_comes_back_only_with_consent():
+    cluster = applied(POLICY, {}, users={"users": ["*"]})
+    change(cluster, POLICY, {"security.job.submission.protocol.acl": "alice"})
+    cluster.sections["hadoop"] = {}
+    assert not cluster.apply(consents=False).is_finished
+
+
 @pytest.mark.parametrize("key", ["security.client.protocol.acl", DEFAULT_ACL])
 @pytest.mark.parametrize(("limit", "asks"), [("hdfs staff", True), ("*", False)])
 def test_a_limit_comes_back_to_an_open_cluster_only_with_consent(key, limit, asks):

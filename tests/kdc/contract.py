@@ -7,6 +7,7 @@ from provision.kdc.common import DAY, krbtgt_of, random_keys
 from provision.model.errors import KdcError
 from provision.model.kerberos import Attributes
 from provision.model.value import Secret
+from provision.state.records import Records
 from tests.kdc.rigs import AES128, AES256, SERVER
 from tests.lab import OTHER_REALM, REALM
 from tests.lab.machine import run
@@ -196,11 +197,11 @@ class Bridges(SetsPasswords):
         name, dues = f"krbtgt/{REALM}@THIRD.TEST", []
         for day in range(3):
             rig.kdc.set_password(name, Secret(f"Trust-passw0rd-of-day-{day}".encode()), [AES256])
-            dues.append(retiring.schedule(rig.state, rig.kdc, name, day * DAY))
+            dues.append(retiring.schedule(Records(rig.state), rig.kdc, name, day * DAY))
         assert dues[0] is None
         assert dues[1] > DAY + rig.entry(name).max_life
         for now, kvnos in (dues[1] - 1, [3, 2, 1]), (dues[1], [3, 2]), (dues[2], [3]):
-            retiring.drop_due(rig.state, rig.kdc, now)
+            retiring.drop_due(Records(rig.state), rig.kdc, now)
             assert [key.kvno for key in rig.entry(name).keys] == kvnos
 
     def test_a_tgt_outlives_a_new_krbtgt_key_only_if_the_old_is_kept(self, rig):

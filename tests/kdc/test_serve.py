@@ -117,6 +117,22 @@ def test_a_restored_state_is_served_at_once_even_in_place_of_another(lab, monkey
     daemon.stop()
 
 
+def test_a_restore_does_not_let_a_removed_host_in_again(lab, served, monkeypatch):
+    monkeypatch.setenv("PROVISION_BACKUP_PASSPHRASE", "a passphrase for the test")
+    other, stolen = "n2.example.test", lab.dir / "stolen.keytab"
+    lab.provision("build", "--out", "out", inventory=inventory(other))
+    stolen.write_bytes(built(lab, other).read_bytes())
+    assert lab.logs_in(stolen, f"hdfs/{other}")
+    lab.provision("backup", "saved")
+    lab.provision("build", "--out", "out", "--yes", inventory=inventory())
+    lab.provision("kdc", "rotate-krbtgt", "--compromised", "--yes")
+    assert "rotate-krbtgt --compromised" in lab.provision("restore", "saved", "--yes").stdout
+    lab.provision("kdc", "rotate-krbtgt", "--compromised", "--yes")
+    assert not lab.logs_in(stolen, f"hdfs/{other}")
+    lab.provision("build", "--out", "again", "--yes")
+    assert lab.logs_in(built(lab), HDFS)
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_nothing_is_left_however_it_stops(lab, served, how):
     daemon, folder = served
@@ -168,7 +184,10 @@ def test_a_run_drops_krbtgts_old_key_only_when_it_is_due(lab, served, monkeypatc
     if exit_code:
         (in_the_way := built(lab).with_name("mapred.keytab")).unlink()
         in_the_way.mkdir()
-    assert CliRunner().invoke(app, ["build", "--out", "out"]).exit_code == exit_code
+    for flags in ["--dry-run"], []:
+        done = CliRunner().invoke(app, ["build", "--out", "out", *flags])
+        assert (done.exit_code, "drop old keys" in done.stdout) == (exit_code, True)
+    assert "drop old keys" not in CliRunner().invoke(app, ["build", "--out", "out", "--dry-run"]).stdout
     assert run(["kvno", f"host/{HOST}"], check=False).returncode == 1
     assert lab.decrypts(built(lab), HDFS)
 

@@ -107,8 +107,11 @@ class FileKdc:
         self._found_realm()
         return self._entries
 
-    def serve_restored(self) -> Collection[str]:
+    def serve_restored(self, unwanted: Collection[str]) -> Collection[str]:
         """Hands a restored state to `kdc serve`, if that is running. Returns where the state is behind it."""
+        with self._state.transaction():
+            for name in live.lacking(self._state, self._settings.realm, unwanted):
+                self._entries.pop(name, None)  # A host that was removed since the backup stays out.
         live.take_over(self._state, self._settings.realm)
         return live.publish(self._state, self._settings.realm, self._entries, ())
 

@@ -40,6 +40,16 @@ def take_over(state: State, realm: str) -> None:
             (folder / state.identity).touch()
 
 
+def lacking(state: State, realm: str, principals: Collection[str]) -> set[str]:
+    """Those that the KDC does not have, if one is serving this state."""
+    path = folder_of(state)
+    if not exists(path):
+        return set()
+    from provision.kdc.embedded.realm_folder import RealmFolder
+
+    return set(principals).difference(RealmFolder(path, realm).principals())
+
+
 def publish(
     state: State, realm: str, entries: Mapping[str, KdcEntry], changed: Collection[str]
 ) -> Collection[str]:

@@ -42,6 +42,9 @@ class RealmFolder:
         (master,) = keytab.decode(self.stash.read_bytes())
         write_whole(self.dump, dump.encode(self.realm, entries, master.key, kept or {}))
 
+    def principals(self) -> Collection[str]:
+        return dump.lines_ahead(self.dump.read_bytes(), {}).keys()
+
     def update_dump(self, entries: Mapping[str, KdcEntry], changed: Collection[str]) -> Collection[str]:
         """Hosts log in with keys that a state from an old backup lacks, so those stay. Returns whose."""
         ahead = dump.lines_ahead(self.dump.read_bytes(), entries)

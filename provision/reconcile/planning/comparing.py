@@ -32,8 +32,8 @@ class Verdict(Value, frozen=True):
     merge: settings.Merge | None = None
 
     @property
-    def narrows(self) -> bool:
-        return self.merge is not None and self.merge.narrows
+    def risk(self) -> str:
+        return self.merge.risk if self.merge else ""
 
 
 def _kind_of(file: File) -> Literal["keytab", "settings", "whole", "folder"]:
@@ -84,7 +84,7 @@ def _compare(
         record=after,
         settings=verdict.merge.edits if verdict.merge else EMPTY,
         diff=verdict.merge.diff if verdict.merge else (),
-        asks=unapproved and (record is None or verdict.foreign or verdict.narrows),
+        asks=unapproved and (record is None or verdict.foreign or bool(verdict.risk)),
         ready=meaning is not None,
     )
 
@@ -177,6 +177,6 @@ def _summary(file: File, facts: FileFacts | None, record: FileRecord | None, ver
     if record is None or verdict.foreign:
         verb = "replace" if _kind_of(file) == "whole" else "merge into"
         return f"{verb} a file that provision did not write"
-    if verdict.narrows:
-        return "bring back the limit on who may connect that it once had"
-    return "update" if is_as_we_left_it(facts, record) else "repair content changed on the host"
+    return verdict.risk or (
+        "update" if is_as_we_left_it(facts, record) else "repair content changed on the host"
+    )

@@ -31,7 +31,7 @@ FORMER_NAMES = {
 class Merge(Value, frozen=True):
     is_right: bool
     is_private: bool
-    narrows: bool  # It brings back a limit on who may connect.
+    risk: str  # What it does that could shut someone out, and so needs consent.
     edits: dict[str, str | None]
     diff: tuple[str, ...]
     theirs: dict[str, str]
@@ -63,7 +63,7 @@ def merge(
     ours = record.ours if record else ()
     theirs = dict(record.theirs) if record else {}
     edits = {key: theirs.pop(key, None) for key in _given_back(file, ours, theirs)}
-    narrows = any(_narrows(key, present, value) for key, value in edits.items())
+    risk = _risk(file, facts, record, present, edits)
     merged = {}
     for key, setting in file.settings.items():
         if key in present and key not in ours:
@@ -75,6 +75,8 @@ def merge(
             if base and written != present[key] and not is_rule_list(setting):
                 theirs[key] = base
         aliases = [old for old in FORMER_NAMES.get(key, ()) if old in present and old not in file.settings]
+        if aliases and base is None and (key not in ours or aliases[0] in theirs):
+            base = present[aliases[0]]
         theirs |= {old: present[old] for old in aliases if old not in theirs}
         value: str | None
         if setting.password:
@@ -82,7 +84,7 @@ def merge(
                 continue
             value = passwords[setting.password].text if setting.password in passwords else ""
         else:
-            value = joined(setting, present[aliases[0]] if aliases and base is None else base)
+            value = joined(setting, base)
         if setting.merge != "set" and value is not None:
             merged[key] = value
         edits |= dict.fromkeys([key, *aliases], value)
@@ -92,7 +94,7 @@ def merge(
     # Equal values are not enough: a key may lack `final`, or be overridden by an include after it.
     is_right = content is not None and edited(file, content, edits) == content
     is_private = _must_stay_private(file, facts, record, present, passwords)
-    return Merge(is_right, is_private, narrows, edits, diff, theirs, merged)
+    return Merge(is_right, is_private, risk, edits, diff, theirs, merged)
 
 
 def _given_back(file: SettingsFile, ours: Iterable[str], theirs: Mapping[str, str]) -> list[str]:
@@ -101,10 +103,28 @@ def _given_back(file: SettingsFile, ours: Iterable[str], theirs: Mapping[str, st
     return [key for key in dict.fromkeys(dropped + former) if key not in file.settings]
 
 
+def _risk(
+    file: SettingsFile,
+    facts: FileFacts | None,
+    record: FileRecord | None,
+    present: Mapping[str, str],
+    given_back: Mapping[str, str | None],
+) -> str:
+    if any(_narrows(key, present, value) for key, value in given_back.items()):
+        return "bring back the limit on who may connect that it once had"
+    if record and not is_as_we_left_it(facts, record):
+        # Nothing records what we wrote under a key that was set whole, so additions cannot be told from it.
+        set_whole = (key for key in record.ours if key not in record.merged and key in present)
+        if any(key in file.settings and is_rule_list(file.settings[key]) for key in set_whole):
+            return "replace name rules that may have been added by hand"
+    return ""
+
+
 def _narrows(key: str, present: Mapping[str, str], restored: str | None) -> bool:
     """People may have come to rely on an ACL while we held it open."""
     is_open = key.endswith(".protocol.acl") and present.get(key) == "*"
-    return is_open and (present.get(DEFAULT_ACL, "*") if restored is None else restored).strip() != "*"
+    standing_in = (restored, *map(present.get, (*FORMER_NAMES.get(key, ()), DEFAULT_ACL)), "*")
+    return is_open and next(acl for acl in standing_in if acl is not None).strip() != "*"
 
 
 def _last_written(facts: FileFacts | None, record: FileRecord | None) -> Mapping[str, str]:
