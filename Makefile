@@ -13,6 +13,7 @@ demo: .venv/runtime-installed
 	@cd demo && XDG_CONFIG_HOME="$$PWD/config" ../$(BIN)/provision build --out bundles
 	@echo "Next, to look at what it made:"
 	@echo "  $(BIN)/provision keytab show $$(find demo/bundles -name hdfs.keytab | sort | head -n 1)"
+	@echo "  (cd demo && XDG_CONFIG_HOME=\$$PWD/config ../$(BIN)/provision status)"
 	@echo "and to start on your own cluster:"
 	@echo "  $(BIN)/provision init --realm YOUR.REALM --from YOUR_HOST_LIST"
 

@@ -55,6 +55,7 @@ def finish(loop: Loop, *, as_json: bool, detail: bool = False) -> None:
     if loop.dry_run:
         show(summary.of_plan(loop.session, loop.plan()), as_json=as_json, detail=detail)
     else:
+        loop.tell = complain if as_json else say
         report = loop.converge()
         if isinstance(loop.session.site, FolderSite):
             loop.session.site.keep_only(loop.session.world().members())

@@ -34,6 +34,8 @@ def backup(file: File, inventory: InventoryPath = DEFAULT_INVENTORY) -> None:
     from provision.state.durable import write_whole
 
     project = Project(inventory)
+    if not file.parent.is_dir():
+        raise UsageError(f"There is no folder {file.parent}.")
     if file.exists() and file.stat().st_size:
         check_is_backup(file.read_bytes(), f"{file}, which this would overwrite,")
     with project.state(write=False) as state:
@@ -56,6 +58,7 @@ def restore(
     from provision.cli.terminal import Terminal
     from provision.kdc.common import krbtgt_of
     from provision.kdc.embedded.backend import FileKdc
+    from provision.model.value import replace
     from provision.reconcile.planning.wording import moment, naming
     from provision.state.backups import check_is_backup, open_backup
     from provision.state.database import key_file_of, new_image
@@ -75,7 +78,7 @@ def restore(
         if not path.exists() and path.resolve().is_relative_to(inventory.parent.resolve()):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, text, 0o644)
-            say(f"Wrote {path}.")
+            say(f"Wrote {path}." + ("" if index else " Take out any host that has been removed since."))
     project = Project(inventory)
     with project.place() as place:
         with place.locked():
@@ -90,6 +93,7 @@ def restore(
         with place.write() as state:
             records = Records(state)
             records.note(f"restore the backup of {moment(saved.made_at)}")
+            records.cluster = replace(records.cluster, restored=True)
             key = key_file_of(state)
             unwanted = [name for name in records.principals if name not in project.desired.holders]
             ahead = FileKdc(project.desired.kdc, state).serve_restored(unwanted)

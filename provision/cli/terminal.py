@@ -57,6 +57,3 @@ class Terminal:
         from rich.progress import track
 
         return iter(track(items, label, total, console=Console(stderr=True), transient=True))
-
-    def tell(self, text: str) -> None:
-        complain(text)

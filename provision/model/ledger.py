@@ -155,6 +155,7 @@ class ClusterRecord(Value, frozen=True):
     drop_inherited: bool = False
     disowned: tuple[str, ...] = ()  # Names and fingerprints of removed hosts' certificates, never to inherit.
     rolled_back: bool = False
+    restored: bool = False  # From a backup, which may list hosts that have been removed since.
 
 
 class Ledger(Value, frozen=True):

@@ -12,7 +12,7 @@ from provision.reconcile.executing import hosts
 from provision.reconcile.executing.bridges import Bridges
 from provision.reconcile.planning.hosts import principals_of
 from provision.reconcile.planning.key_rotation import next_hop, rotating
-from provision.reconcile.planning.stores import has_issuer, is_signed_by
+from provision.reconcile.planning.stores import has_issuer, is_signed_by, revoking
 from provision.reconcile.planning.withdrawals import withdrawal
 from provision.reconcile.planning.wording import naming
 from provision.reconcile.session import Session
@@ -243,7 +243,8 @@ def forget_trust(session: Session, found: Collection[bytes]) -> None:
     """A stale state's issuer may have been retired for cause, so take the hosts over as if it were lost."""
     records = session.records
     with records.transaction():
-        roots = records.cluster.roots
+        issuers = [anchor.certificate for anchor in records.anchors.values() if anchor.root]
+        roots = revoking(records.cluster.roots, issuers, session.clock.now())
         is_live = any(is_signed_by(certificate, root.certificate) for root in roots for certificate in found)
         records.cluster = replace(records.cluster, issuer="", roots=roots if is_live else ())
         records.anchors.clear()

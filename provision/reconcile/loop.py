@@ -1,6 +1,7 @@
 """Observe, plan one wave, execute it, and again, until nothing is left that this run can do."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 from provision.model.ledger import Delivery
 from provision.model.value import replace
@@ -39,6 +40,7 @@ class Loop:
         self.session = session
         self.dry_run = dry_run
         guards.check_realm_name(session.desired, session.records.cluster)
+        self.tell: Callable[[str], None] = lambda _: None  # What it waits for.
         self.bridges = Bridges(session, on_paper=dry_run)
         self._attempts: dict[type, Counter[str]] = defaultdict(Counter)
         self._stuck: dict[tuple[type, str], str] = {}
@@ -155,7 +157,7 @@ class Loop:
         until, reason = min(timed)
         seconds = max(0.0, until - session.clock.now())
         if seconds >= WORTH_TELLING_SECONDS:
-            session.operator.tell(f"Waiting {seconds:.0f} s: {reason}.")
+            self.tell(f"Waiting {seconds:.0f} s: {reason}.")
         session.clock.sleep(seconds)
         session.served = None
         session.ask_kdc([wait.subject for wait in plan.waits if wait.subject in session.records.principals])

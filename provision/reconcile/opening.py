@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from provision.model.errors import ProvisionError
+from provision.model.value import replace
 from provision.reconcile import goals
 from provision.reconcile.planning import guards, takeover
 from provision.reconcile.planning.common import Common
@@ -17,6 +18,10 @@ from provision.reconcile.steps import (
 STOLEN = (
     "it was removed as stolen, and is never contacted. Take it out of the inventory or, for new hardware, "
     "run `provision node replace`"
+)
+DELETED = (
+    "the backup has it, but the KDC no longer has its principals, so it is not contacted. If it was removed, "
+    "run `provision node remove HOST --compromised`; if not, `provision node replace HOST`"
 )
 
 
@@ -53,11 +58,13 @@ def _check_same_kdc(session: Session) -> None:
 
 def _hosts_to_ask(session: Session) -> list[str]:
     records = session.records.hosts
-    names = []
+    names, deleted = [], _deleted_since_the_backup(session)
     for name in session.hosts_in_scope():
         departure = records[name].departure if name in records else None
         if departure and departure.compromised:
             session.fail(name, STOLEN)
+        elif name in deleted:
+            session.fail(name, DELETED.replace("HOST", name))
         else:
             names.append(name)
     if session.scope.whole:
@@ -70,6 +77,26 @@ def _hosts_to_ask(session: Session) -> list[str]:
             if departure and not departure.compromised and session.delivery(name).files
         ]
     return names
+
+
+def _deleted_since_the_backup(session: Session) -> set[str]:
+    """A stolen host that an old inventory still lists must not be given new keys."""
+    records = session.records
+    if not records.cluster.restored or session.scope.new_realm:
+        return set()
+    holders = session.desired.holders
+
+    def is_its_alone(name: str, host: str) -> bool:
+        record = records.principals.get(name)
+        return bool(record and record.owned and record.keys) and holders.get(name) == (host,)
+
+    given = ((host, record.principals) for host, record in records.hosts.items())
+    own = {host: [name for name in names if is_its_alone(name, host)] for host, names in given}
+    present = session.kdc.observe([name for names in own.values() for name in names]).keys()
+    deleted = {host for host, names in own.items() if names and present.isdisjoint(names)}
+    if not deleted:
+        records.cluster = replace(records.cluster, restored=False)
+    return deleted
 
 
 def _look_at_other_stores(session: Session) -> None:

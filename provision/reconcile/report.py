@@ -33,8 +33,6 @@ class Operator(Protocol):
 
     def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]: ...
 
-    def tell(self, text: str) -> None: ...
-
 
 class Clock:
     def now(self) -> float:

@@ -218,7 +218,8 @@ def _holds(keys: _Keys, kvno: int | None) -> bool:
 
 
 def _stale_key(login: Login, keys: _Keys) -> Verdict:
-    return failed(f"stale key: the KDC refuses {login} (kvno {max(keys.kvnos)}).", RUN_APPLY)
+    remedy = "Run `provision apply`; with --recover, if the state is from an old backup."
+    return failed(f"stale key: the KDC refuses {login} (kvno {max(keys.kvnos)}).", remedy)
 
 
 def _wrong_kvno(login: Login, keys: _Keys, issued: int | None) -> Verdict | None:

@@ -195,6 +195,26 @@ def test_a_lost_state_is_refused_then_restored_or_recovered(backend):
         assert snapshot(*lab.hosts) == recovered
 
 
+@pytest.mark.parametrize("answer", [("remove", "--compromised"), ("replace",)])
+def test_an_old_backup_and_inventory_give_a_stolen_host_nothing(answer):
+    with Lab(3) as lab:
+        text, stolen = inventory(lab.names), lab.hosts[-1]
+        lab.provision("apply", inventory=text)
+        lab.provision("backup", lab.dir / "backup", input="correct horse\n")
+        lab.provision("node", "remove", stolen.name, "--compromised", "--yes")
+        lab.provision("restore", lab.dir / "backup", "--yes", input="correct horse\n", inventory=text)
+        before = snapshot(stolen)
+        for flags in ["--recover"], []:
+            assert "no longer has its principals" in lab.provision("apply", "--yes", *flags, expect=1).stderr
+        assert snapshot(stolen) == before
+        assert f"hdfs/{stolen.name}" not in lab.kadmin("listprincs")
+        stolen.run(f"rm -r {CONF} /etc/etl")  # As new hardware has it.
+        lab.provision("node", *answer, stolen.name, "--yes")
+        assert keytabs_work(lab, *lab.hosts[:2])
+        assert (f"hdfs/{stolen.name}" in lab.kadmin("listprincs")) == (answer[0] == "replace")
+        lab.provision("plan", "--check")
+
+
 @pytest.mark.parametrize(("first", "second"), [("file", "kadmin.local"), ("kadmin.local", "file")])
 def test_a_changed_back_end_is_refused(first, second):
     with Lab(2) as lab:

@@ -62,9 +62,6 @@ class Operator:
     def track(self, items, label, total):
         return iter(items)
 
-    def tell(self, text):
-        pass
-
 
 class Kdc(FileKdc):
     """Its database is its own, so that the state and the KDC can disagree."""

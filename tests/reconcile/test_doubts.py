@@ -3,6 +3,7 @@
 import pytest
 
 from keystore import keytab
+from keystore.describing import describe
 from provision.kdc.contract import Outcome
 from provision.model.errors import KdcError, ProvisionError
 from provision.model.kerberos import Abilities
@@ -22,6 +23,7 @@ from tests.reconcile.simulation import (
     Crash,
     Kdc,
     accepts,
+    chain_in,
     working_cluster,
 )
 
@@ -59,6 +61,21 @@ def test_recovery_from_a_stale_state_trusts_nothing_that_was_retired(trust):
     assert cluster.apply(recover=True).is_finished
     assert not any(accepts(content, retired) for _, content in cluster.versions[H2, TRUSTSTORE][3:])
     assert len(cluster.trusted(H2)) == (1 if trust == "ca" else 3)
+
+
+def test_recovery_revokes_the_backups_issuer_and_the_one_that_the_hosts_had():
+    def serial():
+        return f"{describe(chain_in(cluster.read(H1, KEYSTORE))[1]).serial:x}"
+
+    cluster = working_cluster()
+    backup, retired = cluster.state.database.serialize(), {serial()}
+    cluster.rotate_ca()
+    retired.add(serial())
+    cluster.state.database.deserialize(backup)
+    assert cluster.apply(recover=True).is_finished
+    (root,) = cluster.records.cluster.roots
+    assert dict(root.revoked).keys() == retired
+    assert serial() not in retired
 
 
 def test_recovery_of_a_stale_file_realm_does_not_bring_stolen_keys_back():

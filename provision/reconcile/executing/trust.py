@@ -15,7 +15,7 @@ from provision.model.desired import Host, TlsSettings
 from provision.model.ledger import Anchor, Leaf, Root
 from provision.model.value import Secret, replace
 from provision.reconcile.executing.company import NotSigned, signed
-from provision.reconcile.planning.stores import made_by_provision
+from provision.reconcile.planning.stores import made_by_provision, revoking
 from provision.reconcile.planning.trust import issuer_days, root_days, signing_root
 from provision.reconcile.session import Session
 from provision.reconcile.steps import (
@@ -185,19 +185,18 @@ class TrustExecutor:
 
     def _drop(self, names: tuple[str, ...]) -> None:
         records = self.records
-        roots = {root.fingerprint: root for root in records.cluster.roots}
+        issuers = []
         for name in names:
             anchor = records.anchors.pop(name)
             if anchor.kind != "inherited":
                 records.former_anchors[name] = self.now
-            if root := roots.get(anchor.root):
-                revoked = (f"{describe(anchor.certificate).serial:x}", self.now)
-                roots[anchor.root] = replace(root, revoked=(*root.revoked, revoked))
+            if anchor.root or anchor.orphan:
+                issuers.append(anchor.certificate)
         signing = signing_root(records.cluster, self.now)
         in_use = {anchor.root for anchor in records.anchors.values()}
         kept = [
             r
-            for r in roots.values()
+            for r in revoking(records.cluster.roots, issuers, self.now)
             if r.fingerprint in in_use or (signing and r.signs_from >= signing.signs_from)
         ]
         records.cluster = replace(records.cluster, roots=tuple(kept))

@@ -1,14 +1,14 @@
 """What key and trust stores should hold, and what those on a host do hold."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from keystore.errors import Damaged, KeystoreError
 from provision.model.desired import TlsSettings
-from provision.model.ledger import Leaf, Ledger
+from provision.model.ledger import Leaf, Ledger, Root
 from provision.model.observed import FileFacts
-from provision.model.value import Secret, Value
+from provision.model.value import Secret, Value, replace
 from provision.reconcile.world import World
 
 if TYPE_CHECKING:
@@ -82,6 +82,19 @@ def is_signed_by(certificate: bytes, signer: bytes) -> bool:
         return issued_by(certificate, signer)
     except KeystoreError:
         return False  # No client could accept it either.
+
+
+def revoking(roots: Iterable[Root], issuers: Collection[bytes], now: float) -> tuple[Root, ...]:
+    """The roots, each with those of the issuers that it signed on its list."""
+
+    def extended(root: Root) -> Root:
+        signed = (described(each) for each in issuers if is_signed_by(each, root.certificate))
+        serials = {
+            f"{each.serial:x}": now for each in signed if each and each.fingerprint != root.fingerprint
+        }
+        return replace(root, revoked=tuple((serials | dict(root.revoked)).items()))
+
+    return tuple(map(extended, roots))
 
 
 def made_by_provision(certificates: Iterable[bytes]) -> list[bytes]:
