@@ -70,6 +70,7 @@ def add(
     from provision.cli.project import Project
     from provision.cli.terminal import Terminal
     from provision.inventory.editing import add_hosts
+    from provision.reconcile import joining
     from provision.reconcile.planning.wording import naming
     from provision.reconcile.world import Scope
 
@@ -89,7 +90,9 @@ def add(
         if new and not dry_run:
             roles_given = ", ".join(project.desired.hosts[new[0]].roles) or "a client, with no key"
             loop.session.report.notes.append(f"Added to {inventory}: {naming(new)}, as {roles_given}.")
-        _apply(loop, project, as_json, detail)
+            project.save()
+        joining.look(loop, new, before.desired)
+        running.finish(loop, as_json=as_json, detail=detail)
 
 
 @app.command()

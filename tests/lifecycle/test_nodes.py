@@ -189,3 +189,31 @@ def test_a_kdc_that_is_lost_during_a_create_leaves_each_principal_to_its_maker(a
         lab.provision("rotate", "keys", "--yes")
         assert keytabs_work(lab, host)
         assert all(map(lab.logs_in, keytabs, by_hand))
+
+
+@pytest.mark.parametrize("case", ["plain", "pinned", "drift", "settings name every host", "stale state"])
+def test_adding_a_host_visits_the_others_only_if_it_has_to(case):
+    with Lab(5) as lab:
+        *old, new = lab.hosts
+        tls = "reload_seconds: 0" + ", trust: pinned" * (case == "pinned")
+        proxy = "hadoop: {proxy_users: {oozie: {groups: [etl], hosts: [all]}}}\n"
+        extra = proxy * (case == "settings name every host")
+        lab.provision("apply", inventory=inventory(old, tls=tls, extra=extra))
+        if case == "drift":
+            old[0].run(f"rm {CONF}/hdfs.keytab")
+        if case == "stale state":
+            shutil.copytree(lab.work / ".provision", lab.dir / "copy")
+            lab.provision("rotate", "ca")
+            shutil.copytree(lab.dir / "copy", lab.work / ".provision", dirs_exist_ok=True)
+        old[-1].stop()
+        done = lab.provision("node", "add", new.name, expect=int(case != "plain"))
+        if case == "stale state":
+            assert "out of date" in done.stderr
+            assert snapshot(new) == {}
+            return
+        assert (old[-1].name in done.stderr) == (case != "plain")
+        old[-1].start()
+        if case != "plain":
+            lab.provision("apply")
+        assert keytabs_work(lab, *lab.hosts)
+        lab.provision("plan", "--check")
