@@ -43,8 +43,9 @@ def trust(
         if kdc.observe([principal]):
             Terminal(yes=yes).require_consent(f"{principal} exists, and this gives it a new password.")
         kdc.set_password(principal, Secret(password.encode()), trusts.ENCTYPES)
-        due = retiring.schedule(Records(state), kdc, principal, time.time())
-        Records(state).note("trust", [principal])
+        records = Records(state)
+        due = retiring.schedule(records, kdc, principal, time.time())
+        records.note("trust", [principal])
     say(f"{principal} is set.\n\n{trusts.instructions(project.inventory, realm)}")
     if due:
         say(f"The other realm must have it by {moment(due)}, after which `apply` drops the old key.")

@@ -56,9 +56,11 @@ class Trials:
             return {}
         rejected = [(name, offer) for name, offer in offers.items() if self._rejected.get(name) == offer]
         self._made |= dict.fromkeys(rejected, Trial(is_rejected=True))
-        fresh = {name: offer for name, offer in offers.items() if (name, offer) not in self._made}
-        if not self._may_log_in:
-            return {name: self._made.get((name, offer), Trial()) for name, offer in offers.items()}
+        if self._may_log_in:
+            self._make({name: offer for name, offer in offers.items() if (name, offer) not in self._made})
+        return {name: self._made.get((name, offer), Trial()) for name, offer in offers.items()}
+
+    def _make(self, fresh: Mapping[str, Offer]) -> None:
         with ThreadPoolExecutor(CONNECTIONS) as threads:
             trials = threads.map(self._try, fresh, (offer.keys for offer in fresh.values()))
             for (name, offer), trial in zip(fresh.items(), trials, strict=True):
@@ -67,7 +69,6 @@ class Trials:
                     self._rejected[name] = offer
                 elif name in self._rejected:
                     del self._rejected[name]
-        return {name: self._made[name, offer] for name, offer in offers.items()}
 
     def _try(self, name: str, keys: Sequence[Key]) -> Trial:
         assert self.server is not None

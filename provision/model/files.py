@@ -56,21 +56,6 @@ class Setting(Value, frozen=True):
     separator: str = ","
     replaces: tuple[str, ...] = ()  # Values, or items of a list, that count as not being there.
 
-    def merged_with(self, present: str | None) -> str | None:
-        if self.merge == "absent":
-            return None
-        if present is None or self.merge == "set":
-            return self.value
-        if self.merge == "default":
-            return self.value if not present or present.strip() in self.replaces else present
-        theirs = self._items(present)
-        kept = [item for item in theirs if item not in self.replaces]
-        missing = [item for item in self._items(self.value) if item not in kept]
-        return present if kept == theirs and not missing else self.separator.join(missing + kept)
-
-    def _items(self, text: str) -> list[str]:
-        return [item.strip() for item in text.split(self.separator) if item.strip()]
-
 
 class SettingsFile(File, frozen=True, kw_only=True):
     """A file in which only the named keys are ours."""

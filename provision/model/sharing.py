@@ -22,10 +22,26 @@ def their_part(setting: Setting, present: str, written: str, found: str | None) 
 
 
 def joined(setting: Setting, theirs: str | None) -> str | None:
-    if setting.merge == "default" and (theirs or "").strip().upper() in map(str.upper, setting.replaces):
-        return setting.value  # Products read words such as NOSASL in any case.
-    if theirs is None or not is_rule_list(setting):
-        return setting.merged_with(theirs)
+    """The value that the key should have, or None if it should be absent."""
+    if setting.merge == "absent":
+        return None
+    if theirs is None or setting.merge == "set":
+        return setting.value
+    if setting.merge == "default":
+        # Products read words such as NOSASL in any case.
+        is_unset = not theirs or theirs.strip().upper() in map(str.upper, setting.replaces)
+        return setting.value if is_unset else theirs
+    return _joined_rules(setting, theirs) if is_rule_list(setting) else _joined_list(setting, theirs)
+
+
+def _joined_list(setting: Setting, theirs: str) -> str:
+    items = _items(setting, theirs)
+    kept = [item for item in items if item not in setting.replaces]
+    missing = [item for item in _items(setting, setting.value) if item not in kept]
+    return theirs if kept == items and not missing else setting.separator.join(missing + kept)
+
+
+def _joined_rules(setting: Setting, theirs: str) -> str:
     first, _, last = setting.value.partition(GAP)
     dropped, closing = {*_items(setting, first), *setting.replaces}, _items(setting, last)
     kept = [rule for rule in _items(setting, theirs) if rule not in dropped]

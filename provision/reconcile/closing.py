@@ -33,16 +33,16 @@ def _drop_old_realm_keys(session: Session) -> None:
 
 
 def _left_over(plan: Plan) -> Iterator[Wait]:
+    remedy = "see `provision plan`, then agree with `provision apply --yes`"
     for each in plan.withdrawals:
         what = (
             "is gone from the inventory"
             if each.leaves
             else "has keys or files that the inventory no longer gives it"
         )
-        yield Wait(each.host, f"it {what}; see `provision plan`, then agree with `provision apply --yes`")
+        yield Wait(each.host, f"it {what}; {remedy}")
     for change in plan.changes:
         if change.asks:
-            remedy = "see `provision plan`, then agree with `provision apply --yes`"
             yield Wait(change.host, f"{change.path} was left alone. To {change.summary}, {remedy}")
         elif not change.ready:
             yield Wait(change.host, f"{change.path} waits for a key or certificate")

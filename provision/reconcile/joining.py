@@ -32,7 +32,7 @@ def _witnesses(session: Session, new: Collection[str], before: Desired) -> list[
         return []
     if any(name in records.hosts for name in new):
         return []
-    others = [host for name, host in before.hosts.items() if not host.offline]
+    others = [host for host in before.hosts.values() if not host.offline]
     if any(host.name not in records.deliveries or host != desired.hosts[host.name] for host in others):
         return []
     keyed = (host.name for host in others if (record := records.hosts.get(host.name)) and record.principals)

@@ -9,7 +9,6 @@ from keystore.describing import Certificate, describe, key_matches
 from keystore.errors import KeystoreError
 from provision.model import files as model
 from provision.model.desired import Host
-from provision.model.files import carries_leaf
 from provision.model.value import Value
 from provision.transport.shell import printable
 from provision.verify import ports
@@ -49,7 +48,7 @@ class Certificates:
     @cached_property
     def _has_servers(self) -> bool:
         hosts = self._survey.desired.hosts.values()
-        return any(carries_leaf(file) for host in hosts for file in host.files)
+        return any(model.carries_leaf(file) for host in hosts for file in host.files)
 
     def read(self, holdings: Holdings) -> None:
         for file in holdings.host.files:

@@ -3,6 +3,7 @@
 import pytest
 
 from provision.model.files import Folder, SettingsFile
+from provision.model.sharing import joined
 from tests.inventory.support import CONF, desired, file_named, files, refusal, values
 
 HOSTS = """
@@ -25,7 +26,7 @@ def test_an_empty_section_is_on():
 
 def test_no_administrator_acl_is_open_by_default():
     settings = {
-        key: setting.merged_with("*")
+        key: joined(setting, "*")
         for file in hosts()["master.x"].files
         if isinstance(file, SettingsFile)
         for key, setting in file.settings.items()
