@@ -34,12 +34,15 @@ def run(
         try:
             yield Loop(session, dry_run=dry_run)
         except KeyboardInterrupt:
-            complain(
-                "\nInterrupted."
-                if dry_run
-                else "\nInterrupted. The cluster works as it is, and `provision apply` carries on."
-            )
+            complain("\nInterrupted." if dry_run else f"\nInterrupted. {_after_interruption(session)}")
             raise
+
+
+def _after_interruption(session: Session) -> str:
+    goals = (session.records.principals.get(name) for name in session.principals)
+    if any(record and record.rotation and record.rotation.allow_gap for record in goals):
+        return "Some hosts may lack their new keys, and cannot log in. Run `provision apply` now."
+    return "The cluster works as it is, and `provision apply` carries on."
 
 
 def _site(pool: Pool, out: Path | None) -> Site:

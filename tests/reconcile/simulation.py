@@ -12,6 +12,7 @@ from provision.desired.cluster import desire
 from provision.hosts.site import KerberosSetup
 from provision.inventory.loading import load
 from provision.kdc.common import random_keys
+from provision.kdc.contract import Outcome
 from provision.kdc.embedded.backend import FileKdc
 from provision.model.desired import KdcSettings
 from provision.model.errors import HostError
@@ -97,6 +98,26 @@ class Kdc(FileKdc):
         self._entries[name] = replace(entry, keys=random_keys(entry.keys[0].kvno + 1, [18]))
 
 
+class PickingKdc(Kdc):
+    """Like FreeIPA: it picks the keys, tells them only once, and keeps no old ones."""
+
+    abilities = Abilities(predictable=False, picks_enctypes=False)
+
+    def observe(self, principals):
+        found = super().observe(principals)
+        return {n: replace(e, keys=tuple(replace(k, secret=None) for k in e.keys)) for n, e in found.items()}
+
+    def create(self, principals, enctypes):
+        refused = super().create(principals, enctypes).refused
+        return Outcome(refused, {name: self.entry(name).keys for name in principals if name not in refused})
+
+    def rekey(self, changes):
+        entries = {change.principal: self.entry(change.principal) for change in changes}
+        keys = {name: random_keys(entry.keys[0].kvno + 1, [18]) for name, entry in entries.items()}
+        self._save({name: replace(entry, keys=keys[name]) for name, entry in entries.items()})
+        return Outcome(keys=keys)
+
+
 class Site:
     def __init__(self, cluster):
         self.cluster = cluster
@@ -174,7 +195,7 @@ def accepts(truststore, keystore):
 
 
 class Cluster:
-    def __init__(self, count=3, *, trust="ca", **sections):
+    def __init__(self, count=3, *, trust="ca", kdc_kind=Kdc, **sections):
         self.hosts = [f"h{number}.sim.test" for number in range(1, count + 1)]
         self.offline, self.down = set(), set()
         self.sections = {"tls": {"trust": trust}, "kdc": {"backend": "kadmin.local"}, **sections}
@@ -184,7 +205,7 @@ class Cluster:
         self.excused = set()  # Hosts that were knowingly left behind, until they catch up.
         self.watching = False
         self.steps_left = None
-        self.clock, self.kdc, self.site = Clock(), Kdc(self), Site(self)
+        self.clock, self.kdc, self.site = Clock(), kdc_kind(self), Site(self)
         self.state = empty_state()
 
     @property

@@ -16,7 +16,8 @@ def shares_a_key(entry: KdcEntry, known: Iterable[Key]) -> bool:
 
 
 def known_keys(record: PrincipalRecord) -> tuple[Key, ...]:
-    return (*record.hop.keys, *record.keys) if record.hop else record.keys
+    """A KDC that picks its own keys leaves the staged ones blank until it has answered."""
+    return (*(key for key in record.hop.keys if key.secret), *record.keys) if record.hop else record.keys
 
 
 def is_current(entry: KdcEntry, keys: Iterable[Key]) -> bool:

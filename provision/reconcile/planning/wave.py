@@ -5,6 +5,7 @@ from collections.abc import Set
 from provision.model.errors import HostError
 from provision.model.files import KeytabFile, SecretFile, carries_trust
 from provision.reconcile.planning.common import Common
+from provision.reconcile.planning.gap import narrow_the_gap
 from provision.reconcile.planning.hosts import HostPlan, plan_departure, plan_host
 from provision.reconcile.planning.keys import KeyPlanner
 from provision.reconcile.planning.trust import TrustPlanner
@@ -22,6 +23,7 @@ def plan_wave(world: World) -> Plan:
     behind = {(host, p) for host, file in writes if isinstance(file, KeytabFile) for p in file.principals}
     distrustful = {host for host, file in writes if file and carries_trust(file)}
     found = _plan_secrets(world, behind, distrustful)
+    found = narrow_the_gap(world, found, plan.changes)
     secrets = dict.fromkeys(file.secret for _, file in writes if isinstance(file, SecretFile))
     found += [MakeSecret(name, "make shared secret") for name in secrets if name not in world.ledger.secrets]
     plan.steps.extend(each for each in found if isinstance(each, Step))
