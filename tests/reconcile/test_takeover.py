@@ -164,7 +164,7 @@ def test_a_client_file_that_holds_the_keystores_password_is_not_made_public():
     cluster.put(H2, SSL_CLIENT, settings.edit("xml", None, {"other": "setting"}), mode=0o440)
     for _ in range(2):
         assert cluster.apply().is_finished
-        assert [cluster.files[host][SSL_CLIENT].mode for host in cluster.hosts] == [0o440, 0o444, 0o444]
+        assert [cluster.files[host][SSL_CLIENT].mode for host in cluster.hosts] == [0o440, 0o440, 0o444]
     assert PASSWORD.encode() not in cluster.read(H2, SSL_CLIENT) + cluster.read(H3, SSL_CLIENT)
 
 

@@ -19,7 +19,14 @@ from provision.model.ledger import FileRecord, Ledger
 from provision.model.observed import FileFacts
 from provision.model.value import EMPTY, Value, replace
 from provision.reconcile.planning import keytabs, settings
-from provision.reconcile.planning.files import HostFiles, access_wanted, is_as_we_left_it, is_unread, ours_in
+from provision.reconcile.planning.files import (
+    HostFiles,
+    access_wanted,
+    is_as_we_left_it,
+    is_unread,
+    ours_in,
+    would_widen,
+)
 from provision.reconcile.planning.stores import Opened, opened
 from provision.reconcile.steps import FileChange
 
@@ -61,7 +68,7 @@ def _compare(
     if facts and (facts.kind == "folder") != isinstance(file, Folder):
         raise HostError(f"{file.path} is a {facts.kind}; move it away, or choose another path")
     meaning = files.meaning(file)
-    if facts and record and facts.digest == record.digest and meaning == record.meaning:
+    if facts and record and _is_known(file, facts, record, meaning):
         verdict, after = Verdict(right=True), record
     elif is_unread(facts, record):
         return FileChange(
@@ -83,10 +90,25 @@ def _compare(
         file=file,
         record=after,
         settings=verdict.merge.edits if verdict.merge else EMPTY,
-        diff=verdict.merge.diff if verdict.merge else (),
+        diff=(*_access_diff(facts, access, verdict), *(verdict.merge.diff if verdict.merge else ())),
         asks=unapproved and (record is None or verdict.foreign or bool(verdict.risk)),
         ready=meaning is not None,
     )
+
+
+def _is_known(file: File, facts: FileFacts, record: FileRecord, meaning: str | None) -> bool:
+    may_hold_secrets = isinstance(file, SettingsFile) and not (file.keep_access or record.private)
+    is_unchanged = facts.digest == record.digest and meaning == record.meaning
+    return is_unchanged and not (may_hold_secrets and would_widen(file, facts))
+
+
+def _access_diff(facts: FileFacts | None, access: tuple[str, str, int], verdict: Verdict) -> list[str]:
+    if facts is None or verdict.right or not facts.owner or (facts.owner, facts.group, facts.mode) == access:
+        return []
+    owner, group, mode = access
+    return [
+        f"~ owner and mode = {owner}:{group} {mode:04o}, was {facts.owner}:{facts.group} {facts.mode:04o}"
+    ]
 
 
 def _record_after(

@@ -45,14 +45,23 @@ def is_unread(facts: FileFacts | None, record: FileRecord | None) -> bool:
 def access_wanted(
     file: File, facts: FileFacts | None, record: FileRecord | None = None
 ) -> tuple[str, str, int]:
-    if record and record.private:
-        owner, group, mode = (
-            access_wanted(file, None) if facts is None else (facts.owner, facts.group, facts.mode)
-        )
-        return owner, group, mode & ~0o007
+    is_private = record is not None and record.private
     # A bundle's file has no owner if the build that wrote it was killed before its manifest.
-    source = facts if facts and facts.owner and isinstance(file, SettingsFile) and file.keep_access else file
-    return source.owner, source.group, source.mode
+    if facts is None or not facts.owner:
+        return file.owner, file.group, file.mode & ~0o007 if is_private else file.mode
+    if isinstance(file, SettingsFile) and file.keep_access:
+        return facts.owner, facts.group, facts.mode
+    if is_private:
+        return facts.owner, facts.group, facts.mode & ~0o007
+    return file.owner, file.group, file.mode
+
+
+def would_widen(file: File, facts: FileFacts) -> bool:
+    """Whether the inventory's owner, group and mode let someone read the file who cannot now."""
+    if facts.mode & 0o004 or not facts.owner:
+        return False
+    is_new_group = file.mode & 0o040 and not (facts.mode & 0o040 and facts.group == file.group)
+    return bool(file.mode & 0o004 or is_new_group or file.owner not in ("root", facts.owner))
 
 
 class HostFiles:

@@ -6,15 +6,22 @@ from sys import intern
 
 from provision.formats import settings as formats
 from provision.model.errors import HostError
-from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD, TRUSTSTORE_PASSWORD, SettingsFile
+from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD, TRUSTSTORE_PASSWORD, Setting, SettingsFile
 from provision.model.ledger import FileRecord
 from provision.model.observed import FileFacts
 from provision.model.sharing import is_rule_list, joined, their_part
 from provision.model.value import Secret, Value
-from provision.reconcile.planning.files import is_as_we_left_it
+from provision.reconcile.planning.files import is_as_we_left_it, would_widen
 
 SENSITIVE = re.compile("passw|secret|credential|digest:", re.IGNORECASE)
-KEYSTORE_SETTING = re.compile(r"keystore\.(key)?password")
+# Keys whose values are names, paths or words from a fixed list.
+HARMLESS = re.compile(
+    r"(principal|keytab|keytab.file|authentication|authorization|protection|policy|location|type|class|classes"
+    r"|address|hosts|groups?|users|administrators|auth_to_local|protocols?|mechanisms|listeners|realm|/kdc"
+    r"|(protocol|admin)\.acl|acl[-_](administer|submit)[-_][a-z]+)$",
+    re.IGNORECASE,
+)
+FLAGS = ("", "true", "false")
 WORLD_READABLE = 0o004
 DEFAULT_ACL = "security.service.authorization.default.acl"
 # Hadoop takes either name for the same setting, and the later one in the file wins.
@@ -88,12 +95,13 @@ def merge(
         if setting.merge != "set" and value is not None:
             merged[key] = value
         edits |= dict.fromkeys([key, *aliases], value)
-    lines = (_line(key, present.get(key), new) for key, new in edits.items() if present.get(key) != new)
+    changed = {key: new for key, new in edits.items() if present.get(key) != new}
+    lines = (_line(key, present.get(key), new, file.settings.get(key)) for key, new in changed.items())
     diff = tuple(map(intern, lines))  # Most are the same on every host, and all last until the report.
     content = facts.content.value if facts and facts.content and read is not None else None
     # Equal values are not enough: a key may lack `final`, or be overridden by an include after it.
     is_right = content is not None and edited(file, content, edits) == content
-    is_private = _must_stay_private(file, facts, record, present, passwords)
+    is_private = _must_stay_private(file, facts, record, present)
     return Merge(is_right, is_private, risk, edits, diff, theirs, merged)
 
 
@@ -142,20 +150,14 @@ def edited(file: SettingsFile, content: bytes | None, edits: Mapping[str, str | 
 
 
 def _must_stay_private(
-    file: SettingsFile,
-    facts: FileFacts | None,
-    record: FileRecord | None,
-    present: Mapping[str, str],
-    passwords: Mapping[str, Secret],
+    file: SettingsFile, facts: FileFacts | None, record: FileRecord | None, present: Mapping[str, str]
 ) -> bool:
-    """ssl-client.xml is meant for everyone, but someone may have kept a keystore's password in it."""
-    if record or facts is None:
+    """Someone may have kept a secret in it, and we cannot tell what is one."""
+    if facts is None:
         return record is not None and record.private
-    guarding = {passwords[name].text for name in (KEYSTORE_PASSWORD, KEY_PASSWORD) if name in passwords}
-    holds_one = any(
-        value in guarding or KEYSTORE_SETTING.search(key) for key, value in present.items() if value
-    )
-    return holds_one and bool(file.mode & ~facts.mode & WORLD_READABLE)
+    is_all_ours = record is not None and is_as_we_left_it(facts, record) and present.keys() <= {*record.ours}
+    was_private = record is not None and record.private
+    return was_private or (not is_all_ours and not file.keep_access and would_widen(file, facts))
 
 
 def _would_leak(file: SettingsFile, name: str, passwords: Mapping[str, Secret]) -> bool:
@@ -165,10 +167,15 @@ def _would_leak(file: SettingsFile, name: str, passwords: Mapping[str, Secret]) 
     return is_public and name in passwords and passwords[name] in guarding_keys
 
 
-def _line(key: str, old: str | None, new: str | None) -> str:
+def _line(key: str, old: str | None, new: str | None, setting: Setting | None) -> str:
+    """A value that came from the host, even in part, may hold a secret of any shape."""
+
     def shown(value: str) -> str:
         is_path = value.startswith("/") and "passw" not in key.lower()
-        return "<secret>" if SENSITIVE.search(key + value) and not is_path else repr(value)
+        if (setting and setting.password) or (SENSITIVE.search(key + value) and not is_path):
+            return "<secret>"
+        is_ours = setting is not None and value == setting.value
+        return repr(value) if is_ours or HARMLESS.search(key) or value in FLAGS else "<not shown>"
 
     if new is None:
         return f"- {key}"
