@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 import aiohttp
 
 from provision.audit.health import Health, log
-from provision.audit.patience import despite_outages, wait_for
+from provision.audit.retry import despite_outages, wait_for
 from provision.audit.store import Store
 
 _AT_ONCE = 32

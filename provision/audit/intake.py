@@ -7,8 +7,8 @@ from typing import Any
 
 from provision.audit.health import Health
 from provision.audit.history import History, HistoryError
-from provision.audit.patience import despite_outages
 from provision.audit.records import Details, Finding, Job, JobId
+from provision.audit.retry import despite_outages
 from provision.audit.rules import judge
 from provision.audit.store import Store
 from provision.inventory.audit import Audit

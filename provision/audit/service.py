@@ -16,7 +16,7 @@ from provision.audit.health import Health, log
 from provision.audit.history import History
 from provision.audit.intake import Intake
 from provision.audit.listener import listening
-from provision.audit.patience import despite_outages
+from provision.audit.retry import despite_outages
 from provision.audit.schema import Database
 from provision.audit.store import Store
 from provision.audit.watch import Watch

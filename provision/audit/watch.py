@@ -15,8 +15,8 @@ from typing import Any
 from provision.audit.health import Health
 from provision.audit.history import History, HistoryError, UnknownJobError
 from provision.audit.intake import Intake
-from provision.audit.patience import despite_outages, wait_for
 from provision.audit.records import Job, JobId
+from provision.audit.retry import despite_outages, wait_for
 from provision.audit.store import Store
 
 _MAX_HINTS = 1000

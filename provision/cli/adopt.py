@@ -20,10 +20,10 @@ def adopt(
     \b
     Example: provision adopt 'hdfs/*' 'mapred/*'
     """
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
-    from provision.reconcile import goals
-    from provision.reconcile.planning.wording import counted, naming
+    from provision.commands import goals
+    from provision.commands.project import Project
+    from provision.report.wording import counted, naming
     from provision.state.records import Records
 
     with Project(inventory).state(write=not dry_run) as state:

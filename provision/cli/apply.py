@@ -10,8 +10,8 @@ from provision.cli.output import complain, say, say_json
 from provision.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from provision.cli.project import Project
-    from provision.reconcile.world import Scope
+    from provision.commands.project import Project
+    from provision.engine.snapshot import Scope
 
 PARTS = {
     "identities": ("keytabs", "tls"),
@@ -29,7 +29,7 @@ NewRealm = Annotated[bool, typer.Option("--new-realm", help="Accept a KDC that l
 
 
 def scope_of(project: "Project", limit: list[str] | None, only: list[str] | None, **flags: bool) -> "Scope":
-    from provision.reconcile.world import ALL_PARTS, Scope
+    from provision.engine.snapshot import ALL_PARTS, Scope
 
     names = [name.strip().lower() for each in only or () for name in each.split(",")]
     if unknown := [name for name in names if name not in PARTS]:
@@ -48,7 +48,7 @@ def validate(inventory: InventoryPath = DEFAULT_INVENTORY, as_json: AsJson = Fal
     \b
     Example: provision validate -i staging.yaml
     """
-    from provision.cli.project import Project
+    from provision.commands.project import Project
 
     desired = Project(inventory).desired
     files = sum(len(host.files) for host in desired.hosts.values())
@@ -81,18 +81,19 @@ def plan(
       provision plan --check || echo drift
     """
     from provision.cli import running
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
-    from provision.reconcile import saved, summary
+    from provision.commands import saved_plan
+    from provision.commands.project import Project
+    from provision.report import summary
 
     project = Project(inventory)
     scope = scope_of(project, limit, only, recover=recover, new_realm=new_realm)
-    with running.run(project, scope, Terminal(), dry_run=True) as loop:
-        loop.look()
+    with running.started(project, scope, Terminal(), dry_run=True) as loop:
+        loop.observe()
         wave = loop.plan()
-        result = summary.of_plan(loop.session, wave)
+        result = summary.of_plan(loop.run, wave)
         if out and result.ok:
-            saved.save(out, loop.session, wave)
+            saved_plan.save(out, loop.run, wave)
     running.show(result, as_json=as_json, detail=detail)
     if check and result.differs:
         raise typer.Exit(3)
@@ -121,22 +122,22 @@ def apply(
       provision apply --limit "dn[01:05].example.com" --only identities
     """
     from provision.cli import running
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
-    from provision.reconcile import saved
+    from provision.commands import saved_plan
+    from provision.commands.project import Project
 
     if plan_file and (limit or only or recover or new_realm):
         raise UsageError("A saved plan has its own --limit, --only, --recover and --new-realm.")
     project = Project(inventory)
-    reviewed = saved.load(plan_file, project.desired) if plan_file else None
+    reviewed = saved_plan.load(plan_file, project.desired) if plan_file else None
     scope = (
         reviewed.scope if reviewed else scope_of(project, limit, only, recover=recover, new_realm=new_realm)
     )
     terminal = Terminal(yes=yes, max_removals=max_removals)
-    with running.run(project, scope, terminal, dry_run=dry_run) as loop:
-        loop.look()
+    with running.started(project, scope, terminal, dry_run=dry_run) as loop:
+        loop.observe()
         if reviewed:
-            saved.check(reviewed, loop.session, loop.plan())
+            saved_plan.check(reviewed, loop.run, loop.plan())
             terminal.yes, terminal.only = True, reviewed.consenting
         running.finish(loop, as_json=as_json, detail=detail)
 
@@ -166,17 +167,17 @@ def build(
     Example: provision build --out bundles
     """
     from provision.cli import running
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.commands.project import Project
 
     project = Project(inventory)
     scope = scope_of(
         project, limit, only, recover=recover, new_realm=new_realm, bundles=True, delivered=delivered
     )
-    with running.run(
+    with running.started(
         project, scope, Terminal(yes=yes, max_removals=max_removals), dry_run=dry_run, out=out
     ) as loop:
-        loop.look()
+        loop.observe()
         running.finish(loop, as_json=as_json, detail=detail)
     if not (dry_run or as_json):
         complain(f"The bundles are in {out}/HOST, and their owners and modes in {out}/manifest.json.")
@@ -196,18 +197,18 @@ def rollback(
     Example: provision rollback --limit nn1.example.com
     """
     from provision.cli import running
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.commands.project import Project
+    from provision.files.execute.records import set_rolled_back
     from provision.model.value import replace
-    from provision.reconcile import goals
 
     project, terminal = Project(inventory), Terminal(yes=yes, only=())
     scope = replace(scope_of(project, limit, ["settings"]), resume_settings=False)
-    with running.run(project, scope, terminal, dry_run=dry_run) as loop:
-        loop.look()
+    with running.started(project, scope, terminal, dry_run=dry_run) as loop:
+        loop.observe()
         if not dry_run:
             terminal.require_consent(
                 "This takes provision's settings out: daemons that restart lose their security."
             )
-        goals.set_rolled_back(loop.session, True)
+        set_rolled_back(loop.run, True)
         running.finish(loop, as_json=as_json, detail=detail)

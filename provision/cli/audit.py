@@ -29,7 +29,7 @@ class By(StrEnum):
     DAY = "day"
 
 
-class Verdict(StrEnum):
+class JobVerdict(StrEnum):
     PERSONAL = "personal"
     FLAGGED = "flagged"
     CLEAN = "clean"
@@ -67,7 +67,7 @@ def report(
     user: Annotated[str | None, typer.Option(metavar="NAME", help="Only this user's jobs.")] = None,
     table: Annotated[str | None, typer.Option(metavar="[DB.]NAME", help="Only jobs that read it.")] = None,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="Only jobs that read it, or *.")] = None,
-    verdict: Annotated[Verdict | None, typer.Option(help="Only jobs with this verdict.")] = None,
+    verdict: Annotated[JobVerdict | None, typer.Option(help="Only jobs with this verdict.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="A date or time (UTC), or 7d.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="A date includes its day.")] = None,
     by: Annotated[By | None, typer.Option(help="Count the jobs instead of listing them.")] = None,

@@ -32,8 +32,8 @@ def ca(
     \b
     Example: provision export ca > hadoop-ca.pem
     """
-    from provision.cli.project import Project
-    from provision.reconcile.published import revocations_pem, trust_pem
+    from provision.commands.project import Project
+    from provision.pki.exports import revocations_pem, trust_pem
     from provision.state.records import Records
 
     with Project(inventory).state(write=False) as state:
@@ -52,8 +52,8 @@ def export_keytab(
     \b
     Example: provision keytab export etl --out etl.keytab
     """
-    from provision.cli.project import Project
-    from provision.reconcile import identities
+    from provision.commands import principals as identities
+    from provision.commands.project import Project
     from provision.state.records import Records
 
     project = Project(inventory)
@@ -77,10 +77,10 @@ def passwd(
     \b
     Example: provision passwd alice
     """
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.commands import principals as identities
+    from provision.commands.project import Project
     from provision.model.value import Secret
-    from provision.reconcile import identities
     from provision.state.records import Records
 
     project = Project(inventory)
@@ -112,8 +112,8 @@ def replaced(
     \b
     Example: provision replaced 3fa1c09b7e21 --out old-keystore.jks
     """
-    from provision.cli.project import Project
-    from provision.reconcile.planning.wording import moment
+    from provision.commands.project import Project
+    from provision.report.wording import moment
     from provision.state.records import Records
 
     with Project(inventory).state(write=False) as state:

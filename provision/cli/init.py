@@ -26,7 +26,7 @@ def init(
     \b
     Example: provision init --realm HADOOP.EXAMPLE.COM --from /etc/hadoop/conf/workers
     """
-    from provision.cli.project import Project
+    from provision.commands.project import Project
     from provision.inventory.importing.starting import start
 
     started = start(realm, source)

@@ -33,7 +33,7 @@ def serve(
     import signal
     from contextlib import ExitStack, suppress
 
-    from provision.cli.project import Project
+    from provision.commands.project import Project
     from provision.kdc.embedded import serving
 
     project = Project(inventory)
@@ -69,7 +69,7 @@ def export(
     """
     import shlex
 
-    from provision.cli.project import Project
+    from provision.commands.project import Project
     from provision.kdc.embedded import serving
     from provision.state.records import Records
 
@@ -108,11 +108,11 @@ def rotate_krbtgt(
     """
     import time
 
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.commands.project import Project
     from provision.kdc import retiring
     from provision.kdc.common import krbtgt_of
-    from provision.reconcile.planning.wording import moment
+    from provision.report.wording import moment
     from provision.state.records import Records
 
     project = Project(inventory)

@@ -9,6 +9,7 @@ from provision.cli import (
     adopt,
     apply,
     audit,
+    backup,
     exports,
     init,
     kdc,
@@ -16,7 +17,6 @@ from provision.cli import (
     node,
     reports,
     rotate,
-    safekeeping,
     trust,
     verify,
 )
@@ -55,8 +55,8 @@ for command in (
     adopt.adopt,
     exports.passwd,
     trust.trust,
-    safekeeping.backup,
-    safekeeping.restore,
+    backup.backup,
+    backup.restore,
     exports.replaced,
 ):
     app.command(command.__name__)(command)
@@ -65,7 +65,7 @@ keytab_app = typer.Typer(help="Work with one keytab.", no_args_is_help=True)
 keytab_app.command()(keytab_files.show)
 keytab_app.command("export")(exports.export_keytab)
 keytab_app.command()(keytab_files.from_password)
-rotate.app.command()(safekeeping.state_key)
+rotate.app.command()(backup.state_key)
 
 app.add_typer(node.app, name="node")
 app.add_typer(rotate.app, name="rotate")

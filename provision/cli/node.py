@@ -8,10 +8,10 @@ from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, Inv
 from provision.model.errors import HostError, ProvisionError, UsageError
 
 if TYPE_CHECKING:
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
-    from provision.model.ledger import Withdrawal
-    from provision.reconcile.loop import Loop
+    from provision.commands.project import Project
+    from provision.engine.loop import Loop
+    from provision.state.schema import Revocation
 
 app = typer.Typer(help="Add, remove and replace hosts.", no_args_is_help=True)
 
@@ -26,11 +26,11 @@ def _names(patterns: list[str]) -> list[str]:
     return list(dict.fromkeys(name for pattern in patterns for name in expand(pattern)))
 
 
-def _agree(loop: "Loop", terminal: "Terminal", withdrawals: list["Withdrawal"]) -> None:
-    from provision.cli.rendering import withdrawals_text
+def _agree(loop: "Loop", terminal: "Terminal", revocations: list["Revocation"]) -> None:
+    from provision.report.text import revocations_text
 
     if not loop.dry_run:
-        terminal.require_consent(withdrawals_text(withdrawals))
+        terminal.require_consent(revocations_text(revocations))
 
 
 def _apply(loop: "Loop", project: "Project", as_json: bool, detail: bool) -> None:
@@ -38,7 +38,7 @@ def _apply(loop: "Loop", project: "Project", as_json: bool, detail: bool) -> Non
 
     if not loop.dry_run:
         project.save()
-    loop.look()
+    loop.observe()
     running.finish(loop, as_json=as_json, detail=detail)
 
 
@@ -67,12 +67,12 @@ def add(
       provision node add edge2.example.com --role gateway --address 10.0.0.9
     """
     from provision.cli import running
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.commands import add_node
+    from provision.commands.project import Project
+    from provision.engine.snapshot import Scope
     from provision.inventory.editing import add_hosts
-    from provision.reconcile import joining
-    from provision.reconcile.planning.wording import naming
-    from provision.reconcile.world import Scope
+    from provision.report.wording import naming
 
     before, names = Project(inventory), _names(hosts)
     roles = [name.strip() for each in role or () for name in each.split(",")]
@@ -86,12 +86,12 @@ def add(
     project = (
         before.edit(lambda text: add_hosts(text, new, roles, group, address, alias or ())) if new else before
     )
-    with running.run(project, Scope(), Terminal(yes=yes, only=names), dry_run=dry_run) as loop:
+    with running.started(project, Scope(), Terminal(yes=yes, only=names), dry_run=dry_run) as loop:
         if new and not dry_run:
             roles_given = ", ".join(project.desired.hosts[new[0]].roles) or "a client, with no key"
-            loop.session.report.notes.append(f"Added to {inventory}: {naming(new)}, as {roles_given}.")
+            loop.run.report.notes.append(f"Added to {inventory}: {naming(new)}, as {roles_given}.")
             project.save()
-        joining.look(loop, new, before.desired)
+        add_node.observe(loop, new, before.desired)
         running.finish(loop, as_json=as_json, detail=detail)
 
 
@@ -113,20 +113,20 @@ def remove(
       provision node remove dn07.example.com --compromised
     """
     from provision.cli import running
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.commands import goals
+    from provision.commands.project import Project
+    from provision.engine.snapshot import Scope
     from provision.inventory.editing import remove_hosts
-    from provision.reconcile import goals
-    from provision.reconcile.world import Scope
 
     before, names, terminal = Project(inventory), _names(hosts), Terminal(yes=yes, only=())
     listed = [name for name in names if name in before.desired.hosts]
     project = before.edit(lambda text: remove_hosts(text, listed)) if listed else before
-    with running.run(project, Scope(), terminal, dry_run=dry_run) as loop:
-        withdrawals = goals.to_remove(loop.session, names, before.desired, compromised=compromised)
-        if withdrawals:
-            _agree(loop, terminal, withdrawals)
-        goals.remove_hosts(loop.session, withdrawals, compromised=compromised)
+    with running.started(project, Scope(), terminal, dry_run=dry_run) as loop:
+        revocations = goals.to_remove(loop.run, names, before.desired, compromised=compromised)
+        if revocations:
+            _agree(loop, terminal, revocations)
+        goals.remove_hosts(loop.run, revocations, compromised=compromised)
         _apply(loop, project, as_json, detail)
 
 
@@ -154,11 +154,11 @@ def replace(
       provision node replace dn07.example.com --host-key SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s
     """
     from provision.cli import running
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.commands import goals
+    from provision.commands.project import Project
+    from provision.engine.snapshot import Scope
     from provision.inventory.editing import set_address
-    from provision.reconcile import goals
-    from provision.reconcile.world import Scope
 
     project, names = Project(inventory), _names(hosts)
     if unknown := [name for name in names if name not in project.desired.hosts]:
@@ -170,9 +170,9 @@ def replace(
     if address:
         project = project.edit(lambda text: set_address(text, names[0], address))
     terminal = Terminal(yes=yes, only=names)
-    with running.run(project, Scope(), terminal, dry_run=dry_run) as loop, project.pool() as pool:
-        withdrawals = goals.giving_up_everything(loop.session, names, project.desired)
-        _agree(loop, terminal, withdrawals)
+    with running.started(project, Scope(), terminal, dry_run=dry_run) as loop, project.pool() as pool:
+        revocations = goals.giving_up_everything(loop.run, names, project.desired)
+        _agree(loop, terminal, revocations)
         for index, name in enumerate(() if dry_run else names):
             try:
                 if host_key:
@@ -180,5 +180,5 @@ def replace(
                 pool.run(project.desired.hosts[name].access, b"true")
             except HostError as error:
                 raise ProvisionError(f"{name}: {error}. No key or certificate was changed.") from None
-        goals.replace_hosts(loop.session, withdrawals, compromised=compromised)
+        goals.replace_hosts(loop.run, revocations, compromised=compromised)
         _apply(loop, project, as_json, detail)

@@ -7,10 +7,6 @@ from provision.cli.output import printable
 from provision.model.errors import UsageError
 
 
-def interactive() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
-
-
 def confirm(question: str) -> bool:
     print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

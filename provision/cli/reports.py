@@ -9,7 +9,7 @@ from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, InventoryPa
 from provision.cli.output import say, say_json, say_table
 
 if TYPE_CHECKING:
-    from provision.reconcile.status import Status
+    from provision.report.status import Status
 
 SHOWN = 5
 
@@ -22,9 +22,9 @@ def principals(
     \b
     Example: provision principals --json
     """
-    from provision.cli.project import Project
-    from provision.reconcile.planning.wording import naming
-    from provision.reconcile.status import principal_rows
+    from provision.commands.project import Project
+    from provision.report.status import principal_rows
+    from provision.report.wording import naming
     from provision.state.records import Records
 
     project = Project(inventory)
@@ -52,8 +52,8 @@ def status(
     \b
     Example: provision status --prometheus > provision.prom
     """
-    from provision.cli.project import Project
-    from provision.reconcile.status import status as read_status
+    from provision.commands.project import Project
+    from provision.report.status import status as read_status
     from provision.state.records import Records
 
     project = Project(inventory)
@@ -68,9 +68,9 @@ def status(
 
 
 def _say_status(current: "Status", detail: bool) -> None:
-    from provision.cli.rendering import unfinished_text
-    from provision.reconcile.planning.wording import counted, moment
-    from provision.reconcile.world import DAY
+    from provision.engine.snapshot import DAY
+    from provision.report.text import unfinished_text
+    from provision.report.wording import counted, moment
 
     hosts = [row for row in current.certificates if row.kind == "host"]
     shown = hosts[: None if detail else SHOWN] + [row for row in current.certificates if row.kind != "host"]
@@ -115,8 +115,8 @@ def _say_metrics(current: "Status") -> None:
         ),
         "unfinished": ("Hosts and principals with unfinished work.", [("", len(current.unfinished))]),
     }
-    for name, (meaning, samples) in metrics.items():
-        head = [f"# HELP provision_{name} {meaning}", f"# TYPE provision_{name} gauge"]
+    for name, (content_hash, samples) in metrics.items():
+        head = [f"# HELP provision_{name} {content_hash}", f"# TYPE provision_{name} gauge"]
         say("\n".join([*head, *(f"provision_{name}{labels} {value:.0f}" for labels, value in samples)]))
 
 
@@ -133,8 +133,8 @@ def history(
     \b
     Example: provision history --about dn07
     """
-    from provision.cli.project import Project
-    from provision.reconcile.planning.wording import moment, naming
+    from provision.commands.project import Project
+    from provision.report.wording import moment, naming
     from provision.state.records import Records
 
     with Project(inventory).state(write=False) as state:

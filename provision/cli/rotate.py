@@ -12,9 +12,9 @@ from provision.cli.output import complain, say, say_json
 from provision.model.errors import ProvisionError, UsageError
 
 if TYPE_CHECKING:
-    from provision.cli.project import Project
+    from provision.commands.project import Project
+    from provision.engine.loop import Loop
     from provision.model.files import Part
-    from provision.reconcile.loop import Loop
 
 app = typer.Typer(help="Replace keys and certificates without an outage.", no_args_is_help=True)
 
@@ -35,16 +35,16 @@ def _rotation(
     """Look, let the caller store its goal, and converge."""
     from provision.cli import running
     from provision.cli.terminal import Terminal
-    from provision.reconcile.world import Scope
+    from provision.engine.snapshot import Scope
 
     scope = Scope(None if hosts is None else frozenset(hosts), frozenset([part]))
     if part == "tls" and project.desired.tls is None:
         raise UsageError("The inventory has `tls: false`, so there is no certificate to rotate.")
-    with running.run(project, scope, Terminal(only=()), dry_run=dry_run) as loop:
-        if not loop.session.records.cluster.realm:
+    with running.started(project, scope, Terminal(only=()), dry_run=dry_run) as loop:
+        if not loop.run.records.cluster.realm:
             raise ProvisionError("There is nothing to rotate yet. Run `provision apply` first.")
         if not later:
-            loop.look(expect_changes=part == "keytabs")
+            loop.observe(expect_changes=part == "keytabs")
         yield loop
         if later:
             _show_stored(loop, as_json)
@@ -53,10 +53,10 @@ def _rotation(
 
 
 def _show_stored(loop: "Loop", as_json: bool) -> None:
-    from provision.cli.rendering import trouble_text
-    from provision.reconcile import summary
+    from provision.report import summary
+    from provision.report.text import trouble_text
 
-    result = summary.of_stored_goal(loop.session, dry_run=loop.dry_run)
+    result = summary.of_stored_goal(loop.run, dry_run=loop.dry_run)
     if as_json:
         say_json(result)
     else:
@@ -100,10 +100,10 @@ def keys(
       provision rotate keys
       provision rotate keys 'hive/*' --older-than 90d
     """
-    from provision.cli.project import Project
+    from provision.commands import goals
+    from provision.commands.project import Project
     from provision.inventory.fields import Duration, seconds_of
-    from provision.reconcile import goals
-    from provision.reconcile.planning.wording import counted, naming
+    from provision.report.wording import counted, naming
 
     project = Project(inventory)
     try:
@@ -113,10 +113,10 @@ def keys(
     names = goals.principals_to_rotate(project.desired, globs or [], project.select(limit))
     holders = [host for name in names for host in project.desired.holders[name]] if globs or limit else None
     with _rotation(project, "keytabs", holders, later, dry_run, as_json, detail) as loop:
-        session = loop.session
-        names = goals.rotatable(session, names, age, insist=bool(globs) or compromised)
+        run = loop.run
+        names = goals.rotatable(run, names, age, insist=bool(globs) or compromised)
         if not later:
-            goals.check_rotation(session, loop.bridges, names, allow_gap=allow_gap or compromised)
+            goals.check_rotation(run, loop.probe, names, allow_gap=allow_gap or compromised)
         breaks = "Service tickets issued under the old keys stop working, so their clients must log in again."
         if names:
             _ask(
@@ -125,9 +125,9 @@ def keys(
                 yes,
                 dry_run,
             )
-            goals.rotate_keys(session.records, names, compromised=compromised, allow_gap=allow_gap)
+            goals.rotate_keys(run.records, names, compromised=compromised, allow_gap=allow_gap)
         if names and compromised:
-            session.report.notes.append(
+            run.report.notes.append(
                 f"{breaks} Whoever logged in with an old key keeps that access until the ticket's "
                 "renewable life ends."
             )
@@ -148,15 +148,15 @@ def certs(
     \b
     Example: provision rotate certs --limit workers
     """
-    from provision.cli.project import Project
-    from provision.reconcile import goals
+    from provision.commands import goals
+    from provision.commands.project import Project
 
     project = Project(inventory)
     hosts, tls = project.select(limit), project.desired.tls
     # A pinned certificate is in every host's truststore.
     touched = None if tls and tls.trust == "pinned" else hosts
     with _rotation(project, "tls", touched, later, dry_run, as_json, detail) as loop:
-        goals.rotate_certificates(loop.session.records, hosts or list(project.desired.hosts))
+        goals.rotate_certificates(loop.run.records, hosts or list(project.desired.hosts))
 
 
 @app.command()
@@ -188,20 +188,20 @@ def ca(
       provision rotate ca
       provision rotate ca --root --overlap-days 60
     """
-    from provision.cli.project import Project
-    from provision.reconcile import goals
+    from provision.commands import goals
+    from provision.commands.project import Project
 
     if drop_inherited and (root or compromised):
         raise UsageError("--drop-inherited replaces nothing. Run it apart from --root and --compromised.")
     with _rotation(Project(inventory), "tls", None, later, dry_run, as_json, detail) as loop:
-        session = loop.session
+        run = loop.run
         if drop_inherited:
             _ask(
                 "Hosts will stop trusting what their truststores held before, unless `tls.roots` lists it.",
                 yes,
                 dry_run,
             )
-            goals.drop_inherited_trust(session.records)
+            goals.drop_inherited_trust(run.records)
         elif root:
             days = 0 if compromised else overlap_days
             warning = (
@@ -209,12 +209,12 @@ def ca(
                 f"{f'after {days} days' if days else 'at once'}."
             )
             _ask(warning, yes, dry_run)
-            goals.rotate_root(session, days, compromised=compromised)
-            session.report.notes.append(warning)
+            goals.rotate_root(run, days, compromised=compromised)
+            run.report.notes.append(warning)
         else:
             if compromised:
                 _ask("Hosts that are down will be cut off until they catch up.", yes, dry_run)
-            goals.rotate_issuer(session, compromised=compromised)
+            goals.rotate_issuer(run, compromised=compromised)
 
 
 @app.command()
@@ -231,8 +231,8 @@ def passwords(
     \b
     Example: provision rotate passwords --limit dn01.example.com
     """
-    from provision.cli.project import Project
-    from provision.reconcile import goals
+    from provision.commands import goals
+    from provision.commands.project import Project
 
     project = Project(inventory)
     hosts = project.select(limit)
@@ -242,7 +242,7 @@ def passwords(
             yes,
             dry_run,
         )
-        goals.rotate_passwords(loop.session, hosts or project.desired.hosts)
+        goals.rotate_passwords(loop.run, hosts or project.desired.hosts)
 
 
 @app.command()
@@ -258,9 +258,9 @@ def secrets(
     \b
     Example: provision rotate secrets
     """
-    from provision.cli.project import Project
-    from provision.reconcile import goals
+    from provision.commands import goals
+    from provision.commands.project import Project
 
     with _rotation(Project(inventory), "settings", None, False, dry_run, as_json, detail) as loop:
         _ask("Daemons take the new secrets when they restart, and web users then log in again.", yes, dry_run)
-        goals.rotate_shared_secrets(loop.session.records)
+        goals.rotate_shared_secrets(loop.run.records)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from typing import TypeVar
 
 from provision.cli.output import complain
-from provision.cli.prompts import confirm, interactive
+from provision.cli.prompts import confirm
+from provision.engine.steps import Plan
 from provision.model.errors import ProvisionError
-from provision.reconcile.steps import Plan
+from provision.model.tty import interactive
 
 T = TypeVar("T")
 USUAL_MAX_REMOVALS = 3
@@ -28,7 +29,7 @@ class Terminal:
 
     def approve(self, plan: Plan, hosts: Set[str]) -> Set[str]:
         hosts = hosts if self.only is None else hosts & set(self.only)
-        leaving = [each for each in plan.withdrawals if each.leaves and each.host in hosts]
+        leaving = [each for each in plan.revocations if each.leaves and each.host in hosts]
         if len(leaving) > self.max_removals:
             raise ProvisionError(
                 f"Refusing to apply: {len(leaving)} hosts are gone from the inventory (limit "

@@ -24,12 +24,12 @@ def trust(
     """
     import time
 
-    from provision.cli.project import Project
     from provision.cli.terminal import Terminal
+    from provision.commands.project import Project
     from provision.desired import trusts
     from provision.kdc import retiring
     from provision.model.value import Secret
-    from provision.reconcile.planning.wording import moment
+    from provision.report.wording import moment
     from provision.state.records import Records
 
     project = Project(inventory)

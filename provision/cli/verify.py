@@ -35,7 +35,7 @@ def verify(
       provision verify
       provision verify --deep --limit nn1.example.com --user alice
     """
-    from provision.cli.project import Project
+    from provision.commands.project import Project
     from provision.desired.hadoop import section_of
     from provision.verify import report, run
 

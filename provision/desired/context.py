@@ -3,7 +3,7 @@
 from functools import cache, cached_property
 
 from provision.desired import audit, hadoop
-from provision.desired.facts import Unfit, fill, flag, holds
+from provision.desired.facts import TemplateError, fill, flag, holds
 from provision.desired.layers import own_entries
 from provision.desired.name_rules import name_rules
 from provision.desired.principals import qualified
@@ -19,7 +19,7 @@ CLIENT = "client"
 HADOOP_USERS = ("hdfs", "mapred", "yarn")  # Administrators in every cluster's ACLs.
 
 
-class Login(Value, frozen=True):
+class ServiceLogin(Value, frozen=True):
     """An identity under the cluster's naming custom."""
 
     principals: tuple[str, ...]  # Its own, then the others in its keytab.
@@ -71,7 +71,7 @@ class Context:
     def _role_holds(self, role: str, conditions: tuple[str, ...]) -> bool:
         try:
             return holds(conditions, self.facts)
-        except Unfit as error:
+        except TemplateError as error:
             raise self.library.source_of("roles", role).error(("roles", role), str(error)) from None
 
     def _hosts_of_user(self, user: str) -> list[str]:
@@ -85,16 +85,16 @@ class Context:
         accounts = self.inventory.document.accounts
         return accounts.users.get(name, name) if accounts else name
 
-    def _login(self, name: str) -> Login:
+    def _login(self, name: str) -> ServiceLogin:
         identity = self.library.identities[name]
         document = self.inventory.document
         naming = identity.ambari if identity.ambari and document.naming == "ambari" else identity
         try:
             written = (fill(each, self.facts) for each in (naming.principal, *naming.also))
             principals = tuple(qualified(each, document.realm) for each in written)
-        except Unfit as error:
+        except TemplateError as error:
             raise self.library.source_of("identities", name).error(("identities", name), str(error)) from None
-        return Login(principals, naming.keytab, identity.user and self.user(identity.user))
+        return ServiceLogin(principals, naming.keytab, identity.user and self.user(identity.user))
 
     def _login_facts(self) -> dict[str, str]:
         facts = {}

@@ -13,7 +13,7 @@ THIS_HOST = "\0"
 _REFERENCE = re.compile(r"\{\{ *([^{} ]+) *\}\}")
 
 
-class Unfit(Exception):
+class TemplateError(Exception):
     """A fault whose place in the inventory or a playbook the caller knows."""
 
 
@@ -36,7 +36,7 @@ def look_up(name: str, facts: Facts) -> str:
     try:
         return facts[name]
     except KeyError:
-        raise Unfit(f"{name!r} is not a fact{suggest(name, facts)}") from None
+        raise TemplateError(f"{name!r} is not a fact{suggest(name, facts)}") from None
 
 
 def _holds(condition: str, facts: Facts) -> bool:

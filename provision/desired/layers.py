@@ -8,13 +8,13 @@ from provision.inventory.document import HostEntry, Layout, Ssh
 from provision.inventory.loading import Inventory
 from provision.inventory.members import Member
 from provision.inventory.source import Place
-from provision.model.access import Access
+from provision.model.ssh_target import SshTarget
 
 Key = tuple[str, ...]  # Such as ("files", "hdfs.keytab", "mode") or ("ssh", "port").
-Said = dict[Key, tuple[Any, Place]]  # Each value, with the entry that gives it.
+Overrides = dict[Key, tuple[Any, Place]]  # Each value, with the entry that gives it.
 
 
-def settled(inventory: Inventory, member: Member, host: str) -> Said:
+def settled(inventory: Inventory, member: Member, host: str) -> Overrides:
     """Two groups may disagree only on what the host settles for itself."""
     document = inventory.document
     levels: list[list[tuple[Place, Layout]]] = [
@@ -23,9 +23,9 @@ def settled(inventory: Inventory, member: Member, host: str) -> Said:
         [(("groups", name), document.groups[name]) for name in member.groups],
         [(("hosts", at), entry) for at, entry in own_entries(inventory, member)],
     ]
-    result: Said = {}
+    result: Overrides = {}
     for layers in reversed(levels):
-        level: Said = {}
+        level: Overrides = {}
         for place, layer in layers:
             for key, value in statements(layer):
                 first, first_place = level.setdefault(key, (value, place))
@@ -63,27 +63,27 @@ def _given(prefix: Key, values: Mapping[str, Any]) -> Iterator[tuple[Key, Any]]:
     return (((*prefix, key), value) for key, value in values.items() if value is not None)
 
 
-def layout_of(said: Said) -> Said:
+def layout_of(said: Overrides) -> Overrides:
     return {key: each for key, each in said.items() if key[0] != "ssh"}
 
 
-def access_of(inventory: Inventory, name: str, said: Said) -> Access:
+def access_of(inventory: Inventory, name: str, said: Overrides) -> SshTarget:
     options = {key[-1]: value for key, (value, _) in said.items() if key[0] == "ssh"}
     for key in options.keys() & {"identity_file", "config_file"}:
         options[key] = inventory.resolve(options[key])
     member = inventory.members.get(name)
-    return Access(name, member.address if member else None, **options)
+    return SshTarget(name, member.address if member else None, **options)
 
 
-def access_to_kdc(inventory: Inventory, host: str) -> Access:
+def access_to_kdc(inventory: Inventory, host: str) -> SshTarget:
     name = host.lower().removesuffix(".")
     member = inventory.members.get(name)
     said = settled(inventory, member or Member((), ()), name)
-    own: Said = {key: (value, ("kdc",)) for key, value in _ssh_statements(inventory.document.kdc.ssh)}
+    own: Overrides = {key: (value, ("kdc",)) for key, value in _ssh_statements(inventory.document.kdc.ssh)}
     return access_of(inventory, name, said | own)
 
 
-def access_to_state(inventory: Inventory) -> Access:
+def access_to_state(inventory: Inventory) -> SshTarget:
     """Each operator logs in to the admin host as themselves, so only `config_file` carries over."""
     try:
         url = urlsplit(inventory.state)
@@ -93,4 +93,4 @@ def access_to_state(inventory: Inventory) -> Access:
     if not url.hostname or url.password or len(url.path) < 2:
         raise inventory.source.error(("state",), "expected a place such as ssh://admin.example.com/srv/state")
     config_file = access_to_kdc(inventory, url.hostname).config_file
-    return Access(url.hostname, user=url.username, port=port, sudo=False, config_file=config_file)
+    return SshTarget(url.hostname, user=url.username, port=port, sudo=False, config_file=config_file)

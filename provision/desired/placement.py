@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from provision.desired.facts import Unfit
-from provision.desired.layers import Said
+from provision.desired.facts import TemplateError
+from provision.desired.layers import Overrides
 from provision.inventory.playbooks import Library
 from provision.inventory.source import Place
 
@@ -15,7 +15,7 @@ _GATHERED_IN = {"keytab": "keytabs"} | dict.fromkeys(
 
 
 class Placement:
-    def __init__(self, library: Library, said: Said) -> None:
+    def __init__(self, library: Library, said: Overrides) -> None:
         self._library = library
         self._said = said
 
@@ -57,8 +57,8 @@ class Placement:
 
 def check_mode(mode: int, *, is_secret: bool) -> None:
     if is_secret and mode & 0o007:
-        raise Unfit(f"mode {mode:04o} opens a secret to every user; use 0400, or 0440 with a group")
+        raise TemplateError(f"mode {mode:04o} opens a secret to every user; use 0400, or 0440 with a group")
     if mode & 0o002:
-        raise Unfit(f"mode {mode:04o} lets every user change it")
+        raise TemplateError(f"mode {mode:04o} lets every user change it")
     if not mode & 0o400:
-        raise Unfit(f"mode {mode:04o} keeps its own owner from reading it")
+        raise TemplateError(f"mode {mode:04o} keeps its own owner from reading it")

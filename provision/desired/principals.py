@@ -2,7 +2,7 @@
 
 import re
 
-from provision.desired.facts import Unfit
+from provision.desired.facts import TemplateError
 from provision.inventory.fields import PRINCIPAL
 
 _KDC_SERVICES = {"krbtgt", "kadmin", "kiprop"}
@@ -11,15 +11,17 @@ _KDC_SERVICES = {"krbtgt", "kadmin", "kiprop"}
 def qualified(principal: str, realm: str) -> str:
     """With the realm, and a host part in lower case. `_HOST` is left for each host to fill in."""
     if not re.fullmatch(PRINCIPAL, principal):
-        raise Unfit(f"{principal!r} is not a principal such as etl, etl/_HOST or HTTP/lb.example.com")
+        raise TemplateError(f"{principal!r} is not a principal such as etl, etl/_HOST or HTTP/lb.example.com")
     name, _, given_realm = principal.partition("@")
     service, slash, instance = name.partition("/")
     if given_realm not in ("", realm):
-        raise Unfit(f"{principal} is not in the inventory's realm, {realm}")
+        raise TemplateError(f"{principal} is not in the inventory's realm, {realm}")
     if service.lower() in _KDC_SERVICES or name.upper() == "K/M":
-        raise Unfit(f"{principal} is the KDC's own; a host that held its key could act as anyone")
+        raise TemplateError(f"{principal} is the KDC's own; a host that held its key could act as anyone")
     if instance != "_HOST" and ("_HOST" in name or instance.upper() == "_HOST"):
-        raise Unfit(f"{principal} is not expanded: `_HOST` must be all that follows the slash, in capitals")
+        raise TemplateError(
+            f"{principal} is not expanded: `_HOST` must be all that follows the slash, in capitals"
+        )
     return f"{service}{slash}{instance.lower().removesuffix('.') if '.' in instance else instance}@{realm}"
 
 

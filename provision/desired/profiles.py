@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 import msgspec
 
 from provision.desired.context import Context
-from provision.desired.facts import Unfit
-from provision.desired.layers import Said, layout_of, own_entries, settled
-from provision.desired.outfit import Balancers, Outfit
+from provision.desired.facts import TemplateError
+from provision.desired.layers import Overrides, layout_of, own_entries, settled
 from provision.desired.placement import check_mode
 from provision.desired.principals import qualified
+from provision.desired.role_renderer import Balancers, RoleRenderer
 from provision.inventory.loading import Inventory
 from provision.inventory.members import MAX_MENTIONS, Member
 from provision.inventory.names import normalise, select
@@ -28,7 +28,7 @@ class Profile(Value, frozen=True):
     roles: tuple[str, ...]
     files: tuple[File, ...]
     tls_ports: tuple[int, ...]
-    said: Said
+    said: Overrides
     offline: bool
 
 
@@ -74,7 +74,7 @@ def _extra_keytabs(inventory: Inventory) -> dict[str, list[int]]:
             check_mode(int(keytab.mode, 8), is_secret=True)
             for principal in keytab.principals:
                 qualified(principal, inventory.document.realm)
-        except Unfit as error:
+        except TemplateError as error:
             inventory.source.complain(("keytabs", at), str(error))
     inventory.source.check()
     return extras
@@ -89,7 +89,7 @@ class _Profiler:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._inventory = context.inventory
-        self._outfits: dict[Hashable, Outfit] = {}
+        self._outfits: dict[Hashable, RoleRenderer] = {}
         self._files: dict[Hashable, tuple[File, ...]] = {}
         self._distinct: dict[tuple[type, bytes], File] = {}
 
@@ -98,21 +98,23 @@ class _Profiler:
         roles, layout, balancers = self._context.roles_of(member), layout_of(said), self._balancers(member)
         kind = (roles, frozenset((key, value) for key, (value, _) in layout.items()), balancers)
         if kind not in self._outfits:
-            self._outfits[kind] = Outfit(self._context, roles, layout, balancers)
-        outfit = self._outfits[kind]
+            self._outfits[kind] = RoleRenderer(self._context, roles, layout, balancers)
+        renderer = self._outfits[kind]
         if (kind, keytabs) not in self._files:
-            self._files[kind, keytabs] = self._all_files(host, outfit, keytabs)
+            self._files[kind, keytabs] = self._all_files(host, renderer, keytabs)
         offline = any(entry.offline for _, entry in own_entries(self._inventory, member))
-        return Profile(roles, self._files[kind, keytabs], outfit.tls_ports, said, offline)
+        return Profile(roles, self._files[kind, keytabs], renderer.tls_ports, said, offline)
 
     def _balancers(self, member: Member) -> Balancers:
         groups = self._inventory.document.groups
         its = (groups[name] for name in ("all", *member.groups) if name in groups)
         return tuple((normalise(group.load_balancer), group.roles) for group in its if group.load_balancer)
 
-    def _all_files(self, host: str, outfit: Outfit, keytabs: tuple[int, ...]) -> tuple[File, ...]:
-        defined = [(name, outfit.placement.place_of(name, "path"), file) for name, file in outfit.files]
-        defined += [("an entry under `keytabs`", ("keytabs", at), self._keytab(at, outfit)) for at in keytabs]
+    def _all_files(self, host: str, renderer: RoleRenderer, keytabs: tuple[int, ...]) -> tuple[File, ...]:
+        defined = [(name, renderer.placement.place_of(name, "path"), file) for name, file in renderer.files]
+        defined += [
+            ("an entry under `keytabs`", ("keytabs", at), self._keytab(at, renderer)) for at in keytabs
+        ]
         by_path: dict[str, tuple[str, Place | None, File]] = {}
         for label, place, file in defined:
             first_label, first_place, first = by_path.setdefault(file.path, (label, place, file))
@@ -130,13 +132,13 @@ class _Profiler:
         """Equal files of unlike hosts become one object, which the planner compares and renders once."""
         return self._distinct.setdefault((type(file), msgspec.msgpack.encode(file)), file)
 
-    def _keytab(self, at: int, outfit: Outfit) -> KeytabFile:
+    def _keytab(self, at: int, renderer: RoleRenderer) -> KeytabFile:
         document = self._inventory.document
         keytab = document.keytabs[at]
         return KeytabFile(
             path=keytab.path.rstrip("/"),
-            owner=keytab.owner or outfit.placement.user("root"),
-            group=keytab.group or outfit.placement.group("root"),
+            owner=keytab.owner or renderer.placement.user("root"),
+            group=keytab.group or renderer.placement.group("root"),
             mode=int(keytab.mode, 8),
             part="keytabs",
             principals=tuple(dict.fromkeys(qualified(each, document.realm) for each in keytab.principals)),

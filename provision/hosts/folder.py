@@ -10,14 +10,14 @@ from pathlib import Path
 from provision.hosts.bundle import Bundle, Found, Outcome
 from provision.hosts.manifest import Manifest
 from provision.hosts.processes import Processes
-from provision.hosts.site import Answers, KerberosSetup
-from provision.model.access import Access
+from provision.hosts.target import Answers, KerberosSetup
 from provision.model.errors import HostError
-from provision.model.observed import FileFacts, HostFacts, Order, Query
+from provision.model.observed import ChangeSet, FileFacts, HostFacts, Query
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret
 
 
-class FolderSite:
+class BuildFolder:
     """Everything here is private to the user. Owners and modes are only written down, in the manifest."""
 
     def __init__(self, out: Path) -> None:
@@ -31,7 +31,7 @@ class FolderSite:
             queries, lambda query: partial(self._bundle(query.access.name).look, query.paths), self._answer
         )
 
-    def install(self, orders: Iterable[Order]) -> Iterator[tuple[str, HostError | None]]:
+    def install(self, orders: Iterable[ChangeSet]) -> Iterator[tuple[str, HostError | None]]:
         if not self._manifest.path.exists():
             self._manifest.save()  # First, so that an interrupted build is known as ours.
         self._out.chmod(0o700)
@@ -49,22 +49,22 @@ class FolderSite:
             self._has_changed = True
 
     def run(
-        self, hosts: Sequence[Access], command: str, timeout: float
+        self, hosts: Sequence[SshTarget], command: str, timeout: float
     ) -> Iterator[tuple[str, HostError | None]]:
         return ((access.name, None) for access in hosts)
 
     def served(
-        self, ports: Sequence[tuple[Access, Sequence[int]]]
+        self, ports: Sequence[tuple[SshTarget, Sequence[int]]]
     ) -> Iterator[tuple[str, dict[int, bytes] | HostError]]:
         return ((access.name, {}) for access, _ in ports)
 
     def kerberos_setup(
-        self, hosts: Sequence[Access], realm: str, check_java: bool
+        self, hosts: Sequence[SshTarget], realm: str, check_java: bool
     ) -> Iterator[tuple[str, KerberosSetup | HostError]]:
         return ((access.name, KerberosSetup("", {}, (), has_kinit=False)) for access in hosts)
 
     def try_login(
-        self, hosts: Sequence[Access], principal: str, keytab: Secret
+        self, hosts: Sequence[SshTarget], principal: str, keytab: Secret
     ) -> Iterator[tuple[str, HostError | None]]:
         return ((access.name, None) for access in hosts)
 
@@ -98,7 +98,7 @@ class FolderSite:
             files[path] = FileFacts(owner, group, mode, digest, content)
         return HostFacts(files)
 
-    def _noted(self, order: Order, outcome: Outcome) -> tuple[str, HostError | None]:
+    def _noted(self, order: ChangeSet, outcome: Outcome) -> tuple[str, HostError | None]:
         host = order.access.name
         for edit, digest in zip(order.edits, outcome.digests, strict=False):
             if edit.action == "delete":

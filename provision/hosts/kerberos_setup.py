@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from keystore import enctypes
 from provision.formats.settings import MAX_BYTES
 from provision.hosts.script import complaint, compose
-from provision.hosts.site import KerberosSetup
+from provision.hosts.target import KerberosSetup
 from provision.model.errors import HostError
 from provision.transport.session import Result
 from provision.transport.shell import lines_in, printable

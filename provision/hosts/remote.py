@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from provision.hosts import installing, kerberos_setup, observing
 from provision.hosts.script import Redirected, call, complaint, compose, garbled
-from provision.hosts.site import Answers, KerberosSetup
-from provision.model.access import Access
+from provision.hosts.target import Answers, KerberosSetup
 from provision.model.errors import HostError
-from provision.model.observed import HostFacts, Order, Query
+from provision.model.observed import ChangeSet, HostFacts, Query
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from provision.transport.pool import Pool
 from provision.transport.shell import emit, printable, quote
@@ -26,7 +26,7 @@ _SHARED_FROM = 1 << 14
 _SERVED = re.compile(rb"port (\d{1,5}) ([^;]*);")
 
 
-class SshSite:
+class RemoteHosts:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
 
@@ -43,19 +43,19 @@ class SshSite:
 
         return ((query.access.name, facts) for query, facts in self._pool.each(look, queries))
 
-    def install(self, orders: Iterable[Order]) -> Iterator[tuple[str, HostError | None]]:
-        def carry_out(order: Order) -> None:
+    def install(self, orders: Iterable[ChangeSet]) -> Iterator[tuple[str, HostError | None]]:
+        def carry_out(order: ChangeSet) -> None:
             _following_links([edit.path for edit in order.edits], lambda real: self._install(order, real))
 
         return ((order.access.name, error) for order, error in self._pool.each(carry_out, orders))
 
     def run(
-        self, hosts: Sequence[Access], command: str, timeout: float
+        self, hosts: Sequence[SshTarget], command: str, timeout: float
     ) -> Iterator[tuple[str, HostError | None]]:
         # What it leaves running must not write into the session later, so its output joins its errors.
         script = f"eval {quote(command)} >&2".encode()
 
-        def attempt(access: Access) -> None:
+        def attempt(access: SshTarget) -> None:
             result = self._pool.run(access, script, timeout)
             if result.status:
                 words = printable(result.stderr) or "it printed nothing"
@@ -64,12 +64,12 @@ class SshSite:
         return self._on_each(attempt, hosts)
 
     def served(
-        self, ports: Sequence[tuple[Access, Sequence[int]]]
+        self, ports: Sequence[tuple[SshTarget, Sequence[int]]]
     ) -> Iterator[tuple[str, dict[int, bytes] | HostError]]:
         return ((access.name, served) for (access, _), served in self._pool.each(self._served, ports))
 
     def kerberos_setup(
-        self, hosts: Sequence[Access], realm: str, check_java: bool
+        self, hosts: Sequence[SshTarget], realm: str, check_java: bool
     ) -> Iterator[tuple[str, KerberosSetup | HostError]]:
         script = kerberos_setup.script_for(check_java)
         return self._on_each(
@@ -77,11 +77,11 @@ class SshSite:
         )
 
     def try_login(
-        self, hosts: Sequence[Access], principal: str, keytab: Secret
+        self, hosts: Sequence[SshTarget], principal: str, keytab: Secret
     ) -> Iterator[tuple[str, HostError | None]]:
         script = compose("try_login", [f"{emit(keytab.value)} | {call('try_login', principal)}"])
 
-        def attempt(access: Access) -> None:
+        def attempt(access: SshTarget) -> None:
             result = self._pool.run(access, script, _LOGIN_SECONDS)
             if result.status:
                 raise HostError(complaint(result))
@@ -92,7 +92,7 @@ class SshSite:
         self._pool.close()
 
     def _on_each(
-        self, work: Callable[[Access], Outcome], hosts: Sequence[Access]
+        self, work: Callable[[SshTarget], Outcome], hosts: Sequence[SshTarget]
     ) -> Iterator[tuple[str, Outcome | HostError]]:
         return ((access.name, outcome) for access, outcome in self._pool.each(work, hosts))
 
@@ -103,13 +103,13 @@ class SshSite:
             facts, files={path: facts.files[real[path]] for path in real if real[path] in facts.files}
         )
 
-    def _install(self, order: Order, real: dict[str, str]) -> None:
+    def _install(self, order: ChangeSet, real: dict[str, str]) -> None:
         edits = [replace(edit, path=real[edit.path]) for edit in order.edits]
         script = installing.script_for(edits)
         timeout = order.access.timeout * _SLOW_DISK_TIMEOUTS
         installing.check_outcome(edits, self._pool.run(order.access, script, timeout))
 
-    def _served(self, asked: tuple[Access, Sequence[int]]) -> dict[int, bytes]:
+    def _served(self, asked: tuple[SshTarget, Sequence[int]]) -> dict[int, bytes]:
         access, ports = asked
         names = dict.fromkeys(filter(None, [access.address, access.name, "127.0.0.1"]))
         addresses = [f"[{name}]" if ":" in name else name for name in names]

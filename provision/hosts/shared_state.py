@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 
 from provision.hosts.patching import Pages, patch
-from provision.model.access import Access
 from provision.model.errors import HostError, ProvisionError
-from provision.state.place import DATABASE, Place, lock_holder
+from provision.model.ssh_target import SshTarget
+from provision.state.backend import DATABASE, StateBackend, lock_holder
 from provision.state.store import State
 from provision.transport.pool import Pool
 from provision.transport.session import Result
@@ -18,10 +18,10 @@ _NO = 75
 _CHUNK = 16 << 20  # Below the limit on what one script may print.
 
 
-class SharedState(Place):
+class SharedState(StateBackend):
     """`pool` must be its own, since the lock lasts as long as that connection does."""
 
-    def __init__(self, name: str, access: Access, folder: str, pool: Pool) -> None:
+    def __init__(self, name: str, access: SshTarget, folder: str, pool: Pool) -> None:
         self.name = name
         self._access = access
         self._folder = quote(folder)

@@ -23,6 +23,6 @@ class ForeignKdc:
         raise KdcError("With this back end, only the realm's own administrators can change krbtgt's key.")
 
     def issuing(self, server: str, principals: Collection[str]) -> dict[str, Issuing]:
-        from provision.kdc.asking import issuing
+        from provision.kdc.as_probe import issuing
 
         return issuing(server, principals, kvnos=self.shows_kvnos)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from keystore import enctypes, string2key
 from keystore.keytab import Entry
-from provision.kdc.asking import Unreachable, salt_of
+from provision.kdc.as_probe import Unreachable, salt_of
 from provision.kdc.client import client_of
 from provision.kdc.messages import Salting
 from provision.model.errors import KdcError, UsageError

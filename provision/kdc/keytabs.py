@@ -10,7 +10,7 @@ from keystore.errors import KeystoreError
 from provision.kdc import common
 from provision.kdc.contract import Outcome
 from provision.kdc.foreign import ForeignKdc
-from provision.kdc.trying import Offer, Trial, Trials
+from provision.kdc.keytab_check import Offer, Trial, Trials
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
 from provision.model.kerberos import Abilities, Issuing, KdcEntry, Key, Rekey

@@ -3,8 +3,8 @@
 from provision.kdc.common import ABSENT, DAY, NO_KEY_LEFT
 from provision.kdc.contract import Kdc
 from provision.model.errors import KdcError
-from provision.model.ledger import Retirement
 from provision.state.records import Records
+from provision.state.schema import Retirement
 
 SUMMARY = "drop old keys"
 

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from provision.model.access import Access
-from provision.model.files import File
+from provision.model.files import File, KeytabFile, SecretFile
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
 
 
 class KdcSettings(Value, frozen=True):
     realm: str
     backend: str = "file"
-    admin: Access | None = None  # Where to run the admin program; None is this machine.
+    admin: SshTarget | None = None  # Where to run the admin program; None is this machine.
     servers: tuple[str, ...] = ()  # `host` or `host:port`.
     enctypes: tuple[int, ...] = (18,)
     max_key_age: int | None = None  # Seconds.
@@ -31,6 +31,10 @@ class TlsSettings(Value, frozen=True):
     signed_by: Literal["own-root", "company-issuer", "company"] = "own-root"
     requests: str = ""  # For a company CA: the folder where requests go out and certificates come in.
 
+    @property
+    def has_issuer(self) -> bool:
+        return self.trust == "ca" and self.signed_by != "company"
+
 
 class Hook(Value, frozen=True):
     """A command to run on a role's hosts after one of its files changes."""
@@ -47,13 +51,21 @@ class Role(Value, frozen=True):
 
 class Host(Value, frozen=True):
     name: str
-    access: Access
+    access: SshTarget
     roles: tuple[str, ...]
     files: tuple[File, ...]
     dns_names: tuple[str, ...]  # For its certificate: its name, then its aliases.
     ip_addresses: tuple[str, ...] = ()
     tls_ports: tuple[int, ...] = ()  # Where its daemons may be serving the keystore.
     offline: bool = False
+
+    @property
+    def principals(self) -> list[str]:
+        return [name for file in self.files if isinstance(file, KeytabFile) for name in file.principals]
+
+    @property
+    def secrets(self) -> list[str]:
+        return [file.secret for file in self.files if isinstance(file, SecretFile)]
 
 
 class Desired(Value, frozen=True):

@@ -1,5 +1,7 @@
 """Failures that the operator reads. Their text names the place, the cause and the remedy, never a secret."""
 
+THE_HOST = "\0"  # No path, name or cleaned-up output of a host holds this character.
+
 
 class ProvisionError(Exception):
     exit_status = 1
@@ -12,7 +14,13 @@ class UsageError(ProvisionError):
 
 
 class HostError(ProvisionError):
-    """One host's failure. The text leaves the host's name out, so that like failures can be grouped."""
+    """One host's failure. Where the text needs the host's name and does not know it, it has THE_HOST."""
+
+    def about(self, host: str) -> str:
+        return super().__str__().replace(THE_HOST, host)
+
+    def __str__(self) -> str:
+        return self.about("HOST")
 
 
 class KdcError(ProvisionError):

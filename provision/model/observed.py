@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from provision.model.access import Access
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, Value
 
 
 class Query(Value, frozen=True):
-    access: Access
+    access: SshTarget
     # Each path, with a SHA-256 that we can recognise: a file that has it need not be sent.
     paths: dict[str, str | None]
     users: frozenset[str] = frozenset()
@@ -41,8 +41,8 @@ class Edit(Value, frozen=True):
     content: Secret | None = None
 
 
-class Order(Value, frozen=True):
+class ChangeSet(Value, frozen=True):
     """All of one host's edits. Every one is checked and staged before the first takes effect, in order."""
 
-    access: Access
+    access: SshTarget
     edits: tuple[Edit, ...]

@@ -36,7 +36,7 @@ def seal_backup(
         os.urandom(SALT_BYTES),
         msgspec.msgpack.encode(Backup(FORMAT_VERSION, made_at, identity, rows, files)),
     )
-    return MAGIC + salt + Seal.from_passphrase(passphrase, salt).close(plain, "backup")
+    return MAGIC + salt + Seal.from_passphrase(passphrase, salt).encrypt(plain, "backup")
 
 
 def check_is_backup(content: bytes, name: str) -> None:
@@ -47,7 +47,7 @@ def check_is_backup(content: bytes, name: str) -> None:
 def open_backup(content: bytes, passphrase: str, name: str) -> Backup:
     salt, sealed = content[len(MAGIC) :][:SALT_BYTES], content[len(MAGIC) + SALT_BYTES :]
     try:
-        plain = Seal.from_passphrase(passphrase, salt).open(sealed, "backup")
+        plain = Seal.from_passphrase(passphrase, salt).decrypt(sealed, "backup")
     except SealError:
         raise ProvisionError(
             f"The passphrase does not open {name}, or the file is damaged. Nothing was changed."

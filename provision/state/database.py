@@ -44,16 +44,16 @@ def new_image(identity: str = "", rows: Iterable[Row] = (), passphrase: str | No
         write_whole(key_file(key_id), key.hex().encode() + b"\n")
         source, seal = "file", Seal(key)
     with closing(empty_state().database) as database:
-        header = (identity, source, key_id, seal.close(b"", identity))
+        header = (identity, source, key_id, seal.encrypt(b"", identity))
         database.execute("INSERT INTO header VALUES (?, ?, ?, ?)", header)
-        sealed = ((kind, name, seal.close(body, f"{kind}/{name}")) for kind, name, body in rows)
+        sealed = ((kind, name, seal.encrypt(body, f"{kind}/{name}")) for kind, name, body in rows)
         database.executemany("INSERT INTO records VALUES (?, ?, ?)", sealed)
         return database.serialize()
 
 
 def rows_of(state: State) -> list[Row]:
     found = state.database.execute("SELECT kind, name, body FROM records")
-    return [(kind, name, state.seal.open(body, f"{kind}/{name}")) for kind, name, body in found]
+    return [(kind, name, state.seal.decrypt(body, f"{kind}/{name}")) for kind, name, body in found]
 
 
 def key_file_of(state: State) -> Path | None:
@@ -78,7 +78,7 @@ def unsealed(database: sqlite3.Connection, place: str) -> State:
     else:
         seal, origin = _seal_from_file(key_file(key_id), place), str(key_file(key_id))
     try:
-        seal.open(key_check, identity)
+        seal.decrypt(key_check, identity)
     except SealError:
         raise ProvisionError(f"{origin} does not open the state in {place}.") from None
     return State(database, seal, identity)

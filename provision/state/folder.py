@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from provision.state.backend import DATABASE, StateBackend, lock_holder
 from provision.state.database import connect, unsealed
 from provision.state.durable import write_whole
-from provision.state.place import DATABASE, Place, lock_holder
 from provision.state.store import State
 
 
-class Folder(Place):
+class Folder(StateBackend):
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._path = path

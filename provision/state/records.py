@@ -4,21 +4,21 @@ import time
 from collections.abc import Iterable
 from sys import intern
 
-from provision.model.ledger import (
+from provision.model.value import EMPTY, Secret, replace
+from provision.state.backend import operator
+from provision.state.schema import (
     Anchor,
     ClusterRecord,
     Copy,
-    Delivery,
+    Deployment,
     Event,
     FileRecord,
     HostRecord,
-    Ledger,
     PrincipalRecord,
     Retirement,
-    Withdrawal,
+    Revocation,
+    StateView,
 )
-from provision.model.value import EMPTY, Secret, replace
-from provision.state.place import operator
 from provision.state.store import State
 
 
@@ -32,13 +32,13 @@ class Records:
         self.retirements = state.table("krbtgt-retirement", Retirement)
         self.hosts = state.table("host", HostRecord)
         self.anchors = state.table("anchor", Anchor)
-        self._deliveries = [state.table(kind, Delivery, self._shared) for kind in ("delivery", "bundle")]
-        self.deliveries = self._deliveries[bundles]
+        self._deployments = [state.table(kind, Deployment, self._shared) for kind in ("delivery", "bundle")]
+        self.deployments = self._deployments[bundles]
         self.former_anchors = state.table("former-anchor", float)
         self.requests = state.table("request", Secret)  # Keys that wait for a company CA's certificate.
         self.unfinished = state.table("unfinished", str)  # Why the last run left a subject unfinished.
         # What the operator has yet to be told, which must outlast a run that is cut short.
-        self.withdrawals = state.table("withdrawal", Withdrawal)
+        self.revocations = state.table("withdrawal", Revocation)
         self.restarts = state.table("restart", tuple[str, ...])  # A host's roles.
         self.secrets = state.table("secret", Secret)
         self.copies = state.table("copy", Copy)  # By `copy_name`.
@@ -54,34 +54,34 @@ class Records:
         self._single[""] = record
 
     @property
-    def ledger(self) -> Ledger:
-        return Ledger(
+    def state(self) -> StateView:
+        return StateView(
             self.cluster,
             self.principals,
             self.hosts,
-            self.deliveries,
+            self.deployments,
             self.anchors,
             self.former_anchors,
             self.secrets,
         )
 
-    def _shared(self, delivery: Delivery) -> Delivery:
+    def _shared(self, deployment: Deployment) -> Deployment:
         """Like hosts have equal records of their settings, and ten thousand copies would fill memory."""
         files = {}
-        for path, record in delivery.files.items():
+        for path, record in deployment.files.items():
             known = self._last_seen.get(path)
             if known is None or known != record:
                 known = self._last_seen[path] = replace(
                     record,
                     ours=tuple(map(intern, record.ours)),
-                    theirs=record.theirs or EMPTY,
+                    original_values=record.original_values or EMPTY,
                     merged=record.merged or EMPTY,
                 )
             files[intern(path)] = known
-        return replace(delivery, files=files)
+        return replace(deployment, files=files)
 
-    def forget_deliveries(self, host: str) -> None:
-        for table in self._deliveries:
+    def forget_deployments(self, host: str) -> None:
+        for table in self._deployments:
             table.pop(host, None)
 
     def note(self, what: str, subjects: Iterable[str] = ()) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from provision.model.errors import ProvisionError
-from provision.state.place import operator
+from provision.state.backend import operator
 from provision.state.store import State
 
 

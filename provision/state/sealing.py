@@ -31,12 +31,12 @@ class Seal:
             hashlib.scrypt(os.fsencode(passphrase), salt=salt, n=2**16, r=8, p=1, maxmem=2**27, dklen=32)
         )
 
-    def close(self, plain: bytes, label: str) -> bytes:
+    def encrypt(self, plain: bytes, label: str) -> bytes:
         nonce = os.urandom(NONCE_BYTES)
         packed = DEFLATED + zlib.compress(plain, 1) if len(plain) > WORTH_DEFLATING else PLAIN + plain
         return nonce + self._cipher.encrypt(nonce, packed, label.encode())
 
-    def open(self, sealed: bytes, label: str) -> bytes:
+    def decrypt(self, sealed: bytes, label: str) -> bytes:
         try:
             packed = self._cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], label.encode())
         except (InvalidTag, ValueError):

@@ -93,7 +93,7 @@ class Table(MutableMapping[str, T]):
         row = self._state.database.execute(query, (self._kind, name)).fetchone()
         if row is None:
             return None
-        return self._on_open(self._decoder.decode(self._state.seal.open(row[0], f"{self._kind}/{name}")))
+        return self._on_open(self._decoder.decode(self._state.seal.decrypt(row[0], f"{self._kind}/{name}")))
 
     @overload
     def get(self, name: str, /) -> T | None: ...
@@ -117,7 +117,7 @@ class Table(MutableMapping[str, T]):
         return record
 
     def __setitem__(self, name: str, record: T) -> None:
-        body = self._state.seal.close(msgspec.msgpack.encode(record), f"{self._kind}/{name}")
+        body = self._state.seal.encrypt(msgspec.msgpack.encode(record), f"{self._kind}/{name}")
         self._state.write("REPLACE INTO records VALUES (?, ?, ?)", self._kind, name, body)
         self._opened[name] = record
         if self._names is not None:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from provision.model.access import Access
+from provision.model.ssh_target import SshTarget
 from provision.transport import openssh
 from provision.transport.plain import dial_if_direct
 from provision.transport.route import NotPlain, Route, Router
@@ -55,7 +55,7 @@ class Login:
         self._entrances: dict[tuple[str, int], _Entrance] = {}
         self._logins: Counter[str] = Counter()
 
-    def open(self, access: Access) -> Session:
+    def open(self, access: SshTarget) -> Session:
         route = self._router.route(access)
         session = self._connect(route)
         if access.sudo is not False and route.settings.user != "root":
@@ -66,7 +66,7 @@ class Login:
                 raise
         return session
 
-    def accept_host_key(self, access: Access, fingerprint: str) -> None:
+    def accept_host_key(self, access: SshTarget, fingerprint: str) -> None:
         openssh.accept_host_key(self._router.route(access), fingerprint)
         self._router.reread_known_hosts()
 

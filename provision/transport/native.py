@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator
 
 import paramiko
 
-from provision.model.access import Access
 from provision.model.errors import HostError
+from provision.model.ssh_target import SshTarget
 from provision.transport.identities import Identities
 from provision.transport.openssh import START_SHELL
 from provision.transport.plain import dial_if_direct
@@ -43,7 +43,7 @@ class _Bastion:
 class NativeClient:
     def __init__(self) -> None:
         self._identities = Identities()
-        self._bastions: dict[Access, _Bastion] = {}
+        self._bastions: dict[SshTarget, _Bastion] = {}
 
     def connect(self, route: Route, direct: socket.socket | None) -> Session:
         with self._logged_in(route, direct) as (transport, wire):

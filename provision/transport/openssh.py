@@ -8,7 +8,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from pathlib import Path
 
-from provision.model.errors import HostError
+from provision.model.errors import THE_HOST, HostError
 from provision.transport.known_hosts import replace_entries, user_files
 from provision.transport.process import ProcessLink
 from provision.transport.route import Route
@@ -143,7 +143,7 @@ def _explain(route: Route, log: str, ended: ShellEnded) -> HostError:
     if denied := re.search(r"Permission denied \([\w@.,-]*\)|Too many authentication failures", log):
         return HostError(
             f"{where}SSH login as {printable(user)} was refused: {denied[0]}. Check `ssh.user`, and that "
-            "`ssh HOST true` asks for nothing: load the key with ssh-add, or get a ticket with kinit."
+            f"`ssh {THE_HOST} true` asks for nothing: load the key with ssh-add, or get a ticket with kinit."
         )
     lines = [line for line in log.splitlines() if not _CHATTER.match(line)]
     if "open failed" in log:
@@ -155,9 +155,9 @@ def _explain(route: Route, log: str, ended: ShellEnded) -> HostError:
         )
     elif "Sending command" in log or "mux_client_request_session" in log:
         return ShellEnded(printable(" ".join([ended.last_words, *lines])))
-    words = printable(" ".join(lines).replace(route.settings.hostname, "HOST")).rstrip(".")
+    words = printable(" ".join(lines)).replace(route.settings.hostname, THE_HOST).rstrip(".")
     return HostError(
-        f"unreachable over SSH: {words}. Check that `ssh HOST true` works, "
+        f"unreachable over SSH: {words}. Check that `ssh {THE_HOST} true` works, "
         "or mark the host `offline: true` for now."
     )
 
@@ -170,9 +170,9 @@ def _host_key_problem(route: Route, log: str, is_jump: bool) -> str | None:
         return None
     if "HAS CHANGED" in log:
         remedy = (
-            "`ssh-keygen -R HOST`, and `ssh HOST`"
+            f"`ssh-keygen -R {THE_HOST}`, and `ssh {THE_HOST}`"
             if is_jump
-            else "`provision node replace HOST --host-key KEY`"
+            else f"`provision node replace {THE_HOST} --host-key KEY`"
         )
         return (
             f"its host key has changed: it presents {presented}, which is not the one in known_hosts. "
@@ -183,5 +183,5 @@ def _host_key_problem(route: Route, log: str, is_jump: bool) -> str | None:
     files = user_files(route.settings)
     return (
         f"its host key is unknown{reason}: it presents {presented}. {_COMPARE}, then add it to "
-        f"{files[0] if files else 'known_hosts'}, for example by running `ssh HOST` once."
+        f"{files[0] if files else 'known_hosts'}, for example by running `ssh {THE_HOST}` once."
     )

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
-from provision.model.access import Access
 from provision.model.errors import HostError
+from provision.model.ssh_target import SshTarget
 from provision.transport.login import Login
 from provision.transport.process import ProcessLink
 from provision.transport.session import Result, Session
@@ -36,11 +36,11 @@ class Pool:
         self._workers = Workers(workers)
         self._login = Login(ask_sudo_password)
         self._lock = threading.Lock()
-        self._idle: dict[Access, Session] = {}
+        self._idle: dict[SshTarget, Session] = {}
         self._busy: set[Session] = set()
         self._closed = False
 
-    def run(self, access: Access | None, script: bytes, timeout: float | None = None) -> Result:
+    def run(self, access: SshTarget | None, script: bytes, timeout: float | None = None) -> Result:
         """Run a POSIX shell script on a host, or here. It travels on standard input, and is never sent twice.
 
         With no `timeout` in seconds, a host may take long but may not fall silent.
@@ -67,7 +67,7 @@ class Pool:
         """
         return self._workers.each(work, items)
 
-    def accept_host_key(self, access: Access, fingerprint: str) -> None:
+    def accept_host_key(self, access: SshTarget, fingerprint: str) -> None:
         """Replace the host's known_hosts lines, if it presents a key with this SHA256 fingerprint."""
         self._login.accept_host_key(access, fingerprint)
 
@@ -91,7 +91,7 @@ class Pool:
         if self._closed:
             raise HostError("the run was stopped.")
 
-    def _session(self, access: Access | None) -> Session:
+    def _session(self, access: SshTarget | None) -> Session:
         if access is None:
             return Session(ProcessLink(["/bin/sh"]), silence=None)
         with self._lock:
@@ -103,7 +103,7 @@ class Pool:
             session.link.close()
         return self._login.open(access)
 
-    def _release(self, access: Access | None, session: Session) -> None:
+    def _release(self, access: SshTarget | None, session: Session) -> None:
         """When full, keep the old: steps visit hosts in one order, so with eviction none would be reused."""
         with self._lock:
             self._busy.discard(session)

@@ -3,8 +3,8 @@
 import threading
 from functools import cache
 
-from provision.model.access import Access
 from provision.model.errors import HostError
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
 from provision.transport.known_hosts import KnownHosts, all_files, entry_name
 from provision.transport.settings import Resolver, Settings
@@ -43,7 +43,7 @@ class Router:
         self._known_hosts = cache(KnownHosts)
         self._lock = threading.Lock()
 
-    def route(self, access: Access, depth: int = 0) -> Route:
+    def route(self, access: SshTarget, depth: int = 0) -> Route:
         if depth > _MOST_JUMPS:
             raise HostError(
                 "its jump hosts form a loop. Give the jump host `ProxyJump none` in your SSH config."

@@ -4,7 +4,7 @@ import secrets
 import time
 from typing import Protocol
 
-from provision.model.errors import HostError
+from provision.model.errors import THE_HOST, HostError
 from provision.model.value import Value
 from provision.transport.shell import printable
 
@@ -46,7 +46,7 @@ class ShellEnded(HostError):
     def __init__(self, last_words: str) -> None:
         super().__init__(
             f"the connection ended early{': ' + last_words if last_words else ''}. "
-            "Check that `ssh HOST sh` gives a shell, then run the command again."
+            f"Check that `ssh {THE_HOST} sh` gives a shell, then run the command again."
         )
         self.last_words = last_words
 
@@ -146,6 +146,6 @@ class Session:
 
 def silent_for(seconds: float) -> HostError:
     return HostError(
-        f"timed out: no answer for {seconds:g} s. Check that `ssh HOST true` works, "
+        f"timed out: no answer for {seconds:g} s. Check that `ssh {THE_HOST} true` works, "
         "or mark the host `offline: true` for now."
     )

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Mapping
 from functools import cache
 
-from provision.model.access import Access
-from provision.model.errors import HostError
+from provision.model.errors import THE_HOST, HostError
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Value, replace
 from provision.transport.config_files import HostPatterns, expand_home
 from provision.transport.shell import printable
@@ -19,7 +19,7 @@ _RESOLVE_SECONDS = 60  # `Match exec` runs the user's own commands.
 
 
 class Settings(Value, frozen=True):
-    access: Access
+    access: SshTarget
     options: Mapping[str, str]  # A repeated option has one line per value.
 
     def get(self, option: str) -> str:
@@ -40,14 +40,14 @@ class Settings(Value, frozen=True):
         return self.options["user"]
 
     @property
-    def jump(self) -> Access | None:
+    def jump(self) -> SshTarget | None:
         """The last host before this one."""
         if not self.get("proxyjump"):
             return None
         earlier, _, last = self.get("proxyjump").replace("%h", self.hostname).rpartition(",")
         if not (hop := _JUMP.fullmatch(last)):
             raise HostError(f"its jump host {last!r} is not [user@]host[:port].")
-        return Access(
+        return SshTarget(
             name=hop["v6"] or hop["name"],
             user=hop["user"] and hop["user"].replace("%r", self.user),
             port=int(hop["port"]) if hop["port"] else None,
@@ -57,7 +57,7 @@ class Settings(Value, frozen=True):
         )
 
 
-def arguments(access: Access, with_jump: bool = True) -> list[str]:
+def arguments(access: SshTarget, with_jump: bool = True) -> list[str]:
     """The inventory's settings, and the destination, as ssh takes them."""
     for word in (access.name, access.address or access.name):
         if not _PLAIN_NAME.fullmatch(word):
@@ -99,7 +99,7 @@ class _Family:
             options[key] = value.replace(access.address, _ADDRESS) if access.address else value
         return options
 
-    def predict(self, access: Access) -> Settings | None:
+    def predict(self, access: SshTarget) -> Settings | None:
         if self.template is None:
             return None
         options = self.template.copy()
@@ -113,7 +113,7 @@ class Resolver:
         self._patterns = cache(HostPatterns)
         self._families: dict[object, _Family] = {}
 
-    def resolve(self, access: Access) -> Settings:
+    def resolve(self, access: SshTarget) -> Settings:
         argv = arguments(access)
         likeness = self._patterns(access.config_file).likeness
         shared = replace(access, name="", address=None)
@@ -145,7 +145,7 @@ def _ask_ssh(argv: list[str]) -> dict[str, str]:
         raise HostError("this machine has no `ssh`. Install the OpenSSH client (openssh-client).") from None
     except subprocess.TimeoutExpired:
         raise HostError(
-            "`ssh -G HOST` did not finish. Check the `Match exec` lines of your SSH config."
+            f"`ssh -G {THE_HOST}` did not finish. Check the `Match exec` lines of your SSH config."
         ) from None
     if done.returncode:
         raise HostError(f"ssh rejects its configuration: {printable(done.stderr)}")

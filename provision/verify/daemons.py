@@ -9,7 +9,7 @@ from provision.model.files import Folder, KeytabFile
 from provision.model.value import replace
 from provision.transport.shell import quote
 from provision.verify.findings import OK, Verdict, blocked, failed, lacks, warning
-from provision.verify.holdings import Holdings
+from provision.verify.host_files import HostFiles
 from provision.verify.probes import NOT_ROOT, Answer
 from provision.verify.survey import Question, Survey
 
@@ -23,11 +23,11 @@ class Daemons:
         self._commands: dict[str, dict[str, str]] = {}
         self._uids: dict[str, dict[str, int]] = defaultdict(dict)  # By user, then by host.
 
-    def read(self, holdings: Holdings) -> None:
+    def read(self, host_files: HostFiles) -> None:
         """Trying it as the daemon's account also covers its groups, the folders above, and ACLs."""
-        self._commands[holdings.host.name] = {
+        self._commands[host_files.host.name] = {
             user: " ".join(map(quote, ("unreadable", user, *paths)))
-            for user, paths in _needs(holdings).items()
+            for user, paths in _needs(host_files).items()
         }
 
     def question(self, host: Host) -> Question:
@@ -58,11 +58,11 @@ class Daemons:
                 self._survey.record("accounts", name, warning(cause, remedy))
 
 
-def _needs(holdings: Holdings) -> dict[str, dict[str, None]]:
+def _needs(host_files: HostFiles) -> dict[str, dict[str, None]]:
     """An account needs its keytabs, and the files that root shares with those keytabs' roles."""
-    facts = holdings.facts
+    facts = host_files.facts
     files = [
-        file for file in holdings.host.files if file.path in facts.files and not isinstance(file, Folder)
+        file for file in host_files.host.files if file.path in facts.files and not isinstance(file, Folder)
     ]
     shared = [file for file in files if file.owner == "root" and file.mode & _READ_BY_OTHERS]
     needs: dict[str, dict[str, None]] = defaultdict(dict)

@@ -9,8 +9,8 @@ from provision.model.value import Value
 from provision.transport.shell import printable, quote
 from provision.verify.daemons import could_not_become
 from provision.verify.findings import OK, Verdict, failed, lacks, not_checked
-from provision.verify.holdings import settings_files
-from provision.verify.kerberos import Login, use_cache, use_krb5_conf
+from provision.verify.host_files import settings_files
+from provision.verify.kerberos import LoginAttempt, use_cache, use_krb5_conf
 from provision.verify.people import People
 from provision.verify.probes import WORK_FOLDER, Answer
 from provision.verify.survey import Question, Survey
@@ -44,11 +44,11 @@ step cancel dead
 
 
 class Trial(Value, frozen=True):
-    login: Login
+    login: LoginAttempt
     acting_for: str | None = None  # None is the life of a token.
 
 
-def check_deeply(survey: Survey, working: Mapping[str, list[Login]], people: People) -> None:
+def check_deeply(survey: Survey, working: Mapping[str, list[LoginAttempt]], people: People) -> None:
     def question(host: Host) -> Question:
         logins = working.get(host.name, [])
         trials = list(_trials(logins, people))
@@ -69,7 +69,7 @@ def check_deeply(survey: Survey, working: Mapping[str, list[Login]], people: Peo
     survey.ask(question)
 
 
-def _trials(logins: list[Login], people: People) -> Iterator[Trial]:
+def _trials(logins: list[LoginAttempt], people: People) -> Iterator[Trial]:
     callers = sorted((each for each in logins if not each.is_companion), key=_users_first)
     proxies = {proxy: login for login in callers if (proxy := _proxy_name(login, people))}
     for login in callers[:1]:
@@ -82,11 +82,11 @@ def _trials(logins: list[Login], people: People) -> Iterator[Trial]:
         yield Trial(login, _STRANGER)
 
 
-def _users_first(login: Login) -> bool:
+def _users_first(login: LoginAttempt) -> bool:
     return not login.is_user
 
 
-def _proxy_name(login: Login, people: People) -> str | None:
+def _proxy_name(login: LoginAttempt, people: People) -> str | None:
     if login.is_companion:
         return None
     return next((name for name in (login.service, login.keytab.owner) if name in people.proxies), None)

@@ -15,7 +15,7 @@ from provision.model.value import Value
 from provision.transport.shell import emit, quote
 from provision.verify import ccache
 from provision.verify.findings import OK, Verdict, blocked, failed, lacks, not_checked
-from provision.verify.kerberos import CACHE, Login, login_of_role, logins_of, use_cache, use_krb5_conf
+from provision.verify.kerberos import CACHE, LoginAttempt, login_of_role, logins_of, use_cache, use_krb5_conf
 from provision.verify.logins import Logins
 from provision.verify.probes import SLOW_SECONDS, Answer, probe
 from provision.verify.survey import Question, Survey
@@ -30,7 +30,7 @@ class Edge(Value, frozen=True):
     check: str
     caller: str
     server: str
-    service: Login
+    service: LoginAttempt
 
 
 class Edges:
@@ -42,7 +42,7 @@ class Edges:
 
     def question(self, host: Host) -> Question:
         """Follows the logins in a script, and uses their caches."""
-        edges: dict[Login, list[Edge]] = defaultdict(list)
+        edges: dict[LoginAttempt, list[Edge]] = defaultdict(list)
         for login, edge in self._edges_from(host):
             edges[login].append(edge)
         commands = {}
@@ -52,7 +52,7 @@ class Edges:
             commands["fetch", login] = f"{logged_in} && soon kvno -q -- {services}"
             commands["cache", login] = f"{logged_in} && base64 {CACHE} 2>/dev/null"
 
-        def take(answers: dict[tuple[str, Login], Answer]) -> None:
+        def take(answers: dict[tuple[str, LoginAttempt], Answer]) -> None:
             for login, its_edges in edges.items():
                 if login in self._logins.working[host.name]:
                     self._take_tickets(its_edges, answers["fetch", login], answers["cache", login])
@@ -75,7 +75,7 @@ class Edges:
     def _record(self, edge: Edge, verdict: Verdict) -> None:
         self._survey.record(edge.check, edge.caller, verdict)
 
-    def _edges_from(self, host: Host) -> Iterator[tuple[Login, Edge]]:
+    def _edges_from(self, host: Host) -> Iterator[tuple[LoginAttempt, Edge]]:
         for role in host.roles:
             if role in CALLS and (login := login_of_role(host, role)):
                 yield from ((login, edge) for edge in self._edges(role, host.name, CALLS[role]))
@@ -88,7 +88,7 @@ class Edges:
             for server, service in self._services(server_role):
                 yield Edge(f"{role} -> {server_role}", caller, server, service)
 
-    def _services_of_role(self, role: str) -> list[tuple[str, Login]]:
+    def _services_of_role(self, role: str) -> list[tuple[str, LoginAttempt]]:
         servers = self._survey.with_role(role)
         return [(server.name, login) for server in servers if (login := login_of_role(server, role))]
 

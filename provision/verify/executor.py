@@ -8,7 +8,7 @@ from provision.model.desired import Host
 from provision.model.value import Value
 from provision.transport.shell import printable, quote
 from provision.verify.findings import Verdict, failed, not_checked
-from provision.verify.holdings import Holdings, settings_files
+from provision.verify.host_files import HostFiles, settings_files
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
 
@@ -40,15 +40,17 @@ class Executors:
         self._commands: dict[str, dict[str, str]] = {}
         self.rules: dict[str, Rules] = {}  # For the hosts that have an executor.
 
-    def read(self, holdings: Holdings) -> None:
-        host = holdings.host
+    def read(self, host_files: HostFiles) -> None:
+        host = host_files.host
         for file in settings_files(host, *_PROGRAMS)[:1]:
             program = _PROGRAMS[file.path.rpartition("/")[2]]
             self._commands[host.name] = {
                 "settings": _stat_upwards(file.path),
-                "program": _stat_program(program, holdings.settings("yarn-site.xml").get(_PATH_KEY, "")),
+                "program": _stat_program(program, host_files.settings("yarn-site.xml").get(_PATH_KEY, "")),
             }
-            if said := {key: text[:_LONGEST_SETTING] for key, text in holdings.settings(*_PROGRAMS).items()}:
+            if said := {
+                key: text[:_LONGEST_SETTING] for key, text in host_files.settings(*_PROGRAMS).items()
+            }:
                 self.rules[host.name] = Rules(
                     group=next((said[key] for key in _GROUP_KEYS if key in said), ""),
                     banned=said.get("banned.users", "yarn,mapred,hdfs,bin"),

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from provision.hosts.site import Site
+from provision.hosts.target import Target
 from provision.model.desired import Host
 from provision.model.errors import HostError
 from provision.model.files import File, Folder, SecretFile, SettingsFile
@@ -11,13 +11,13 @@ from provision.model.observed import FileFacts, HostFacts, Query
 from provision.model.sharing import joined
 from provision.transport.shell import printable
 from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, not_checked
-from provision.verify.holdings import Holdings, settings_files
+from provision.verify.host_files import HostFiles, settings_files
 from provision.verify.survey import Survey
 
 _HOSTS_AT_ONCE = 250  # Their files wait in memory to be read.
 
 
-def observe(survey: Survey, site: Site) -> Iterator[Holdings]:
+def observe(survey: Survey, site: Target) -> Iterator[HostFiles]:
     """The first contact with each host."""
     secrets: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)  # Each one's digest, by host and path.
     hosts = list(survey.hosts.values())
@@ -27,16 +27,16 @@ def observe(survey: Survey, site: Site) -> Iterator[Holdings]:
                 survey.give_up(name, facts)
                 continue
             host = survey.hosts[name]
-            holdings = Holdings(host, facts)
+            host_files = HostFiles(host, facts)
             survey.record("ssh", name)
             survey.record("accounts", name, *_missing_accounts(facts))
             survey.record("files", name, *(_access(file, facts.files.get(file.path)) for file in host.files))
             for settings_file in settings_files(host):
-                survey.record("settings", name, _drift(settings_file, holdings))
+                survey.record("settings", name, _drift(settings_file, host_files))
             for file in host.files:
                 if isinstance(file, SecretFile) and file.path in facts.files:
                     secrets[file.secret][name, file.path] = facts.files[file.path].digest
-            yield holdings
+            yield host_files
     for digests in secrets.values():
         _compare_secrets(survey, digests)
 
@@ -85,12 +85,12 @@ def _compare_secrets(survey: Survey, digests: dict[tuple[str, str], str]) -> Non
             survey.record("files", name, failed(f"{path} differs from the one on {example}.", RUN_APPLY))
 
 
-def _drift(file: SettingsFile, holdings: Holdings) -> Verdict:
+def _drift(file: SettingsFile, host_files: HostFiles) -> Verdict:
     """Names keys, never values, which may be secret. Passwords are proved by opening the stores."""
-    if file.path in holdings.unparsable:
-        cause = f"{file.path}: {holdings.unparsable[file.path]}."
+    if file.path in host_files.unparsable:
+        cause = f"{file.path}: {host_files.unparsable[file.path]}."
         return failed(cause, "Repair the file, then run `provision apply`.")
-    if (present := holdings.values.get(file.path)) is None:
+    if (present := host_files.values.get(file.path)) is None:
         return not_checked(f"{file.path} is not there.")
     differing = [
         key

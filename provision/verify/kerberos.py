@@ -4,12 +4,12 @@ from provision.model.desired import Host
 from provision.model.files import KeytabFile
 from provision.model.value import Value
 from provision.transport.shell import quote
-from provision.verify.holdings import settings_files
+from provision.verify.host_files import settings_files
 
 CACHE = '"${KRB5CCNAME#FILE:}"'  # The path of the cache in use.
 
 
-class Login(Value, frozen=True, cache_hash=True):
+class LoginAttempt(Value, frozen=True, cache_hash=True):
     keytab: KeytabFile
     principal: str
 
@@ -39,12 +39,12 @@ class Login(Value, frozen=True, cache_hash=True):
         return f"kvno -k {self.key_source} -- {quote(self.principal)}"
 
 
-def logins_of(host: Host) -> list[Login]:
+def logins_of(host: Host) -> list[LoginAttempt]:
     keytabs = (file for file in host.files if isinstance(file, KeytabFile))
-    return [Login(keytab, principal) for keytab in keytabs for principal in keytab.principals]
+    return [LoginAttempt(keytab, principal) for keytab in keytabs for principal in keytab.principals]
 
 
-def login_of_role(host: Host, role: str) -> Login | None:
+def login_of_role(host: Host, role: str) -> LoginAttempt | None:
     own = (login for login in logins_of(host) if role in login.keytab.roles and not login.is_user)
     return next((login for login in own if not login.is_companion), None)
 

@@ -17,9 +17,9 @@ from provision.model.value import Value
 from provision.transport.shell import printable, quote
 from provision.verify.clocks import Clocks
 from provision.verify.findings import OK, RUN_APPLY, Verdict, blocked, failed, lacks, not_checked
-from provision.verify.holdings import Holdings
+from provision.verify.host_files import HostFiles
 from provision.verify.kdcs import Kdcs
-from provision.verify.kerberos import CACHE, Login, use_cache
+from provision.verify.kerberos import CACHE, LoginAttempt, use_cache
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
 
@@ -58,19 +58,19 @@ class Logins:
         self._survey = survey
         self._kdcs = kdcs
         self._clocks = clocks
-        self._held: dict[str, dict[Login, _Keys]] = defaultdict(dict)
+        self._held: dict[str, dict[LoginAttempt, _Keys]] = defaultdict(dict)
         self._scouted: dict[str, _Scouted] = {}
-        self.working: dict[str, list[Login]] = defaultdict(list)
+        self.working: dict[str, list[LoginAttempt]] = defaultdict(list)
 
-    def read(self, holdings: Holdings) -> None:
-        for verdict in self._read_keytabs(holdings):
-            self._survey.record(_CHECK, holdings.host.name, verdict)
+    def read(self, host_files: HostFiles) -> None:
+        for verdict in self._read_keytabs(host_files):
+            self._survey.record(_CHECK, host_files.host.name, verdict)
 
-    def _read_keytabs(self, holdings: Holdings) -> Iterator[Verdict]:
-        for file in holdings.host.files:
+    def _read_keytabs(self, host_files: HostFiles) -> Iterator[Verdict]:
+        for file in host_files.host.files:
             if not isinstance(file, KeytabFile):
                 continue
-            if (content := holdings.content(file.path)) is None:
+            if (content := host_files.content(file.path)) is None:
                 yield not_checked(f"{file.path} is not there.")
                 continue
             entries = defaultdict(list)
@@ -83,7 +83,9 @@ class Logins:
             for principal in file.principals:
                 if own := entries[principal]:
                     kvnos, digest = frozenset(kvno for kvno, _, _ in own), sha256(repr(own).encode()).digest()
-                    self._held[holdings.host.name][Login(file, principal)] = _Keys(principal, kvnos, digest)
+                    self._held[host_files.host.name][LoginAttempt(file, principal)] = _Keys(
+                        principal, kvnos, digest
+                    )
                 else:
                     yield failed(f"{file.path} has no key for {principal}.", RUN_APPLY)
 
@@ -94,7 +96,7 @@ class Logins:
         self._survey.ask(lambda host: self._kdcs.question(host) if host.name in doubtful else None)
         self._scout_among(self._kdcs.reaching.__contains__)
 
-    def _unscouted(self) -> dict[str, list[tuple[str, Login]]]:
+    def _unscouted(self) -> dict[str, list[tuple[str, LoginAttempt]]]:
         holders = defaultdict(list)
         for name in self._survey.hosts:
             for login in self._held[name]:
@@ -103,14 +105,14 @@ class Logins:
         return {principal: each for principal, each in holders.items() if each[0][0] != each[-1][0]}
 
     def _scout_among(self, able: Callable[[str], bool]) -> None:
-        chosen: dict[str, list[Login]] = defaultdict(list)
+        chosen: dict[str, list[LoginAttempt]] = defaultdict(list)
         for holders in self._unscouted().values():
             if candidates := [(name, login) for name, login in holders if able(name)]:
                 name, login = max(candidates, key=lambda each: max(self._held[each[0]][each[1]].kvnos))
                 chosen[name].append(login)
 
         def question(host: Host) -> Question:
-            def take(answers: dict[tuple[str, Login], Answer]) -> None:
+            def take(answers: dict[tuple[str, LoginAttempt], Answer]) -> None:
                 for login in chosen[host.name] if host.name in self._kdcs.reaching else ():
                     keys = self._held[host.name][login]
                     refused, kvno = _is_refusal(answers["kinit", login]), _kvno(answers["kvno", login])
@@ -126,15 +128,15 @@ class Logins:
             lambda host: question(host) if host.name in chosen else None,
         )
 
-    def cache_of(self, host: Host, login: Login) -> str | None:
+    def cache_of(self, host: Host, login: LoginAttempt) -> str | None:
         """A command that picks the cache into which `question` logs in, unless the keytab lacks the key."""
         keys = self._held[host.name].get(login)
         return use_cache(sha256(keys.digest + keys.principal.encode()).hexdigest()[:16]) if keys else None
 
-    def _log_in(self, host: Host, login: Login) -> str:
+    def _log_in(self, host: Host, login: LoginAttempt) -> str:
         return f"{self.cache_of(host, login)}log_in {login.key_source} {quote(login.principal)}"
 
-    def _distinct(self, host: Host) -> list[Login]:
+    def _distinct(self, host: Host) -> list[LoginAttempt]:
         return list({keys: login for login, keys in self._held[host.name].items()}.values())
 
     def question(self, host: Host) -> Question:
@@ -172,7 +174,7 @@ class Logins:
         scouted = self._scouted.get(keys.principal)
         return not scouted or (not scouted.refused and (keys == scouted.keys or _holds(keys, scouted.kvno)))
 
-    def _judge_untried(self, host: Host, login: Login, keys: _Keys, kvno: int | None) -> Verdict:
+    def _judge_untried(self, host: Host, login: LoginAttempt, keys: _Keys, kvno: int | None) -> Verdict:
         """What the KDC told this host counts for more than what another host says it was told."""
         scouted = self._scouted[login.principal]
         if wrong := _wrong_kvno(login, keys, scouted.kvno if kvno is None else kvno):
@@ -184,7 +186,7 @@ class Logins:
         return blocked(cause, "Repair that host, or leave it out with --limit.")
 
 
-def _judge(login: Login, keys: _Keys, kinit: Answer, ticket: Answer) -> Verdict:
+def _judge(login: LoginAttempt, keys: _Keys, kinit: Answer, ticket: Answer) -> Verdict:
     if kinit.lacks_program:
         return lacks("kinit")
     wrong_kvno = _wrong_kvno(login, keys, _kvno(ticket))
@@ -217,12 +219,12 @@ def _holds(keys: _Keys, kvno: int | None) -> bool:
     return kvno is None or kvno in keys.kvnos or 0 in keys.kvnos  # An entry labelled 0 matches any kvno.
 
 
-def _stale_key(login: Login, keys: _Keys) -> Verdict:
+def _stale_key(login: LoginAttempt, keys: _Keys) -> Verdict:
     remedy = "Run `provision apply`; with --recover, if the state is from an old backup."
     return failed(f"stale key: the KDC refuses {login} (kvno {max(keys.kvnos)}).", remedy)
 
 
-def _wrong_kvno(login: Login, keys: _Keys, issued: int | None) -> Verdict | None:
+def _wrong_kvno(login: LoginAttempt, keys: _Keys, issued: int | None) -> Verdict | None:
     if issued is None or _holds(keys, issued):
         return None
     if issued > (newest := max(keys.kvnos)):

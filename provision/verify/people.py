@@ -7,7 +7,7 @@ from provision.inventory.hadoop import Hadoop
 from provision.model.desired import Host
 from provision.transport.shell import quote
 from provision.verify.findings import OK, Verdict, failed, lacks, warning
-from provision.verify.holdings import Holdings
+from provision.verify.host_files import HostFiles
 from provision.verify.kerberos import logins_of
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
@@ -29,10 +29,10 @@ class People:
         self.groups = self._members.keys()
         self._with_other_groups: set[str] = set()  # Masters whose Hadoop does not ask the system for groups.
 
-    def read(self, holdings: Holdings) -> None:
-        mapping = holdings.settings("core-site.xml").get(_MAPPING_KEY)
+    def read(self, host_files: HostFiles) -> None:
+        mapping = host_files.settings("core-site.xml").get(_MAPPING_KEY)
         if mapping and "Unix" not in mapping:
-            self._with_other_groups.add(holdings.host.name)
+            self._with_other_groups.add(host_files.host.name)
 
     def question(self, host: Host) -> Question:
         """Hadoop resolves groups on the masters, so that is where they have to exist."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from provision.model.access import Access
 from provision.model.errors import HostError
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
 from provision.transport.pool import Pool
 from provision.transport.session import new_mark
@@ -60,7 +60,7 @@ class Answer(Value, frozen=True):
         return "no answer in time" if self.status in _TIMED_OUT else printable(self.text).rstrip(".")
 
 
-def probe(pool: Pool, access: Access | None, commands: Sequence[str], seconds: float) -> list[Answer]:
+def probe(pool: Pool, access: SshTarget | None, commands: Sequence[str], seconds: float) -> list[Answer]:
     """The commands share one shell, with the functions of probes.sh and the private folder `$work`."""
     mark = new_mark().decode()
     steps = "".join(f"{{ {command}\n}} 2>&1; echo {mark} $?\n" for command in commands)

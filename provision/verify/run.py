@@ -5,7 +5,7 @@ Only the masters, and one holder of each shared principal, are asked more.
 
 import time
 
-from provision.hosts.remote import SshSite
+from provision.hosts.remote import RemoteHosts
 from provision.inventory.hadoop import Hadoop
 from provision.model.desired import Desired, Host
 from provision.model.files import Part
@@ -54,9 +54,9 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
     people, certificates = People(survey, hadoop, request.job_users), Certificates(survey)
     logins = Logins(survey, kdcs, clocks)
 
-    for holdings in files.observe(survey, SshSite(pool)):
+    for host_files in files.observe(survey, RemoteHosts(pool)):
         for reader in (daemons, executors, people, logins, certificates):
-            reader.read(holdings)
+            reader.read(host_files)
     survey.ask(people.question)
     logins.scout()
     names, job_users, edges = Names(survey), JobUsers(survey, people, executors.rules), Edges(survey, logins)

@@ -13,7 +13,7 @@ from provision.model.value import Value
 from provision.transport.shell import printable
 from provision.verify import ports
 from provision.verify.findings import RUN_APPLY, Verdict, blocked, failed, not_checked, warning
-from provision.verify.holdings import Holdings, settings_files
+from provision.verify.host_files import HostFiles, settings_files
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
 from provision.verify.trust import Trust, signed_path
@@ -50,23 +50,23 @@ class Certificates:
         hosts = self._survey.desired.hosts.values()
         return any(model.carries_leaf(file) for host in hosts for file in host.files)
 
-    def read(self, holdings: Holdings) -> None:
-        for file in holdings.host.files:
+    def read(self, host_files: HostFiles) -> None:
+        for file in host_files.host.files:
             if isinstance(file, model.KeystoreFile | model.TruststoreFile | model.PemFile):
-                content = holdings.content(file.path)
+                content = host_files.content(file.path)
                 try:
                     if content is None:
                         faults = [not_checked(f"{file.path} is not there.")]
                     else:
-                        faults = self._file_faults(holdings, file, content)
+                        faults = self._file_faults(host_files, file, content)
                 except KeystoreError as error:
                     faults = [failed(f"{file.path}: {printable(str(error))}.", RUN_APPLY)]
-                self._survey.record(_STORED, holdings.host.name, *faults)
+                self._survey.record(_STORED, host_files.host.name, *faults)
 
-    def _file_faults(self, holdings: Holdings, file: model.File, content: bytes) -> list[Verdict]:
-        host = holdings.host
+    def _file_faults(self, host_files: HostFiles, file: model.File, content: bytes) -> list[Verdict]:
+        host = host_files.host
         if isinstance(file, model.KeystoreFile):
-            store = _opened(holdings, content, model.KEYSTORE_PASSWORD, model.KEY_PASSWORD)
+            store = _opened(host_files, content, model.KEYSTORE_PASSWORD, model.KEY_PASSWORD)
             credentials = list(store.credentials.values())
             if len(credentials) != 1 or not credentials[0].chain:
                 raise KeystoreError("it should hold exactly one key, with its certificate")
@@ -75,11 +75,11 @@ class Certificates:
             self._chains[host.name] = chain
             return self._chain_faults(_STORED, host, file.path, chain)
         if not isinstance(file, model.PemFile):
-            trusted = list(_opened(holdings, content, model.TRUSTSTORE_PASSWORD).trusted.values())
+            trusted = list(_opened(host_files, content, model.TRUSTSTORE_PASSWORD).trusted.values())
         elif file.holds == "trust":
             trusted = _read_trust(content)
         elif file.holds == "chain":
-            return self._pem_chain_faults(holdings, file.path, pem.read_certificates(content))
+            return self._pem_chain_faults(host_files, file.path, pem.read_certificates(content))
         else:
             pem.read_key(content)
             return []
@@ -90,15 +90,15 @@ class Certificates:
         self._trust.add(host.name, file.path, trusted)
         return []
 
-    def _pem_chain_faults(self, holdings: Holdings, path: str, chain: list[bytes]) -> list[Verdict]:
-        for file in holdings.host.files:
+    def _pem_chain_faults(self, host_files: HostFiles, path: str, chain: list[bytes]) -> list[Verdict]:
+        for file in host_files.host.files:
             if (
                 isinstance(file, model.PemFile)
                 and file.holds == "key"
-                and (key := holdings.content(file.path))
+                and (key := host_files.content(file.path))
             ):
                 _require_match(pem.read_key(key), chain[0])
-        return self._chain_faults(_STORED, holdings.host, path, chain)
+        return self._chain_faults(_STORED, host_files.host, path, chain)
 
     def question(self, host: Host) -> Question:
         def take(answers: dict[int | None, Answer]) -> None:
@@ -174,11 +174,11 @@ class Certificates:
             yield warning(f"{what} expires on {_day(end)}.", remedy)
 
 
-def _opened(holdings: Holdings, content: bytes, *names: str) -> stores.Store:
+def _opened(host_files: HostFiles, content: bytes, *names: str) -> stores.Store:
     """With the passwords in each of the host's own settings files, since its daemons will try those."""
     tries: dict[tuple[str | None, ...], None] = {}
-    for file in settings_files(holdings.host):
-        values = holdings.values.get(file.path, {})
+    for file in settings_files(host_files.host):
+        values = host_files.values.get(file.path, {})
         said = {each.password: values.get(key) for key, each in file.settings.items() if each.password}
         if said.get(names[0]) is not None:  # One that is missing fails the `settings` check.
             tries[tuple(said.get(name) for name in names)] = None

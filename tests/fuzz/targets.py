@@ -21,9 +21,9 @@ from provision.inventory.importing.starting import start
 from provision.inventory.loading import load
 from provision.kdc import messages
 from provision.kdc.kadmin import replies
-from provision.model.access import Access
 from provision.model.errors import ProvisionError
 from provision.model.observed import Query
+from provision.model.ssh_target import SshTarget
 from provision.state import backups
 from provision.transport.config_files import HostPatterns
 from provision.transport.known_hosts import KnownHosts, replace_entries
@@ -161,7 +161,7 @@ def a_kadmin_reply(data):
 
 
 def an_observation(data):
-    query = Query(Access("a.test"), {FILE: None}, frozenset(["hdfs"]))
+    query = Query(SshTarget("a.test"), {FILE: None}, frozenset(["hdfs"]))
     facts = observing.facts_from(query, Result(0, data, b""))
     storable(facts)
     assert facts.files.keys() <= {FILE}

@@ -5,17 +5,17 @@ from unittest.mock import patch
 
 import pytest
 
+from provision.files.settings_merge import DEFAULT_ACL, FORMER_NAMES
 from provision.formats import settings
 from provision.inventory.loading import load
 from provision.inventory.playbooks import Library
 from provision.model.errors import HostError
-from provision.reconcile.planning.settings import DEFAULT_ACL, FORMER_NAMES
+from tests.engine.simulation import CONF, H1, REALM, Cluster
+from tests.engine.test_settings import roll_back
 from tests.inventory.support import ROOT
 from tests.lab import Lab, jdk
 from tests.lab.hadoop import distribution
 from tests.lab.machine import run
-from tests.reconcile.simulation import CONF, H1, REALM, Cluster
-from tests.reconcile.test_settings import roll_back
 
 CORE, HDFS, POLICY = (f"{CONF}/{name}.xml" for name in ("core-site", "hdfs-site", "hadoop-policy"))
 EXECUTOR = f"{CONF}/container-executor.cfg"
@@ -62,7 +62,7 @@ def fail_to_install(cluster):
     def full(orders):
         return [(order.access.name, HostError("no space left")) for order in orders]
 
-    with patch.object(cluster.site, "install", full):
+    with patch.object(cluster.target, "install", full):
         assert H1 in cluster.apply().failures
 
 

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from provision.hosts.folder import FolderSite
+from provision.hosts.folder import BuildFolder
 from provision.hosts.processes import WORTH_SPREADING
-from provision.model.access import Access
 from provision.model.errors import UsageError
-from provision.model.observed import Edit, FileFacts, Order, Query
+from provision.model.observed import ChangeSet, Edit, FileFacts, Query
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from tests.lab import wait_until
 
@@ -19,13 +19,13 @@ WRITE = Edit("write", PATH, None, "hdfs", "hadoop", 0o400, Secret(b"key"))
 
 
 def install(out, *edits, host="a.example.com"):
-    with closing(FolderSite(out)) as site:
-        [(_, error)] = site.install([Order(Access(host), edits)])
+    with closing(BuildFolder(out)) as site:
+        [(_, error)] = site.install([ChangeSet(SshTarget(host), edits)])
     return error and str(error)
 
 
 def observe(out, known=None):
-    [(_, facts)] = FolderSite(out).observe([Query(Access("a.example.com"), {PATH: known})])
+    [(_, facts)] = BuildFolder(out).observe([Query(SshTarget("a.example.com"), {PATH: known})])
     return facts.files
 
 
@@ -78,7 +78,7 @@ def test_a_later_build_sees_and_edits_the_earlier_one(tmp_path):
 def test_hosts_that_left_are_dropped(tmp_path):
     for host in ("a.example.com", "b.example.com"):
         install(tmp_path, WRITE, host=host)
-    with closing(FolderSite(tmp_path)) as site:
+    with closing(BuildFolder(tmp_path)) as site:
         site.keep_only(["b.example.com"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["b.example.com", "manifest.json"]
     assert list(manifest(tmp_path)) == ["b.example.com"]
@@ -88,9 +88,9 @@ def test_hosts_that_left_are_dropped(tmp_path):
 def test_someone_elses_folder_is_refused(tmp_path, name):
     (tmp_path / name).write_text('{"format": "other", "hosts": {}}')
     with pytest.raises(UsageError, match="not an earlier build"):
-        FolderSite(tmp_path)
+        BuildFolder(tmp_path)
     with pytest.raises(UsageError, match="Not a directory"):
-        FolderSite(tmp_path / name)
+        BuildFolder(tmp_path / name)
 
 
 def test_nothing_is_written_outside(tmp_path):
@@ -101,12 +101,12 @@ def test_nothing_is_written_outside(tmp_path):
 
 
 def test_a_large_build_is_as_private_and_one_hosts_failure_is_its_own(tmp_path):
-    out, hosts = tmp_path / "out", [Access(f"h{n:03}.example.com") for n in range(WORTH_SPREADING)]
+    out, hosts = tmp_path / "out", [SshTarget(f"h{n:03}.example.com") for n in range(WORTH_SPREADING)]
     install(out, replace(WRITE, content=Secret(b"other")), host=hosts[7].name)
     umask = os.umask(0)
     try:
-        with closing(FolderSite(out)) as site:
-            errors = dict(site.install(Order(host, (WRITE,)) for host in hosts))
+        with closing(BuildFolder(out)) as site:
+            errors = dict(site.install(ChangeSet(host, (WRITE,)) for host in hosts))
     finally:
         os.umask(umask)
     assert [name for name, error in errors.items() if error] == [hosts[7].name]
@@ -114,7 +114,7 @@ def test_a_large_build_is_as_private_and_one_hosts_failure_is_its_own(tmp_path):
     text = (out / "manifest.json").read_text()
     assert text == json.dumps(json.loads(text), indent=1)
     assert [entry["source"] for (entry,) in manifest(out).values()] == [host.name + PATH for host in hosts]
-    with closing(FolderSite(out)) as site:
+    with closing(BuildFolder(out)) as site:
         seen = {
             name: facts.files[PATH] for name, facts in site.observe([Query(h, {PATH: DIGEST}) for h in hosts])
         }
@@ -125,19 +125,19 @@ def test_a_large_build_is_as_private_and_one_hosts_failure_is_its_own(tmp_path):
 def test_a_file_deleted_just_before_a_crash_leaves_the_manifest(tmp_path):
     install(tmp_path, WRITE)
     (tmp_path / f"a.example.com{PATH}").unlink()
-    with closing(FolderSite(tmp_path)) as site:
-        list(site.observe([Query(Access("a.example.com"), {PATH: DIGEST})]))
+    with closing(BuildFolder(tmp_path)) as site:
+        list(site.observe([Query(SshTarget("a.example.com"), {PATH: DIGEST})]))
         list(site.install([]))
     assert manifest(tmp_path) == {"a.example.com": []}
 
 
 def test_an_interrupted_large_build_lists_every_file_that_it_wrote(tmp_path):
     def orders():
-        yield from (Order(Access(f"h{n}"), (WRITE,)) for n in range(WORTH_SPREADING))
+        yield from (ChangeSet(SshTarget(f"h{n}"), (WRITE,)) for n in range(WORTH_SPREADING))
         wait_until((tmp_path / "h0").exists, "writing to start before the last order is given")
         raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt), closing(FolderSite(tmp_path)) as site:
+    with pytest.raises(KeyboardInterrupt), closing(BuildFolder(tmp_path)) as site:
         list(site.install(orders()))
     listed = {entry["source"] for entries in manifest(tmp_path).values() for entry in entries}
     assert listed == {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.keytab")}

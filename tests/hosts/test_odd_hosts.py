@@ -4,9 +4,9 @@ import hashlib
 
 import pytest
 
-from provision.hosts.remote import SshSite
-from provision.model.access import Access
-from provision.model.observed import Edit, FileFacts, Order, Query
+from provision.hosts.remote import RemoteHosts
+from provision.model.observed import ChangeSet, Edit, FileFacts, Query
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret
 from provision.transport.pool import Pool
 from tests.lab import Lab
@@ -42,9 +42,9 @@ def lab():
 
 
 def install(access, path=KEYTAB, owner="hdfs", group="hadoop"):
-    site = SshSite(Pool())
+    site = RemoteHosts(Pool())
     [(_, error)] = site.install(
-        [Order(access, (Edit("write", path, None, owner, group, 0o400, Secret(b"k")),))]
+        [ChangeSet(access, (Edit("write", path, None, owner, group, 0o400, Secret(b"k")),))]
     )
     [(_, facts)] = site.observe([Query(access, {path: None})])
     site.close()
@@ -58,7 +58,7 @@ def test_the_result_is_the_same(lab, oddity, user, openssh):
     host = lab.hosts[list(ODDITIES).index(oddity)]
     host.run("rm -rf /etc/hadoop")
     error, facts = install(
-        Access(host.name, user=user, config_file=f"{lab.dir}/openssh" if openssh else None)
+        SshTarget(host.name, user=user, config_file=f"{lab.dir}/openssh" if openssh else None)
     )
     assert error is None
     assert facts.files == {
@@ -70,7 +70,7 @@ def test_the_result_is_the_same(lab, oddity, user, openssh):
 
 def test_without_root_only_the_users_own_files_work_and_unreadable_is_not_absent(lab):
     host = lab.hosts[-1]
-    access = Access(host.name, user="alice", sudo=False)
+    access = SshTarget(host.name, user="alice", sudo=False)
     assert install(access, "/home/alice/a/own", "alice", "alice")[0] is None
     assert "Operation not permitted (to hdfs:hadoop, in /home/alice/a). No file" in str(
         install(access, "/home/alice/a/other")[0]
@@ -83,6 +83,6 @@ def test_a_read_only_folder_and_an_account_with_no_shell_are_explained(lab):
     host = lab.hosts[-1]
     host.run("mkdir /etc/fixed && mount -t tmpfs -o ro x /etc/fixed && usermod -s /usr/sbin/nologin bob")
     assert "Read-only file system (in /etc/fixed). No file" in str(
-        install(Access(host.name), "/etc/fixed/a")[0]
+        install(SshTarget(host.name), "/etc/fixed/a")[0]
     )
-    assert "This account is currently not available" in str(install(Access(host.name, user="bob"))[0])
+    assert "This account is currently not available" in str(install(SshTarget(host.name, user="bob"))[0])

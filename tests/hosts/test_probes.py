@@ -4,8 +4,8 @@ import ssl
 
 import pytest
 
-from provision.hosts.remote import SshSite
-from provision.model.access import Access
+from provision.hosts.remote import RemoteHosts
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret
 from provision.transport.pool import Pool
 from tests.lab import REALM, Lab
@@ -24,7 +24,7 @@ def lab():
 @pytest.fixture
 def site(lab):
     with Pool() as pool:
-        yield SshSite(pool)
+        yield RemoteHosts(pool)
 
 
 def only(answers):
@@ -33,7 +33,7 @@ def only(answers):
 
 
 def test_run(lab, site):
-    hosts = [Access(lab.names[0], user="deploy")]
+    hosts = [SshTarget(lab.names[0], user="deploy")]
     assert only(site.run(hosts, "id -un >/tmp/who; echo 'it''s done'", 30)) is None
     assert lab.hosts[0].read("/tmp/who") == b"root\n"
     assert "status 3: no such unit" in str(only(site.run(hosts, "echo no such unit; exit 3", 30)))
@@ -58,14 +58,14 @@ def test_served_leaves_out_closed_and_plain_ports(lab, site, number):
     ]
     server = lab.machine.spawn(serve, lab.dir / "tls.log")
     server.wait_for_port(host.address, 9871)
-    served = only(site.served([(Access(host.name), [22, 9871, 9872])]))
+    served = only(site.served([(SshTarget(host.name), [22, 9871, 9872])]))
     server.stop()
     assert served == {9871: ssl.PEM_cert_to_DER_cert(certificate.read_text())}
 
 
 def test_kerberos_setup_follows_includes(lab, site):
     def look():
-        return [only(site.kerberos_setup([Access(name)], REALM, True)) for name in lab.names]
+        return [only(site.kerberos_setup([SshTarget(name)], REALM, True)) for name in lab.names]
 
     first, second, bare = look()
     assert first == second
@@ -90,7 +90,9 @@ def test_a_running_old_jvm_forbids_sha2_and_is_never_started(lab, site):
     )
     jvm = host.spawn(["/opt/jdk8/jre/bin/java", "600"], lab.dir / "jvm.log", user="alice")
     jvm.wait_until(lambda: host.run("pgrep -x java", check=False).stdout, "the JVM")
-    with_java, without = (only(site.kerberos_setup([Access(host.name)], REALM, on)) for on in (True, False))
+    with_java, without = (
+        only(site.kerberos_setup([SshTarget(host.name)], REALM, on)) for on in (True, False)
+    )
     jvm.stop()
     assert with_java.forbidden == dict.fromkeys([19, 20], "Java 8 at /opt/jdk8/jre/bin/java")
     assert without.forbidden == {}
@@ -100,8 +102,8 @@ def test_try_login_leaves_nothing_behind(lab, site):
     host, principal = lab.hosts[0], f"probe@{REALM}"
     host.run("mount -t tmpfs x /dev/shm")
     keytab = Secret(lab.keytab("probe").read_bytes())
-    assert only(site.try_login([Access(host.name)], principal, keytab)) is None
-    assert "not installed" in str(only(site.try_login([Access(lab.names[2])], principal, keytab)))
+    assert only(site.try_login([SshTarget(host.name)], principal, keytab)) is None
+    assert "not installed" in str(only(site.try_login([SshTarget(lab.names[2])], principal, keytab)))
     lab.kadmin("cpw -randkey probe")
-    assert "kinit: Password incorrect" in str(only(site.try_login([Access(host.name)], principal, keytab)))
+    assert "kinit: Password incorrect" in str(only(site.try_login([SshTarget(host.name)], principal, keytab)))
     assert host.run("find /dev/shm /tmp -name 'provision*' -o -name 'krb5cc*'").stdout == ""

@@ -6,11 +6,11 @@ import random
 import pytest
 
 from provision.hosts import installing
-from provision.hosts.remote import SshSite
+from provision.hosts.remote import RemoteHosts
 from provision.hosts.script import MAX_FILE_SIZE
-from provision.model.access import Access
 from provision.model.errors import HostError
-from provision.model.observed import Edit, FileFacts, Order, Query
+from provision.model.observed import ChangeSet, Edit, FileFacts, Query
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret
 from provision.transport.pool import Pool
 from tests.lab import Lab, wait_until
@@ -38,7 +38,7 @@ def lab():
 def connected(request, lab):
     host = lab.hosts[list(SHELLS).index(request.param)]
     with Pool() as pool:
-        shell = pool.run(Access(host.name), b"readlink /proc/$$/exe").stdout.decode().strip()
+        shell = pool.run(SshTarget(host.name), b"readlink /proc/$$/exe").stdout.decode().strip()
         assert shell.endswith(request.param)
         yield Node(host, pool)
 
@@ -59,7 +59,7 @@ def write(path, content, old=None, owner="hdfs", group="hadoop", mode=0o400):
 
 class Node:
     def __init__(self, host, pool):
-        self.host, self.pool, self.site, self.access = host, pool, SshSite(pool), Access(host.name)
+        self.host, self.pool, self.site, self.access = host, pool, RemoteHosts(pool), SshTarget(host.name)
 
     def observe(self, *paths, known=None, **accounts):
         [(name, facts)] = self.site.observe([Query(self.access, dict.fromkeys(paths, known), **accounts)])
@@ -67,7 +67,7 @@ class Node:
         return facts
 
     def attempt(self, *edits):
-        [(_, error)] = self.site.install([Order(self.access, edits)])
+        [(_, error)] = self.site.install([ChangeSet(self.access, edits)])
         return error and str(error)
 
     def install(self, *edits):
@@ -273,7 +273,7 @@ def test_a_connection_lost_while_the_script_runs_leaves_all_or_nothing(lab, prog
         sshd = host.path(f"/proc/{int(pool.run(node.access, b'echo $PPID').stdout)}")
         host.write(f"/usr/local/bin/{program}", f"#!/bin/sh\n{pause}\n", mode=0o755)
         edits = (write(KEYTAB, b"new", b"old"), write(other, b"new", b"old"))
-        outcomes = node.site.install([Order(node.access, edits)])
+        outcomes = node.site.install([ChangeSet(node.access, edits)])
         wait_until(host.path("/tmp/paused").exists, "the script to pause")
     try:
         assert isinstance(next(outcomes)[1], HostError)

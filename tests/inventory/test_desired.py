@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from provision.model.access import Access
 from provision.model.desired import Hook
 from provision.model.files import KeytabFile
+from provision.model.ssh_target import SshTarget
 from tests.inventory.support import CONF, desired, file_named, files, refusal, values
 
 
@@ -94,7 +94,7 @@ hosts:
     files: {hdfs.keytab: {name: h.kt}}
     accounts: {groups: {hadoop: hd}}
 """).hosts
-    assert hosts["a.x"].access == Access("a.x", user="deploy", port=22, identity_file="/site/keys/id")
+    assert hosts["a.x"].access == SshTarget("a.x", user="deploy", port=22, identity_file="/site/keys/id")
     assert (hosts["c.x"].access.port, hosts["c.x"].access.jump, hosts["c.x"].access.sudo) == (
         1,
         "bastion.x",
@@ -174,7 +174,7 @@ def test_kdc_settings():
         "ssh: {user: deploy}\nhosts: [{name: kdc.x, address: 10.0.0.1}]\n"
         "kdc: {backend: kadmin.local, host: KDC.x, ssh: {port: 2}, max_key_age: 90d, enctypes: [aes128-cts]}"
     ).kdc
-    assert kdc.admin == Access("kdc.x", address="10.0.0.1", user="deploy", port=2)
+    assert kdc.admin == SshTarget("kdc.x", address="10.0.0.1", user="deploy", port=2)
     assert (kdc.max_key_age, kdc.enctypes) == (90 * 86400, (17,))
     options = desired("kdc: {backend: kadmin, principal: ops/admin, keytab: ops.keytab}").kdc.options
     assert options == {"principal": "ops/admin", "keytab": "/site/ops.keytab"}

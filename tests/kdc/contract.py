@@ -136,7 +136,7 @@ class SetsPasswords(Administers):
             rig.kdc.set_password(krbtgt_of(REALM), Secret(b"Another-passw0rd"), [AES256])
 
 
-class Bridges(SetsPasswords):
+class EnctypeProbe(SetsPasswords):
     """MIT realms, where a rotation can cross by another enctype."""
 
     def test_both_hops_work_with_keys_staged_beforehand(self, rig):

@@ -12,9 +12,9 @@ from keystore.string2key import default_salt
 from provision.kdc import common
 from provision.kdc.backends import open_kdc
 from provision.kdc.embedded import serving
-from provision.model.access import Access
 from provision.model.desired import KdcSettings
 from provision.model.kerberos import Attributes, Key, Rekey
+from provision.model.ssh_target import SshTarget
 from provision.state.folder import Folder
 from provision.transport.pool import Pool
 from tests.kdc.ipa_stand_in import stand_in
@@ -99,7 +99,7 @@ def kadmin_local():
 def kadmin_local_over_ssh():
     """As an ordinary account with sudo, in a realm with pre-authentication and a password policy."""
     with Lab(1, preauth=True) as lab:
-        admin = Access(lab.names[0], user="deploy")
+        admin = SshTarget(lab.names[0], user="deploy")
         with rig_for(lab, backend="kadmin.local", admin=admin) as rig:
             yield rig
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from provision.kdc.asking import salt_of
+from provision.kdc.as_probe import salt_of
 from provision.kdc.backends import open_kdc
 from provision.kdc.common import keys_from
 from provision.kdc.directory.accounts import sam_account_name

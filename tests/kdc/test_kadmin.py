@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from provision.kdc.asking import salt_of
+from provision.kdc.as_probe import salt_of
 from provision.kdc.backends import open_kdc
 from provision.kdc.common import keys_from
-from provision.model.access import Access
 from provision.model.errors import KdcError
 from provision.model.kerberos import Issuing
+from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from tests.kdc.rigs import AES128, AES256, SERVER, rig_for
 from tests.lab import OTHER_REALM, REALM, Lab, wait_until
@@ -50,7 +50,7 @@ def test_a_kdc_out_of_our_reach_is_asked_from_its_host(rig):
     host.write("/etc/hosts", host.read("/etc/hosts") + b"127.0.0.1 inner.lab.test\n")
     with pytest.raises(KdcError, match="Cannot reach"):
         rig.kdc.issuing("inner.lab.test", names)
-    relayed = variant(rig, admin=Access(host.name)).issuing("inner.lab.test", names)
+    relayed = variant(rig, admin=SshTarget(host.name)).issuing("inner.lab.test", names)
     assert relayed == dict.fromkeys(names[::2], Issuing(AES256, 1))
 
 
@@ -125,8 +125,8 @@ def test_a_password_that_would_spill_into_the_next_request_is_refused(rig, passw
     ("settings", "complaint"),
     [
         ({"options": {"kdc_conf": "/nowhere"}}, "Cannot start kadmin.local on this machine: .*kadmin.local"),
-        ({"admin": Access("n0001.lab.test", port=1)}, "Cannot use the KDC's host, n0001.lab.test"),
-        ({"admin": Access("n0001.lab.test", user="alice", sudo=False)}, "has to run as root"),
+        ({"admin": SshTarget("n0001.lab.test", port=1)}, "Cannot use the KDC's host, n0001.lab.test"),
+        ({"admin": SshTarget("n0001.lab.test", user="alice", sudo=False)}, "has to run as root"),
         (
             {"backend": "kadmin", "options": {"principal": "ops/admin", "keytab": "/nowhere"}},
             "Check kdc.admin",
@@ -171,7 +171,7 @@ def test_a_kadmin_that_shows_no_prompt_is_understood(rig):
     name, (host,) = rig.name(), rig.lab.hosts
     wrapper = '#!/bin/sh\n/usr/sbin/kadmin.local "$@" 2>&1 | sed "s/kadmin.local:  //g"\n'
     host.write("/usr/local/sbin/kadmin.local", wrapper, mode=0o755)
-    kdc = variant(rig, admin=Access(host.name))
+    kdc = variant(rig, admin=SshTarget(host.name))
     assert [list(kdc.create([name], [AES256]).refused) for _ in range(2)] == [[], [name]]
     assert rig.works(name, kdc.observe([name])[name].keys)
     host.run(["rm", "/usr/local/sbin/kadmin.local"])
@@ -183,7 +183,7 @@ def test_no_exported_keytab_is_left_on_the_kdcs_host(rig):
     # The real program, with a note of the folder that it ran in.
     wrapper = '#!/bin/sh\nstat -c "%a %n" "$PWD" >/tmp/folder\nexec /usr/sbin/kadmin.local "$@"\n'
     host.write("/usr/local/sbin/kadmin.local", wrapper, mode=0o755)
-    assert variant(rig, admin=Access(host.name)).observe([name])[name].keys[0].secret
+    assert variant(rig, admin=SshTarget(host.name)).observe([name])[name].keys[0].secret
     mode, folder = host.read("/tmp/folder").decode().split()
     assert (mode, Path(folder).parent) == ("700", Path("/dev/shm"))
     assert not host.path(folder).exists()

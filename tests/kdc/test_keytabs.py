@@ -8,9 +8,9 @@ from keystore import keytab
 from provision.kdc.backends import open_kdc
 from provision.kdc.common import random_keys
 from provision.model.errors import KdcError, UsageError
-from provision.model.ledger import PrincipalRecord
 from provision.model.value import replace
 from provision.state.records import Records
+from provision.state.schema import PrincipalRecord
 from tests.kdc import rigs
 from tests.kdc.contract import Observes
 from tests.kdc.rigs import AES128, AES256, SERVER

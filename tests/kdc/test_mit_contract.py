@@ -1,23 +1,23 @@
 from tests.kdc import rigs
-from tests.kdc.contract import Bridges
+from tests.kdc.contract import EnctypeProbe
 
 
-class TestFile(Bridges):
+class TestFile(EnctypeProbe):
     start = rigs.served_file
 
 
-class TestKadminLocal(Bridges):
+class TestKadminLocal(EnctypeProbe):
     start = rigs.kadmin_local
 
 
-class TestKadminLocalOverSsh(Bridges):
+class TestKadminLocalOverSsh(EnctypeProbe):
     start = rigs.kadmin_local_over_ssh
 
 
-class TestKadminWithKeytab(Bridges):
+class TestKadminWithKeytab(EnctypeProbe):
     start = rigs.kadmin_with_keytab
 
 
-class TestKadminWithTicketAndNoExtract(Bridges):
+class TestKadminWithTicketAndNoExtract(EnctypeProbe):
     start = rigs.kadmin_with_ticket_and_no_extract
     exports = False

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from keystore import keytab
 from provision.cli.main import app
-from provision.reconcile.report import Clock
+from provision.engine.outcome import Clock
 from tests.lab import REALM, Lab, wait_until
 from tests.lab.machine import is_listening, run
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from provision.model.access import Access
 from provision.model.errors import HostError
+from provision.model.ssh_target import SshTarget
 from provision.transport.pool import Pool
 from tests.lab import Lab
 from tests.lab.machine import run
@@ -45,7 +45,7 @@ class Estate:
 
     def outcome(self, name=None, ask=None, **access):
         """Which client logged in, or the error."""
-        access = Access(name or self.host.name, **access)
+        access = SshTarget(name or self.host.name, **access)
         with Pool(ask) as pool:
             try:
                 assert pool.run(access, b"id -u").stdout == b"0\n"

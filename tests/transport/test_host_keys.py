@@ -1,7 +1,7 @@
 import pytest
 
-from provision.model.access import Access
 from provision.model.errors import HostError
+from provision.model.ssh_target import SshTarget
 from provision.transport.pool import Pool
 from tests.lab.machine import run
 
@@ -111,7 +111,7 @@ def test_a_new_key_is_accepted_only_by_its_fingerprint(estate, hashed):
     if hashed:
         run(["ssh-keygen", "-H"])
     before = (estate.ssh / "known_hosts").read_text()
-    access = Access(estate.host.name)
+    access = SshTarget(estate.host.name)
     with Pool() as pool:
         with pytest.raises(HostError, match="has changed"):
             pool.run(access, b"true")

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from provision.model.access import Access
 from provision.model.errors import HostError
+from provision.model.ssh_target import SshTarget
 from provision.transport.pool import Pool
 from tests.lab import wait_until
 from tests.lab.machine import run
@@ -137,7 +137,7 @@ def test_200_hosts_behind_a_bastion_with_the_default_max_startups(estate, client
         f"{CLIENTS[client]}KexAlgorithms curve25519-sha256\n"
         f"Host dn*\n HostName {estate.host.name}\n ProxyJump {estate.other.name}\n"
     )
-    hosts = [Access(f"dn{number}", timeout=120) for number in range(200)]
+    hosts = [SshTarget(f"dn{number}", timeout=120) for number in range(200)]
     with Pool() as pool:
         outcomes = [outcome for _, outcome in pool.each(lambda host: pool.run(host, b"true").status, hosts)]
     assert outcomes == [0] * 200
@@ -151,9 +151,9 @@ def test_a_silent_host_times_out_alone_and_a_dead_one_says_so(estate, client):
     estate.other.stop()
     with socket.create_server((estate.host.address, 2222)), Pool() as pool:
         hosts = [
-            Access(estate.host.name, port=2222, timeout=1),
-            Access(estate.host.name),
-            Access(estate.other.name),
+            SshTarget(estate.host.name, port=2222, timeout=1),
+            SshTarget(estate.host.name),
+            SshTarget(estate.other.name),
         ]
         outcomes = dict(pool.each(lambda host: pool.run(host, b"true").status, hosts))
     assert "timed out: no answer for 1 s" in str(outcomes[hosts[0]])
@@ -166,7 +166,7 @@ def test_a_silent_host_times_out_alone_and_a_dead_one_says_so(estate, client):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_one_login_serves_every_script_until_it_dies(estate, client):
     estate.configure(CLIENTS[client])
-    access = Access(estate.host.name, user="deploy")
+    access = SshTarget(estate.host.name, user="deploy")
     with Pool() as pool:
         shells = {pool.run(access, b"echo $$").stdout for _ in range(3)}
         assert len(shells) == 1
@@ -178,7 +178,7 @@ def test_one_login_serves_every_script_until_it_dies(estate, client):
 
 
 MANY_HOSTS = """
-from provision.model.access import Access
+from provision.model.ssh_target import Access
 from provision.transport.pool import Pool
 hosts = [Access(f"dn{number}") for number in range(70)]
 with Pool() as pool:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from provision.model.access import Access
 from provision.model.errors import HostError
+from provision.model.ssh_target import SshTarget
 from provision.transport import settings
 
 NAMES = [f"{role}{number}.example.com" for role in ("dn", "nn") for number in range(1, 9)]
@@ -29,14 +29,14 @@ def test_each_host_gets_what_ssh_says(tmp_path, monkeypatch, case):
     monkeypatch.setattr(settings, "_ask_ssh", lambda argv: calls.append(argv) or ask_ssh(argv))
     resolver = settings.Resolver()
     for name in NAMES:
-        access = Access(name, config_file=str(tmp_path / "config"))
+        access = SshTarget(name, config_file=str(tmp_path / "config"))
         assert resolver.resolve(access).options == ask_ssh(settings.arguments(access))
     assert len(calls) <= most_calls
 
 
 def test_addresses_share_one_answer_too(monkeypatch):
     resolver = settings.Resolver()
-    hosts = [Access(name, f"10.0.0.{n}", config_file="/dev/null") for n, name in enumerate(NAMES)]
+    hosts = [SshTarget(name, f"10.0.0.{n}", config_file="/dev/null") for n, name in enumerate(NAMES)]
     for access in hosts[:2]:
         resolver.resolve(access)
     monkeypatch.delattr(settings, "_ask_ssh")
@@ -47,7 +47,7 @@ def test_two_hosts_at_one_address_do_not_lend_it_to_a_third():
     resolver = settings.Resolver()
     addresses = ["10.0.0.1", "10.0.0.1", "10.0.0.2"]
     hosts = [
-        Access(name, address, config_file="/dev/null")
+        SshTarget(name, address, config_file="/dev/null")
         for name, address in zip(NAMES, addresses, strict=False)
     ]
     assert [resolver.resolve(access).hostname for access in hosts] == addresses
@@ -56,10 +56,10 @@ def test_two_hosts_at_one_address_do_not_lend_it_to_a_third():
 @pytest.mark.parametrize("name", ["-oProxyCommand=x", "a b", "a;b", "$(x)", ""])
 def test_a_name_is_never_an_option_or_a_command(name):
     with pytest.raises(HostError, match="not a host name"):
-        settings.Resolver().resolve(Access(name))
+        settings.Resolver().resolve(SshTarget(name))
 
 
 def test_a_bad_config_is_reported_in_sshs_words(tmp_path):
     (tmp_path / "config").write_text("Prot 22\n")
     with pytest.raises(HostError, match="line 1: Bad configuration option: prot"):
-        settings.Resolver().resolve(Access("a.example.com", config_file=str(tmp_path / "config")))
+        settings.Resolver().resolve(SshTarget("a.example.com", config_file=str(tmp_path / "config")))

@@ -1,6 +1,6 @@
 import pytest
 
-from provision.model.access import Access
+from provision.model.ssh_target import SshTarget
 from provision.transport.pool import Pool
 from provision.transport.session import Session
 
@@ -23,7 +23,7 @@ def sudoers(lab):
 
 def run_everywhere(lab, answer):
     prompts = []
-    hosts = [Access(name, user="alice") for name in lab.names]
+    hosts = [SshTarget(name, user="alice") for name in lab.names]
     with Pool(lambda: prompts.append(1) or answer) as pool:
         outcomes = [outcome for _, outcome in pool.each(lambda host: pool.run(host, b"id -u").stdout, hosts)]
     assert len(prompts) == 1
@@ -49,7 +49,9 @@ def test_a_wrong_password_is_not_tried_often_enough_to_lock_the_account(estate, 
 def test_no_password_is_asked_for_where_none_is_needed(estate):
     assert estate.outcome(user="deploy", ask=pytest.fail) == "paramiko"
     with Pool() as pool:
-        assert pool.run(Access(estate.host.name, user="deploy", sudo=False), b"id -un").stdout == b"deploy\n"
+        assert (
+            pool.run(SshTarget(estate.host.name, user="deploy", sudo=False), b"id -un").stdout == b"deploy\n"
+        )
 
 
 def test_each_refusal_has_its_remedy(estate):

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from provision.cli.project import Project
+from provision.commands.project import Project
 from provision.desired.hadoop import section_of
-from provision.hosts.remote import SshSite
+from provision.hosts.remote import RemoteHosts
 from provision.model.value import Secret, replace
 from provision.transport.pool import Pool
 from provision.verify import report, run, survey
@@ -44,7 +44,7 @@ def test_few_visits_and_a_hosts_rubbish_stays_its_own(lab, monkeypatch):
         with closing(Pool()) as pool:
             return run.verify(project.desired, section_of(project.inventory.document), pool, request)
 
-    def recording_site(site, queries, observe=SshSite.observe):
+    def recording_site(site, queries, observe=RemoteHosts.observe):
         facts.update(observe(site, queries))
         return iter(facts.items())
 
@@ -54,7 +54,7 @@ def test_few_visits_and_a_hosts_rubbish_stays_its_own(lab, monkeypatch):
         answers.update({(access.name, command): each for command, each in zip(commands, said, strict=True)})
         return said
 
-    monkeypatch.setattr(SshSite, "observe", recording_site)
+    monkeypatch.setattr(RemoteHosts, "observe", recording_site)
     monkeypatch.setattr(survey, "probe", recording_probe)
     healthy = verify()
     assert report.passed(healthy)
@@ -79,7 +79,7 @@ def test_few_visits_and_a_hosts_rubbish_stays_its_own(lab, monkeypatch):
             return [told.get((access.name, command), Answer(0, "", 0)) for command in commands]
 
         shown = {**facts, liar: replace(facts[liar], files=files)}
-        monkeypatch.setattr(SshSite, "observe", lambda *_: iter(shown.items()))
+        monkeypatch.setattr(RemoteHosts, "observe", lambda *_: iter(shown.items()))
         monkeypatch.setattr(survey, "probe", replay)
         findings = verify()
         msgspec.json.encode(findings)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from keystore.string2key import default_salt
 from provision.kdc import common
-from provision.kdc.asking import salt_of
+from provision.kdc.as_probe import salt_of
 from provision.kdc.contract import Outcome
 from provision.kdc.directory import accounts
 from provision.kdc.directory.accounts import Account, short_name

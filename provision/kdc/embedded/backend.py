@@ -98,7 +98,7 @@ class FileKdc:
         return keys[0].kvno
 
     def issuing(self, server: str, principals: Collection[str]) -> dict[str, Issuing]:
-        from provision.kdc.asking import issuing
+        from provision.kdc.as_probe import issuing
 
         return issuing(server, principals)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from keystore import keytab
 from provision.kdc import common
-from provision.kdc.asking import KERBEROS_PORT, address_of
+from provision.kdc.as_probe import KERBEROS_PORT, address_of
 from provision.kdc.embedded import live
 from provision.kdc.embedded.backend import FileKdc
 from provision.kdc.embedded.realm_folder import RealmFolder, mit_program

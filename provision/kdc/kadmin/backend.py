@@ -10,7 +10,7 @@ from keystore.enctypes import AES, name_of
 from provision.kdc import common
 from provision.kdc.contract import Outcome
 from provision.kdc.kadmin import replies
-from provision.kdc.kadmin.session import Request, Session
+from provision.kdc.kadmin.session import Kadmin, Request
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
 from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Rekey
@@ -33,7 +33,7 @@ class KadminKdc:
 
     def __init__(self, settings: KdcSettings, pool: "Pool") -> None:
         self._settings = settings
-        self._session = Session(settings, pool)
+        self._session = Kadmin(settings, pool)
         self._is_remote = settings.backend == "kadmin"
         self._krbtgt = common.krbtgt_of(settings.realm)
 
@@ -145,7 +145,7 @@ class KadminKdc:
         return self._own_krbtgt().keys[0].kvno
 
     def issuing(self, server: str, principals: Collection[str]) -> dict[str, Issuing]:
-        from provision.kdc.asking import issuing
+        from provision.kdc.as_probe import issuing
 
         return issuing(server, principals, relay=self._session.shell if self._settings.admin else None)
 

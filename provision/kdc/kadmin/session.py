@@ -41,7 +41,7 @@ cd "$folder" || exit"""
 PRINT_KEYTABS = "{ printf '\\005\\002'; tail -q -c +3 ./*.keytab 2>/dev/null; } | base64"
 
 
-class Session:
+class Kadmin:
     def __init__(self, settings: KdcSettings, pool: "Pool") -> None:
         self._settings = settings
         self._pool = pool

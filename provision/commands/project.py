@@ -1,0 +1,102 @@
+"""From an inventory's path to the things that commands work with."""
+
+import getpass
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from provision.desired.cluster import desire
+from provision.desired.layers import access_to_state
+from provision.inventory.loading import load
+from provision.inventory.names import select
+from provision.model.errors import ProvisionError
+from provision.model.tty import interactive
+
+if TYPE_CHECKING:
+    from provision.kdc.contract import Kdc
+    from provision.state.backend import StateBackend
+    from provision.state.store import State
+    from provision.transport.pool import Pool
+
+
+class Project:
+    def __init__(self, path: Path, edited: str | None = None, *, original: str | None = None) -> None:
+        """With `edited`, the inventory as it will be once `save` has replaced the `original` text."""
+        self.path = path
+        self.inventory = load(path, edited)
+        self.desired = desire(self.inventory)
+        self._edited = edited
+        self._original = original
+
+    @property
+    def text(self) -> str:
+        return self.path.read_bytes().decode()
+
+    def edit(self, change: Callable[[str], str]) -> "Project":
+        text = self.text
+        return Project(self.path, change(text), original=text)
+
+    def save(self) -> None:
+        from provision.state.durable import write_whole
+
+        if self._edited is None:
+            return
+        if self.text != self._original:
+            raise ProvisionError(f"{self.path} changed while this command was starting. Run it again.")
+        target = self.path.resolve()
+        write_whole(target, self._edited.encode(), stat.S_IMODE(target.stat().st_mode))
+
+    def own_files(self) -> dict[str, bytes]:
+        """The inventory, and the playbooks and certificates beside it that it refers to."""
+        document, folder = self.inventory.document, self.inventory.path.parent
+        paths = [Path(self.inventory.resolve(root)) for root in getattr(document.tls, "roots", ())]
+        if document.playbooks:
+            paths += sorted(Path(self.inventory.resolve(document.playbooks)).glob("*.y*ml"))
+        inside = [self.inventory.path, *(path for path in paths if path.is_relative_to(folder))]
+        return {str(path.relative_to(folder)): path.read_bytes() for path in inside}
+
+    def select(self, patterns: list[str] | None) -> list[str] | None:
+        return select(patterns, self.desired.hosts, self.desired.groups) if patterns else None
+
+    @property
+    def is_shared(self) -> bool:
+        return self.inventory.state.startswith("ssh://")
+
+    @contextmanager
+    def place(self) -> Iterator["StateBackend"]:
+        if not self.is_shared:
+            from provision.state.folder import Folder
+
+            yield Folder(Path(self.inventory.state))
+            return
+        from provision.hosts.shared_state import SharedState
+
+        with self.pool() as pool:
+            folder = urlsplit(self.inventory.state).path
+            yield SharedState(self.inventory.state, access_to_state(self.inventory), folder, pool)
+
+    @contextmanager
+    def state(self, *, write: bool) -> Iterator["State"]:
+        with self.place() as place, place.write() if write else place.read() as state:
+            if self.is_shared and write:
+                from provision.state.revisions import newest_inventory
+
+                with newest_inventory(state, self.inventory.path):
+                    yield state
+            else:
+                yield state
+
+    def pool(self) -> "closing[Pool]":
+        from provision.transport.pool import Pool
+
+        return closing(Pool((lambda: getpass.getpass("Password for sudo: ")) if interactive() else None))
+
+    @contextmanager
+    def kdc(self, *, write: bool) -> Iterator[tuple["State", "Pool", "Kdc"]]:
+        from provision.kdc.backends import open_kdc
+
+        with self.state(write=write) as state, self.pool() as pool:
+            yield state, pool, open_kdc(self.desired.kdc, state, pool)

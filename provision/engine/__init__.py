@@ -1,0 +1,1 @@
+"""The loop: observe, plan one wave, execute it, and again."""

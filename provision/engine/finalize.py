@@ -1,0 +1,70 @@
+"""The end of a run: what it left, for the report and for `status`."""
+
+from collections.abc import Iterator
+
+from provision.engine.outcome import Report
+from provision.engine.reasons import Reason, WaitReason
+from provision.engine.run import Run
+from provision.engine.steps import CLUSTER, Plan, Step, Wait
+from provision.kdc import retiring
+from provision.model.errors import KdcError
+from provision.report import phrases
+
+
+def close(run: Run, last: Plan) -> Report:
+    run.report.waits.extend([*last.waits, *_left_over(last)])
+    _drop_old_realm_keys(run)
+    _remember_unfinished(run)
+    _hand_over_notices(run)
+    return run.report
+
+
+def _drop_old_realm_keys(run: Run) -> None:
+    if run.scope.whole:
+        try:
+            dropped = retiring.drop_due(run.records, run.kdc, run.clock.now())
+        except KdcError as error:
+            run.fail(CLUSTER, str(error))
+        else:
+            run.report.steps.extend(Step(name, Reason.DROP_OLD_KEYS) for name in dropped)
+
+
+def _left_over(plan: Plan) -> Iterator[Wait]:
+    for each in plan.revocations:
+        yield Wait(each.host, WaitReason.REMOVAL_UNAGREED if each.leaves else WaitReason.REVOCATION_UNAGREED)
+    for change in plan.changes:
+        if change.needs_consent:
+            what = f"{change.path} was left alone. To {phrases.of_change(change)}"
+            yield Wait(change.host, WaitReason.FILE_UNAGREED, detail=what)
+        elif not change.ready:
+            yield Wait(change.host, WaitReason.SECRET_MISSING, detail=change.path)
+
+
+def _hand_over_notices(run: Run) -> None:
+    """Restarts are told once. What a removed host can still do is told until its removal is finished."""
+    records, report = run.records, run.report
+    with records.transaction():
+        report.restarts = {host: records.restarts.pop(host) for host in records.restarts if host in run.facts}
+        if run.scope.whole:
+            report.reminders = [
+                each for each in records.revocations.values() if each not in report.revocations
+            ]
+            if not (report.failures or report.waits):
+                records.revocations.clear()
+
+
+def _remember_unfinished(run: Run) -> None:
+    stored, report = run.records.unfinished, run.report
+    current = {wait.subject: phrases.of_wait(wait) for wait in reversed(report.waits)} | report.failures
+    looked_at = {
+        *run.facts,
+        *run.principals,
+        *([CLUSTER] if "tls" in run.scope.parts else []),
+    }
+    done = [name for name in stored if name not in current and (run.scope.whole or name in looked_at)]
+    changed = {name: reason for name, reason in current.items() if stored.get(name) != reason}
+    if done or changed:
+        with run.records.transaction():
+            stored.update(changed)
+            for name in done:
+                del stored[name]

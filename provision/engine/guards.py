@@ -1,0 +1,187 @@
+"""Never a second realm or CA by accident: notices a lost or stale state, and a different KDC."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from keystore.fingerprint import fingerprint
+from provision.engine.snapshot import Snapshot
+from provision.files.host_files import HostFiles, is_as_we_left_it
+from provision.files.keytab import entries_of, key_of
+from provision.files.stores import opened
+from provision.files.wave_cache import WaveCache
+from provision.kerberos.key_matching import is_current, known_keys, shares_a_key
+from provision.model.desired import Desired, Host
+from provision.model.errors import HostError, ProvisionError
+from provision.model.files import (
+    KEY_PASSWORD,
+    KEYSTORE_PASSWORD,
+    TRUSTSTORE_PASSWORD,
+    File,
+    KeystoreFile,
+    KeytabFile,
+    TruststoreFile,
+)
+from provision.model.kerberos import Key
+from provision.model.observed import FileFacts
+from provision.pki import takeover
+from provision.pki.certificates import made_by_provision
+from provision.report.wording import naming
+from provision.state.schema import ClusterRecord
+
+NEW_REALM = "If this KDC is meant to start afresh, and every keytab to be replaced, pass --new-realm."
+LOST_STATE = (
+    "The state is lost or out of date. Bring back the newest with `provision restore FILE`; if there is "
+    "none, `provision apply --recover` takes over what the hosts hold."
+)
+
+
+def check_realm_name(desired: Desired, cluster: ClusterRecord) -> None:
+    if cluster.realm not in ("", desired.kdc.realm):
+        raise ProvisionError(
+            f"This state belongs to the realm {cluster.realm}, and the inventory says {desired.kdc.realm}. "
+            "Nothing was changed. Correct `realm`, or give the new realm a `state` of its own."
+        )
+
+
+def check_same_kdc(snapshot: Snapshot, identity: str) -> None:
+    """By the keys on record. A changed back end must know them all; an unchanged one, at least some."""
+    records = snapshot.state.principals
+    known = {
+        name: known_keys(records[name])
+        for name in snapshot.principals
+        if name in records and records[name].keys and not records[name].released
+    }
+    before = snapshot.state.cluster.kdc_identity
+    if before in ("", identity):
+        return _check_related(snapshot, known, "the state")
+    if strangers := [
+        n for n, keys in known.items() if not (n in snapshot.kdc and is_current(snapshot.kdc[n], keys))
+    ]:
+        raise ProvisionError(
+            f"The back end changed from {before} to {identity}, which does not have the keys in use for "
+            f"{naming(strangers)}. Nothing was changed. Put the `kdc` section back, or load the realm into "
+            f"this KDC first (`provision kdc export`). {NEW_REALM}"
+        )
+    return None
+
+
+def _check_related(snapshot: Snapshot, known: dict[str, tuple[Key, ...]], source: str) -> None:
+    def is_related(name: str, keys: tuple[Key, ...]) -> bool:
+        entry = snapshot.kdc.get(name)
+        rekeyed = entry is not None and entry.keys[0].kvno > max(key.kvno for key in keys)
+        return entry is not None and (rekeyed or shares_a_key(entry, keys))
+
+    if known and not any(is_related(name, keys) for name, keys in known.items()):
+        raise ProvisionError(
+            f"The KDC has none of the keys in {source} ({naming(known)}), so it is not the one that this "
+            f"cluster uses. Nothing was changed. Check the `kdc` section, and where you run this. {NEW_REALM}"
+        )
+
+
+def check_hosts(snapshot: Snapshot) -> dict[str, str]:
+    """By what the hosts hold. Returns those to leave alone; raises if the state itself is in doubt."""
+    cache = WaveCache(snapshot)
+    hosts = [snapshot.desired.hosts[name] for name in snapshot.facts if name in snapshot.desired.hosts]
+    held = {host.name: _unfamiliar_keys(HostFiles(snapshot, cache, host.name), host) for host in hosts}
+    is_first_contact = not snapshot.state.cluster.kdc_identity and not snapshot.scope.new_realm
+    if is_first_contact and snapshot.abilities.creates and not snapshot.abilities.is_ours:
+        _check_related(
+            snapshot, {n: keys for each in held.values() for n, keys in each.items()}, "the hosts' keytabs"
+        )
+    if snapshot.scope.recover:
+        return {}
+    evidence = {}
+    for host in hosts:
+        files = HostFiles(snapshot, cache, host.name)
+        stores = [
+            f"{path} holds a certificate from another provision state"
+            for path, _ in _unknown_trust(files, host)
+        ]
+        found = [*_keys_ahead(snapshot, held[host.name]), *stores]
+        if found:
+            evidence[host.name] = found[0]
+    known = [
+        host.name
+        for host in hosts
+        if snapshot.deployment(host.name).files or not snapshot.state.cluster.realm
+    ]
+    doubtful = [name for name in known if name in evidence]
+    # If most hosts agree with the state, the fault is the odd one's.
+    if doubtful and (2 * len(doubtful) >= len(known) or not snapshot.state.cluster.realm):
+        other_kdc = (
+            " If another KDC made these keys, name it under `kdc`." if snapshot.abilities.is_ours else ""
+        )
+        raise ProvisionError(
+            f"Refusing to replace what works on {naming(doubtful)}: {evidence[doubtful[0]]}. No host "
+            f"was changed. {LOST_STATE}{other_kdc}"
+        )
+    return {
+        name: f"{found}. If that is left over, delete the file. Otherwise: {LOST_STATE}"
+        for name, found in evidence.items()
+    }
+
+
+def _unfamiliar_keys(files: HostFiles, host: Host) -> dict[str, tuple[Key, ...]]:
+    found: dict[str, list[Key]] = {}
+    for file in files.snapshot.managed_files(host):
+        facts = files.facts.get(file.path)
+        if isinstance(file, KeytabFile) and not is_as_we_left_it(
+            facts, files.deployment.files.get(file.path)
+        ):
+            for entry in entries_of(facts) or ():
+                if entry.principal in file.principals:
+                    found.setdefault(entry.principal, []).append(key_of(entry))
+    return {name: tuple(keys) for name, keys in found.items()}
+
+
+def _keys_ahead(snapshot: Snapshot, held: dict[str, tuple[Key, ...]]) -> Iterator[str]:
+    """A real KDC has the last word on keys. A realm that lives in the state is only as good as the state."""
+    if not snapshot.abilities.is_ours or snapshot.scope.new_realm:
+        return
+    for name, keys in held.items():
+        record = snapshot.state.principals.get(name)
+        if record and (record.released or not record.keys):
+            continue
+        known = {key.secret for key in known_keys(record)} if record else set()
+        newest = max(keys, key=lambda key: key.kvno)
+        if newest.secret not in known and (record is None or newest.kvno > record.kvno):
+            yield f"a keytab holds a key for {name} (kvno {newest.kvno}) that this state does not know"
+
+
+def unknown_certificates(snapshot: Snapshot) -> set[bytes]:
+    cache, hosts = WaveCache(snapshot), snapshot.desired.hosts
+    found = (
+        _unknown_trust(HostFiles(snapshot, cache, name), hosts[name])
+        for name in snapshot.facts
+        if name in hosts
+    )
+    return {certificate for each in found for _, chain in each for certificate in chain}
+
+
+def _unknown_trust(files: HostFiles, host: Host) -> Iterator[tuple[str, tuple[bytes, ...]]]:
+    for file in files.snapshot.managed_files(host):
+        facts = files.facts.get(file.path)
+        if facts is None or not isinstance(file, KeystoreFile | TruststoreFile):
+            continue
+        if is_as_we_left_it(facts, files.deployment.files.get(file.path)):
+            continue
+        if files.deployment.approved.get(file.path) == facts.digest:
+            continue
+        for chain in _chains_in(files, host, file, facts):
+            names = [fingerprint(certificate) for certificate in chain]
+            known = any(n in files.cache.trusted or files.snapshot.state.knows_anchor(n) for n in names)
+            if not known and made_by_provision(chain[:1]):
+                yield file.path, chain
+
+
+def _chains_in(files: HostFiles, host: Host, file: File, facts: FileFacts) -> list[tuple[bytes, ...]]:
+    passwords = files.passwords
+    with suppress(HostError):  # The planner reports it.
+        passwords = passwords | takeover.passwords_in_use(files, host)
+    if isinstance(file, KeystoreFile):
+        found = opened(facts, passwords.get(KEYSTORE_PASSWORD), passwords.get(KEY_PASSWORD))
+    else:
+        found = opened(facts, passwords.get(TRUSTSTORE_PASSWORD))
+    if file.path in files.deployment.files and not found.unlocked:
+        return []  # A store of ours that fails its own check is damaged, and shows nothing.
+    return found.chains if isinstance(file, KeystoreFile) else [(each,) for each in found.trusted]

@@ -1,0 +1,150 @@
+"""One host's next steps: its records, its passwords, and its files."""
+
+from collections.abc import Iterator
+
+from keystore.fingerprint import fingerprint
+from provision.engine.reasons import FileReason, Reason
+from provision.engine.snapshot import Snapshot
+from provision.engine.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, SaveRecord, Step
+from provision.files.compare import compare
+from provision.files.host_files import HostFiles, access_wanted, is_as_we_left_it, is_unread
+from provision.files.wave_cache import WaveCache
+from provision.model.desired import Host
+from provision.model.errors import HostError
+from provision.model.files import File, carries_leaf, carries_trust
+from provision.model.value import Value, replace
+from provision.pki import takeover
+from provision.pki.stale_ports import with_oldest_leaf
+from provision.state.schema import Deployment, FileRecord, HostRecord
+
+
+class HostPlan(Value, frozen=True):
+    steps: list[Step]
+    changes: list[FileChange]
+
+
+def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
+    """Raises HostError if the host cannot be worked on."""
+    files = HostFiles(snapshot, cache, host.name)
+    managed = snapshot.managed_files(host)
+    _check_accounts(snapshot, host.name, managed)
+    steps: list[Step] = []
+    record = _enrolled(snapshot, host)
+    deployment = files.deployment
+    if "tls" in snapshot.scope.parts:
+        takeover.check_store_places(files, host)
+        if kept := takeover.passwords_in_use(files, host):
+            files.passwords = record.passwords | kept
+            record = replace(record, passwords=files.passwords)
+        takeover.check_has_truststore(files, host)
+        if missing := [name for name in takeover.passwords_needed(host) if name not in record.passwords]:
+            steps.append(MakePasswords(host.name, None, tuple(missing)))
+        if certificates := takeover.trust_to_inherit(files, host):
+            steps.append(InheritTrust(host.name, Reason.INHERIT_TRUST, tuple(certificates)))
+        if not deployment.found_leaf and (chain := takeover.found_chain(files, host)):
+            deployment = replace(deployment, found_leaf=fingerprint(chain[0]), found_chain=chain)
+    results = {file.path: compare(files, file) for file in managed}
+    changes = [result for result in results.values() if isinstance(result, FileChange)]
+    if checked := {path: result for path, result in results.items() if isinstance(result, FileRecord)}:
+        deployment = replace(deployment, files=deployment.files | checked)
+    wanted = {file.path for file in host.files}
+    # Until a store at a former path is gone, daemons may be using it.
+    has_stray = any(each.part == "tls" and path not in wanted for path, each in deployment.files.items())
+    if "tls" in snapshot.scope.parts and not (deployment.pending_hooks or has_stray):
+        deployment = _with_progress(files, deployment, managed, changes)
+    if deployment != files.deployment:
+        steps.insert(0, SaveRecord(host.name, None, deployment))
+    if record != snapshot.state.hosts.get(host.name):
+        steps.insert(0, SaveRecord(host.name, None, record))
+    return HostPlan(steps, changes + list(_leftovers(snapshot, host.name, wanted)))
+
+
+def plan_removed_host(snapshot: Snapshot, host: str, record: HostRecord) -> HostPlan:
+    changes = (
+        list(_leftovers(snapshot, host, set()))
+        if host in snapshot.facts and not _has_new_name(snapshot, host)
+        else []
+    )
+    if changes or (record.tombstone and record.tombstone.done):
+        return HostPlan([], changes)
+    return HostPlan([ForgetHost(host, Reason.FINISH_REMOVAL)], [])
+
+
+def _has_new_name(snapshot: Snapshot, host: str) -> bool:
+    """Its files are those that we wrote for another host, so the machine is still in the cluster."""
+    own = snapshot.deployment(host).files
+    strange = {
+        facts.digest
+        for path, facts in snapshot.facts[host].files.items()
+        if path in own and not is_as_we_left_it(facts, own[path])
+    }
+    others = (snapshot.deployment(name) for name in snapshot.desired.hosts) if strange else ()
+    return any(
+        record.kind == "whole" and record.digest in strange
+        for other in others
+        for record in other.files.values()
+    )
+
+
+def _check_accounts(snapshot: Snapshot, host: str, files: list[File]) -> None:
+    facts = snapshot.facts[host]
+    if not (facts.missing_users or facts.missing_groups):
+        return
+    for file in files:
+        owner, group, _ = access_wanted(file, facts.files.get(file.path))
+        if owner in facts.missing_users or group in facts.missing_groups:
+            account = f"user {owner}" if owner in facts.missing_users else f"group {group}"
+            raise HostError(
+                f"it has no {account}, to own {file.path}. Create the account, or name another in "
+                "the inventory"
+            )
+
+
+def _enrolled(snapshot: Snapshot, host: Host) -> HostRecord:
+    """A host is on record as a holder before it is given anything."""
+    record = snapshot.state.hosts.get(host.name) or HostRecord(host.access)
+    return replace(
+        record,
+        access=host.access,
+        principals=tuple(dict.fromkeys([*record.principals, *host.principals])),
+        secrets=tuple(dict.fromkeys([*record.secrets, *host.secrets])),
+        tombstone=None,
+    )
+
+
+def _with_progress(
+    files: HostFiles, deployment: Deployment, managed: list[File], changes: list[FileChange]
+) -> Deployment:
+    snapshot = files.snapshot
+    pending = [change.file for change in changes if change.file and change.action == "write"]
+    if files.leaf and not any(map(carries_leaf, pending)):
+        deployment = with_oldest_leaf(snapshot, files.host, deployment, files.leaf)
+        if deployment.serving != files.leaf.anchor:
+            deployment = replace(deployment, serving=files.leaf.anchor, serving_since=snapshot.now)
+    generation = snapshot.state.cluster.generation
+    has_trust = any(map(carries_trust, managed)) and not any(map(carries_trust, pending))
+    if has_trust and deployment.trusts_through != generation:
+        deployment = replace(deployment, trusts_through=generation, trusting_since=snapshot.now)
+    return deployment
+
+
+def _leftovers(snapshot: Snapshot, host: str, wanted: set[str]) -> Iterator[FileChange]:
+    rolled_back = snapshot.is_rolled_back(host) and host in snapshot.desired.hosts
+    for path, record in snapshot.deployment(host).files.items():
+        if record.part not in snapshot.scope.parts or record.kind == "folder":
+            continue
+        if rolled_back and record.part == "settings":
+            reason = FileReason.ROLL_BACK
+        elif record.clean_up and path not in wanted:
+            reason = FileReason.REMOVE_OURS
+        else:
+            continue
+        yield FileChange(
+            host=host,
+            path=path,
+            part=record.part,
+            action="remove-ours",
+            reason=reason,
+            record=record,
+            unread=is_unread(snapshot.facts[host].files.get(path), record),
+        )

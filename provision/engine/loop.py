@@ -1,0 +1,162 @@
+"""Observe, plan one wave, execute it, and again, until nothing is left that this run can do."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from provision.engine import finalize, guards, preflight
+from provision.engine.execute import execute
+from provision.engine.outcome import Report
+from provision.engine.plan import follow_ups, plan_wave
+from provision.engine.run import Run
+from provision.engine.steps import CheckPorts, FileChange, Plan, SaveRecord, Step, Wait
+from provision.files.execute.hooks import run_hooks
+from provision.files.execute.install import install
+from provision.files.execute.records import approve_files
+from provision.kerberos.execute.enctype_probe import EnctypeProbe
+from provision.model.value import replace
+from provision.removal.execute import revoke
+from provision.report import phrases
+from provision.state.schema import Deployment
+
+# A busy KDC undoes about one change in eight, so a step may need repeating, but not without end.
+MOST_ATTEMPTS = 24
+WORTH_TELLING_SECONDS = 1.5
+
+
+def _only_records_progress(plan: Plan) -> bool:
+    """Then nothing can follow from it, as whatever depends on a host's progress would be waiting."""
+    is_idle = not (plan.changes or plan.waits or plan.hooks)
+    return is_idle and all(
+        isinstance(step, SaveRecord) and isinstance(step.record, Deployment) for step in plan.steps
+    )
+
+
+class Loop:
+    def __init__(self, run: Run, *, dry_run: bool = False) -> None:
+        self.run = run
+        self.dry_run = dry_run
+        guards.check_realm_name(run.desired, run.records.cluster)
+        self.tell: Callable[[str], None] = lambda _: None  # What it waits for.
+        self.probe = EnctypeProbe(run, dry_run=dry_run)
+        self._attempts: dict[type, Counter[str]] = defaultdict(Counter)
+        self._stuck: dict[tuple[type, str], str] = {}
+        self._declined: set[str] = set()
+        self._hooks_held: list[Wait] = []
+
+    def observe(self, *, expect_changes: bool = False) -> None:
+        preflight.observe(self.run, None if self.dry_run else self._execute, expect_changes=expect_changes)
+
+    def plan(self) -> Plan:
+        """The next wave. It may look at hosts again, and changes nothing."""
+        run = self.run
+        while True:
+            plan = plan_wave(run.snapshot())
+            unread = list(dict.fromkeys(change.host for change in plan.changes if change.unread))
+            if not (unread or plan.problems):
+                return plan
+            for name, problem in plan.problems.items():
+                run.fail(name, problem)
+            unread = [name for name in unread if name in run.facts]
+            run.collect(run.ask_hosts(unread, whole=True), len(unread))
+
+    def converge(self) -> Report:
+        run = self.run
+        while self._advance(plan := self.plan()):
+            del plan  # A large one would stay in memory while the next is made.
+        for (_, subject), reason in self._stuck.items():
+            run.report.failures.setdefault(subject, reason)
+        run.report.waits.extend(self._hooks_held)
+        return finalize.close(run, plan)
+
+    def _advance(self, plan: Plan) -> bool:
+        """Whether there may be more to do."""
+        if self._settle_consent(plan):
+            return True
+        self._claim_state()
+        if steps := self._possible(plan.steps):
+            self._execute(steps)
+            if _only_records_progress(plan):
+                return False
+            while steps := self._possible(follow_ups(self.run.snapshot())):
+                self._execute(steps)
+        elif changes := self._installable(plan):
+            self._install(changes)
+        elif plan.hooks and not self._hooks_held:
+            self._hooks_held = run_hooks(self.run, plan.hooks)
+        else:
+            return self._wait(plan)
+        return True
+
+    def _settle_consent(self, plan: Plan) -> bool:
+        run = self.run
+        asking = {each.host for each in plan.revocations} | {
+            each.host for each in plan.changes if each.needs_consent
+        }
+        if not (asking := asking - self._declined):
+            return False
+        approved = run.operator.approve(plan, asking)
+        self._declined |= asking - set(approved)
+        with run.records.transaction():
+            approve_files(
+                run, (each for each in plan.changes if each.needs_consent and each.host in approved)
+            )
+            for revocation in plan.revocations:
+                if revocation.host in approved:
+                    revoke(run, revocation)
+        if revoked := [each for each in plan.revocations if each.host in approved]:
+            released = sorted(set(run.principals_in_scope()) - set(run.principals))
+            run.principals += tuple(released)
+            run.ask_kdc(released)
+            leaving = [each.host for each in revoked if each.leaves and each.paths]
+            run.collect(run.ask_hosts(leaving, whole=True), len(leaving))
+        return True
+
+    def _claim_state(self) -> None:
+        run, cluster = self.run, self.run.records.cluster
+        if not run.facts:
+            return
+        identity = run.kdc.identity if run.principals else cluster.kdc_identity
+        claimed = replace(cluster, realm=run.desired.kdc.realm, kdc_identity=identity)
+        if claimed != cluster:
+            run.records.cluster = claimed
+
+    def _possible(self, steps: list[Step]) -> list[Step]:
+        return [step for step in steps if (type(step), step.subject) not in self._stuck]
+
+    def _execute(self, steps: list[Step]) -> None:
+        for step, reason in execute(self.run, self.probe, steps):
+            self._stuck[type(step), step.subject] = reason
+        counted = (step for step in steps if not isinstance(step, CheckPorts))
+        for kind, subject in {(type(step), step.subject) for step in counted}:
+            self._attempts[kind][subject] += 1
+            if self._attempts[kind][subject] >= MOST_ATTEMPTS:
+                self._stuck[kind, subject] = "a change to it does not hold; is something else changing it?"
+
+    def _installable(self, plan: Plan) -> list[FileChange]:
+        """A store and the file with its password go together, so one missing consent holds back its part."""
+        held = {(change.host, change.part) for change in plan.changes if change.needs_consent}
+        return [change for change in plan.changes if change.ready and (change.host, change.part) not in held]
+
+    def _install(self, changes: list[FileChange]) -> None:
+        run = self.run
+        install(run, changes)
+        run.served = None
+        run.delivered = not run.scope.bundles
+        for host in {change.host for change in changes}:
+            self._attempts[FileChange][host] += 1
+            if self._attempts[FileChange][host] >= MOST_ATTEMPTS:
+                run.fail(host, "its files do not stay as they are written")
+
+    def _wait(self, plan: Plan) -> bool:
+        run = self.run
+        timed = [(wait.until, wait) for wait in plan.waits if wait.until is not None]
+        if not timed:
+            return False
+        until, first = min(timed, key=lambda each: each[0])
+        seconds = max(0.0, until - run.clock.now())
+        if seconds >= WORTH_TELLING_SECONDS:
+            self.tell(f"Waiting {seconds:.0f} s: {phrases.of_wait(first)}.")
+        run.clock.sleep(seconds)
+        run.served = None
+        run.ask_kdc([wait.subject for wait in plan.waits if wait.subject in run.records.principals])
+        return True

@@ -1,0 +1,68 @@
+"""Puts the planners together."""
+
+from collections.abc import Set
+
+from provision.engine.host_plan import HostPlan, plan_host, plan_removed_host
+from provision.engine.reasons import Reason
+from provision.engine.snapshot import Snapshot
+from provision.engine.steps import MakeSecret, Plan, Step, Wait
+from provision.files.wave_cache import WaveCache
+from provision.kerberos.gap import narrow_the_gap
+from provision.kerberos.plan import KeyPlanner
+from provision.model.errors import HostError
+from provision.model.files import KeytabFile, SecretFile, carries_trust
+from provision.pki.plan import TrustPlanner
+from provision.removal.plan import revocations
+
+
+def plan_wave(snapshot: Snapshot) -> Plan:
+    plan = Plan()
+    _plan_hosts(snapshot, plan)
+    if snapshot.scope.whole:
+        plan.revocations.extend(revocations(snapshot.desired, snapshot.state))
+    writes = [(change.host, change.file) for change in plan.changes if change.action == "write"]
+    behind = {(host, p) for host, file in writes if isinstance(file, KeytabFile) for p in file.principals}
+    distrustful = {host for host, file in writes if file and carries_trust(file)}
+    found = _plan_secrets(snapshot, behind, distrustful)
+    found = narrow_the_gap(snapshot, found, plan.changes)
+    secrets = dict.fromkeys(file.secret for _, file in writes if isinstance(file, SecretFile))
+    found += [MakeSecret(name, Reason.MAKE_SECRET) for name in secrets if name not in snapshot.state.secrets]
+    plan.steps.extend(each for each in found if isinstance(each, Step))
+    plan.waits.extend(each for each in found if isinstance(each, Wait))
+    return plan
+
+
+def follow_ups(snapshot: Snapshot) -> list[Step]:
+    """The steps that are safe even if no host's files are up to date, which spares comparing them all."""
+    return [each for each in _plan_secrets(snapshot, None, set(snapshot.facts)) if isinstance(each, Step)]
+
+
+def _plan_secrets(
+    snapshot: Snapshot, behind: Set[tuple[str, str]] | None, distrustful: Set[str]
+) -> list[Step | Wait | None]:
+    found: list[Step | Wait | None] = []
+    if "keytabs" in snapshot.scope.parts:
+        found += map(KeyPlanner(snapshot, behind).next_step, snapshot.principals)
+    if "tls" in snapshot.scope.parts and snapshot.desired.tls:
+        found += TrustPlanner(snapshot, snapshot.desired.tls, distrustful).plan()
+    return found
+
+
+def _plan_hosts(snapshot: Snapshot, plan: Plan) -> None:
+    cache = WaveCache(snapshot)
+    plans: list[HostPlan] = []
+    for name in snapshot.facts:
+        if name in snapshot.desired.hosts:
+            try:
+                plans.append(plan_host(snapshot, cache, snapshot.desired.hosts[name]))
+            except HostError as error:
+                plan.problems[name] = str(error)
+            for role in snapshot.deployment(name).pending_hooks:
+                plan.hooks.setdefault(role, []).append(name)
+    if snapshot.scope.whole:
+        for name, record in snapshot.state.hosts.items():
+            if record.tombstone and name not in snapshot.desired.hosts:
+                plans.append(plan_removed_host(snapshot, name, record))
+    for host_plan in plans:
+        plan.steps.extend(host_plan.steps)
+        plan.changes.extend(host_plan.changes)

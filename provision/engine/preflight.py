@@ -1,0 +1,112 @@
+"""A run's first look at the KDC and the hosts, and its refusal if the state does not fit them."""
+
+from collections.abc import Callable
+
+from provision.engine import guards
+from provision.engine.run import Run
+from provision.engine.steps import DeletePrincipal, Step
+from provision.files.execute.records import set_rolled_back
+from provision.files.host_files import HostFiles
+from provision.files.wave_cache import WaveCache
+from provision.kerberos.execute.principals import forget_realm
+from provision.kerberos.plan import deletion
+from provision.model.errors import ProvisionError
+from provision.model.value import replace
+from provision.pki import takeover
+from provision.pki.execute.recovery import forget_trust
+
+STOLEN = (
+    "it was removed as stolen, and is never contacted. Take it out of the inventory or, for new hardware, "
+    "run `provision node replace`"
+)
+DELETED = (
+    "the backup has it, but the KDC no longer has its principals, so it is not contacted. If it was removed, "
+    "run `provision node remove {0} --compromised`; if not, `provision node replace {0}`"
+)
+
+
+def observe(run: Run, execute: Callable[[list[Step]], None] | None, *, expect_changes: bool) -> None:
+    """Agreed deletions go to `execute` at once: a stolen key must not wait for slow hosts."""
+    if run.scope.resume_settings:
+        set_rolled_back(run, False)
+    names = _hosts_to_ask(run)
+    answers = run.ask_hosts(names, whole=expect_changes)
+    run.principals = run.principals_in_scope()
+    run.ask_kdc(run.principals)
+    if run.principals:
+        _check_same_kdc(run)
+    if execute:
+        snapshot = run.snapshot()
+        due = (deletion(snapshot, name) for name in run.principals)
+        execute([step for step in due if isinstance(step, DeletePrincipal)])
+    run.collect(answers, len(names))
+    if run.scope.recover and (found := guards.unknown_certificates(run.snapshot())):
+        forget_trust(run, found)
+    _look_at_other_stores(run)
+    for name, reason in guards.check_hosts(run.snapshot()).items():
+        run.fail(name, reason)
+
+
+def _check_same_kdc(run: Run) -> None:
+    try:
+        guards.check_same_kdc(run.snapshot(), run.kdc.identity)
+    except ProvisionError:
+        if not run.scope.new_realm:
+            raise
+        forget_realm(run)
+
+
+def _hosts_to_ask(run: Run) -> list[str]:
+    records = run.records.hosts
+    names, deleted = [], _deleted_since_the_backup(run)
+    for name in run.hosts_in_scope():
+        tombstone = records[name].tombstone if name in records else None
+        if tombstone and tombstone.compromised:
+            run.fail(name, STOLEN)
+        elif name in deleted:
+            run.fail(name, DELETED.format(name))
+        else:
+            names.append(name)
+    if run.scope.whole:
+        gone = {name: record.tombstone for name, record in records.items() if name not in run.desired.hosts}
+        names += [
+            name
+            for name, tombstone in gone.items()
+            if tombstone and not tombstone.compromised and run.deployment(name).files
+        ]
+    return names
+
+
+def _deleted_since_the_backup(run: Run) -> set[str]:
+    """A stolen host that an old inventory still lists must not be given new keys."""
+    records = run.records
+    if not records.cluster.restored or run.scope.new_realm:
+        return set()
+    holders = run.desired.holders
+
+    def is_its_alone(name: str, host: str) -> bool:
+        record = records.principals.get(name)
+        return bool(record and record.owned and record.keys) and holders.get(name) == (host,)
+
+    given = ((host, record.principals) for host, record in records.hosts.items())
+    own = {host: [name for name in names if is_its_alone(name, host)] for host, names in given}
+    present = run.kdc.observe([name for names in own.values() for name in names]).keys()
+    deleted = {host for host, names in own.items() if names and present.isdisjoint(names)}
+    if not deleted:
+        records.cluster = replace(records.cluster, restored=False)
+    return deleted
+
+
+def _look_at_other_stores(run: Run) -> None:
+    snapshot = run.snapshot()
+    if "tls" not in run.scope.parts:
+        return
+    cache, paths = WaveCache(snapshot), {}
+    for name in [name for name in run.facts if name in run.desired.hosts]:
+        try:
+            paths[name] = takeover.stores_elsewhere(HostFiles(snapshot, cache, name), run.desired.hosts[name])
+        except ProvisionError as error:
+            run.fail(name, str(error))
+    for name, others in paths.items():
+        if others:
+            run.collect(run.ask_hosts([name], also=others), 1)

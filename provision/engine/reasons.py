@@ -1,0 +1,91 @@
+"""Why the planner does or waits for something. `report/phrases.py` has the words for each."""
+
+from enum import Enum, auto
+
+
+class Reason(Enum):
+    """For a step."""
+
+    CREATE = auto()
+    CREATE_AGAIN = auto()
+    REQUEST = auto()
+    USE_EXISTING = auto()
+    NOT_SURELY_OURS = auto()
+    TAKE_FROM_HOSTS = auto()
+    FOLLOW_KDC = auto()
+    SET_KEY = auto()
+    KEY_TOO_OLD = auto()
+    ROTATE_KEY = auto()
+    SWITCH_KEY = auto()
+    RESTORE_ATTRIBUTES = auto()
+    FINISH_ROTATION = auto()
+    DROP_OLD_KEYS = auto()
+    PURGE_OLD_KEYS = auto()
+    DELETE = auto()
+    DELETE_AGAIN = auto()
+
+    CREATE_ROOT = auto()
+    PUBLISH_NEXT_ROOT = auto()
+    CREATE_ISSUER = auto()
+    REPLACE_ISSUER = auto()
+    RENEW_ISSUER = auto()
+    FIRST_CERTIFICATE = auto()
+    CERTIFICATE_ASKED_FOR = auto()
+    NEW_ISSUER = auto()
+    NEW_TRUST_MODE = auto()
+    NEW_NAMES = auto()
+    NEW_KEY_TYPE = auto()
+    RENEW_CERTIFICATE = auto()
+    SHORTER_LIFE = auto()
+    SERVE_CERTIFICATE = auto()
+    INHERIT_TRUST = auto()
+    CHECK_PORTS = auto()
+    DROP_TRUST = auto()
+
+    MAKE_SECRET = auto()
+    FINISH_REMOVAL = auto()
+
+
+class WaitReason(Enum):
+    """For work that cannot go ahead yet."""
+
+    HOLDERS_UNSEEN = auto()
+    NO_COMMON_KEY = auto()
+    UNLISTED_ENCTYPE = auto()
+    KEY_UNKNOWN = auto()
+    FOUND_KEY_UNKNOWN = auto()
+    HOLDERS_BEHIND = auto()
+    KEY_SETTLING = auto()
+    REPLICA_BEHIND = auto()
+    DELETION_SETTLING = auto()
+    BACK_ON_KDC = auto()
+
+    NOT_YET_TRUSTED = auto()
+    TRUSTSTORES_RELOADING = auto()
+    STILL_SERVED = auto()
+    KEYSTORES_RELOADING = auto()
+    OLD_CERTIFICATE_ON_PORT = auto()
+    EXPIRING_CERTIFICATE_ON_PORT = auto()
+
+    UNDELIVERED = auto()
+    SECRET_MISSING = auto()
+    REMOVAL_UNAGREED = auto()
+    REVOCATION_UNAGREED = auto()
+    FILE_UNAGREED = auto()
+    HOOK_HELD = auto()
+
+
+class FileReason(Enum):
+    """For a change to a file."""
+
+    CREATE = auto()
+    CREATE_AGAIN = auto()
+    UPDATE = auto()
+    REPAIR = auto()
+    SET_ACCESS = auto()
+    REPLACE_FOREIGN = auto()
+    MERGE_INTO_FOREIGN = auto()
+    NARROW_ACL = auto()
+    REPLACE_NAME_RULES = auto()
+    ROLL_BACK = auto()
+    REMOVE_OURS = auto()

@@ -1,0 +1,163 @@
+"""What one run works with, and what it has seen so far."""
+
+from collections.abc import Collection, Iterable
+
+from provision.engine.outcome import Clock, Operator, Report
+from provision.engine.snapshot import Scope, Snapshot
+from provision.hosts.target import Answers, Target
+from provision.kdc.contract import Kdc
+from provision.kerberos.key_matching import is_current
+from provision.model.desired import Desired
+from provision.model.errors import HostError, KdcError
+from provision.model.kerberos import KdcEntry
+from provision.model.observed import FileFacts, HostFacts, Query
+from provision.model.ssh_target import SshTarget
+from provision.model.value import replace
+from provision.state.records import Records
+from provision.state.schema import Deployment
+
+
+class Run:
+    def __init__(
+        self,
+        desired: Desired,
+        records: Records,
+        kdc: Kdc,
+        target: Target,
+        operator: Operator,
+        scope: Scope,
+        clock: Clock,
+    ) -> None:
+        self.desired = desired
+        self.records = records
+        self.kdc = kdc
+        self.target = target
+        self.operator = operator
+        self.scope = scope
+        self.clock = clock
+        self.report = Report()
+        self.facts: dict[str, HostFacts] = {}
+        self._last_seen: dict[str, FileFacts] = {}
+        self.principals: tuple[str, ...] = ()
+        self.entries: dict[str, KdcEntry] = {}
+        self.kdc_seen_at = 0.0
+        self.lagging: dict[str, str] = {}
+        self.served: dict[str, dict[int, bytes]] | None = None
+        self.delivered = not scope.bundles or scope.delivered
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            desired=self.desired,
+            state=self.records.state,
+            scope=self.scope,
+            now=self.clock.now(),
+            facts=self.facts,
+            principals=self.principals,
+            kdc=self.entries,
+            kdc_seen_at=self.kdc_seen_at,
+            abilities=self.kdc.abilities,
+            lagging=self.lagging,
+            served=self.served,
+            delivered=self.delivered,
+        )
+
+    def access(self, host: str) -> SshTarget:
+        return (
+            self.desired.hosts[host].access if host in self.desired.hosts else self.records.hosts[host].access
+        )
+
+    def deployment(self, host: str) -> Deployment:
+        return self.records.deployments.get(host) or Deployment()
+
+    def fail(self, subject: str, cause: str | HostError) -> None:
+        """A host that fails is left alone for the rest of the run, and counts as down."""
+        self.facts.pop(subject, None)
+        reason = cause.about(subject) if isinstance(cause, HostError) else cause
+        if subject in self.records.hosts and subject not in self.desired.hosts:
+            self.report.notes.append(f"{subject} keeps our files: {reason.partition('. ')[0].rstrip('.')}.")
+        else:
+            self.report.failures.setdefault(subject, reason)
+
+    def hosts_in_scope(self) -> list[str]:
+        named = self.desired.hosts if self.scope.limit is None else sorted(self.scope.limit)
+        return [name for name in named if not self.desired.hosts[name].offline]
+
+    def principals_in_scope(self) -> tuple[str, ...]:
+        if "keytabs" not in self.scope.parts:
+            return ()
+        same_kdc = self.records.cluster.kdc_identity in ("", self.kdc.identity)
+        if self.scope.limit is not None and same_kdc:
+            hosts = (self.desired.hosts[name] for name in sorted(self.scope.limit))
+            return tuple(dict.fromkeys(name for host in hosts for name in host.principals))
+        now = self.clock.now()
+        released = [
+            name
+            for name, record in self.records.principals.items()
+            if record.released and record.owned and (record.access_ends is None or now < record.access_ends)
+        ]
+        return tuple(dict.fromkeys([*self.desired.holders, *released]))
+
+    def ask_hosts(self, hosts: Iterable[str], *, whole: bool = False, also: Collection[str] = ()) -> Answers:
+        """With `whole`, every file that may need merging is sent, though we know it by its digest."""
+        snapshot = self.snapshot()
+        queries = []
+        for name in hosts:
+            files = snapshot.managed_files(self.desired.hosts[name]) if name in self.desired.hosts else []
+            paths: dict[str, str | None] = dict.fromkeys([*(file.path for file in files), *also])
+            for path, record in self.deployment(name).files.items():
+                if record.part in self.scope.parts:
+                    is_needed = self.scope.recover or (whole and record.kind != "whole")
+                    paths[path] = None if is_needed else record.digest or None
+            users, groups = frozenset(f.owner for f in files), frozenset(f.group for f in files)
+            queries.append(Query(self.access(name), paths, users, groups))
+        return self.target.observe(queries)
+
+    def collect(self, answers: Answers, count: int) -> None:
+        for name, answer in self.operator.track(answers, "Looking at hosts", count):
+            if isinstance(answer, HostError):
+                self.fail(name, answer)
+            else:
+                self.learn(name, answer)
+
+    def learn(self, host: str, facts: HostFacts) -> None:
+        """Equal files on many hosts become one object, which saves memory and lets them be compared once."""
+        files = {}
+        for path, file in facts.files.items():
+            is_shared = self._last_seen.get(path) == file
+            files[path] = self._last_seen[path] = self._last_seen[path] if is_shared else file
+        self.facts[host] = replace(facts, files=files)
+
+    def ask_kdc(self, principals: Collection[str]) -> None:
+        self.kdc_seen_at = self.clock.now()
+        if not principals:
+            return
+        found = self.kdc.observe(principals)
+        for name in principals:
+            self.entries.pop(name, None)
+            self.lagging.pop(name, None)
+        self.entries.update(found)
+        self._ask_replicas(found)
+
+    def _ask_replicas(self, entries: dict[str, KdcEntry]) -> None:
+        if not self.desired.kdc.servers:
+            return
+        staged_keys = {
+            name: record.staged for name in entries if (record := self.records.principals.get(name))
+        }
+        switched = {
+            n: staged
+            for n, staged in staged_keys.items()
+            if staged and not staged.gap and is_current(entries[n], staged.keys)
+        }
+        for server in self.desired.kdc.servers if switched else ():
+            try:
+                issuing, complaint = self.kdc.issuing(server, switched), f"{server} still uses the old key"
+            except KdcError as error:
+                issuing, complaint = {}, str(error)
+            for name, staged in switched.items():
+                seen = issuing.get(name)
+                if not (
+                    seen
+                    and any(seen.enctype == k.enctype and seen.kvno in (None, k.kvno) for k in staged.keys)
+                ):
+                    self.lagging[name] = complaint

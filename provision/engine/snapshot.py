@@ -1,0 +1,77 @@
+"""Everything that the planner knows."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from provision.model.desired import Desired, Host
+from provision.model.files import File, Part
+from provision.model.kerberos import Abilities, KdcEntry
+from provision.model.observed import HostFacts
+from provision.model.value import Value
+from provision.state.schema import Deployment, Leaf, StateView
+
+ALL_PARTS: frozenset[Part] = frozenset(get_args(Part))
+DAY = 86400
+_NOTHING_DEPLOYED = Deployment()
+
+
+class Scope(Value, frozen=True):
+    limit: frozenset[str] | None = None
+    parts: frozenset[Part] = ALL_PARTS
+    recover: bool = False  # Take over the keys and trust that a lost state left on the hosts.
+    new_realm: bool = False  # The KDC is meant not to know the keys that the hosts hold.
+    resume_settings: bool = False  # After a rollback.
+    bundles: bool = False  # Files go to `build`'s folder.
+    delivered: bool = False  # What that folder holds is on every host.
+
+    @property
+    def whole(self) -> bool:
+        """Only a run that looks at everything may conclude that something is no longer wanted."""
+        return self.limit is None and self.parts == ALL_PARTS
+
+    def covers(self, host: str) -> bool:
+        return self.limit is None or host in self.limit
+
+
+class Snapshot(Value, frozen=True, kw_only=True):
+    desired: Desired
+    state: StateView
+    scope: Scope
+    now: float
+    facts: Mapping[str, HostFacts]  # The hosts that answered, and have not failed since.
+    principals: tuple[str, ...]  # Those that the KDC was asked about.
+    kdc: Mapping[str, KdcEntry]
+    kdc_seen_at: float
+    abilities: Abilities
+    lagging: Mapping[str, str]  # A switched principal, and what a KDC that is not there yet says.
+    served: Mapping[str, Mapping[int, bytes]] | None = None  # By live ports; None until looked at.
+    # False while files are only in `build`'s folder: no step may count on the hosts having them.
+    delivered: bool = True
+
+    def deployment(self, host: str) -> Deployment:
+        return self.state.deployments.get(host, _NOTHING_DEPLOYED)
+
+    def is_offline(self, host: str) -> bool:
+        return host in self.desired.hosts and self.desired.hosts[host].offline
+
+    def is_down(self, host: str) -> bool:
+        return self.scope.covers(host) and host not in self.facts
+
+    def members(self) -> list[str]:
+        """The inventory's hosts, and those that left it without their removal being approved."""
+        records = self.state.hosts
+        names = dict.fromkeys([*self.desired.hosts, *records])
+        return [name for name in names if name not in records or records[name].tombstone is None]
+
+    def is_rolled_back(self, host: str) -> bool:
+        own = self.deployment(host).rolled_back
+        return self.state.cluster.rolled_back if own is None else own
+
+    def managed_files(self, host: Host) -> list[File]:
+        parts = self.scope.parts - {"settings"} if self.is_rolled_back(host.name) else self.scope.parts
+        return [file for file in host.files if file.part in parts]
+
+    def may_serve(self, host: str, leaf: Leaf) -> bool:
+        """An anchor can be gone, if the host was away while it was replaced."""
+        anchor = self.state.anchors.get(leaf.anchor)
+        return anchor is not None and (anchor.distributed or self.deployment(host).serving == leaf.anchor)

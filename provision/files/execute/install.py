@@ -1,0 +1,143 @@
+"""Installs file changes: write them down, send them, and record what arrived."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Literal
+
+from provision.engine.run import Run
+from provision.engine.steps import FileChange
+from provision.files.execute.render import Item, Rendered, rendered
+from provision.files.host_files import is_as_we_left_it
+from provision.files.restarts import roles_to_restart
+from provision.model.observed import ChangeSet, FileFacts
+from provision.model.value import EMPTY, replace
+from provision.report import phrases
+from provision.state.records import copy_name
+from provision.state.schema import Copy
+
+# Rendered files wait in memory until their batch is on record as installed.
+BATCH_HOSTS = 1000
+BATCH_BYTES = 64 * 2**20
+FIRST_SHARE = 16
+
+
+def install(run: Run, changes: Sequence[FileChange]) -> None:
+    by_host = defaultdict(list)
+    for change in changes:
+        by_host[change.host].append(change)
+    for _ in run.operator.track(_installing(run, by_host), "Installing files", len(by_host)):
+        pass
+
+
+def _installing(run: Run, by_host: Mapping[str, list[FileChange]]) -> Iterator[None]:
+    waiting = rendered(run, by_host)
+    for first in waiting:
+        batch: dict[str, list[Item]] = {}
+        for host, error in run.target.install(_orders(run, chain([first], waiting), batch)):
+            if error:
+                run.fail(host, error)
+            yield
+        with run.records.transaction():
+            done = [host for host in batch if host in run.facts]
+            for host in done:
+                _record(run, host, batch[host])
+            _note(run, [item.change for host in done for item in batch[host] if item.edit])
+
+
+def _orders(run: Run, waiting: Iterator[Rendered], batch: dict[str, list[Item]]) -> Iterator[ChangeSet]:
+    """Fills `batch` in growing shares, so that the first hosts work while the rest are rendered."""
+    one_batch = _until_full(waiting)
+    while share := dict(islice(one_batch, FIRST_SHARE + len(batch))):
+        with run.records.transaction():
+            for host, items in share.items():
+                _write_down(run, host, items)
+        batch.update(share)
+        for host, items in share.items():
+            if edits := tuple(item.edit for item in items if item.edit):
+                yield ChangeSet(run.access(host), edits)
+
+
+def _until_full(waiting: Iterator[Rendered]) -> Iterator[Rendered]:
+    size = 0
+    for host, items in islice(waiting, BATCH_HOSTS):
+        yield host, items
+        size += sum(len(item.edit.content.value) for item in items if item.edit and item.edit.content)
+        if size >= BATCH_BYTES:
+            return
+
+
+def _write_down(run: Run, host: str, items: list[Item]) -> None:
+    """A crash must leave no file of ours unrecorded, no replaced file uncopied, and no command forgotten."""
+    deployment = run.deployment(host)
+    files, hooks = dict(deployment.files), dict.fromkeys(deployment.pending_hooks)
+    for item in items:
+        change, before = item.change, deployment.files.get(item.change.path)
+        facts = run.facts[host].files.get(change.path)
+        if facts and item.edit and change.record:
+            _keep_copy(
+                run,
+                change,
+                facts,
+                is_theirs=not is_as_we_left_it(facts, before) or facts.digest == change.record.original,
+            )
+        if change.file is None or change.record is None:
+            continue
+        after = change.record
+        files[change.path] = replace(
+            after,
+            digest=facts.digest if facts and is_as_we_left_it(facts, before) else "",
+            content_hash="",
+            pending_digest=item.digest,
+            ours=tuple(dict.fromkeys([*after.ours, *(before.ours if before else ())])),
+            original_values=(before.original_values if before else {}) | after.original_values,
+            merged=after.merged | (before.merged if before else {}),
+            clean_up=before is not None and before.clean_up,
+        )
+        if change.action == "write" and not run.scope.bundles:
+            hooks |= dict.fromkeys(role for role in change.file.roles if run.desired.roles[role].on_change)
+    run.records.deployments[host] = replace(deployment, files=files, pending_hooks=tuple(hooks))
+    if roles := roles_to_restart(run.desired, (item.change for item in items if item.edit)).get(host):
+        run.records.restarts[host] = tuple(roles.union(run.records.restarts.get(host, ())))
+
+
+def _keep_copy(run: Run, change: FileChange, facts: FileFacts, *, is_theirs: bool) -> None:
+    if is_theirs and facts.content:
+        copy = Copy(
+            change.host, change.path, run.clock.now(), facts.owner, facts.group, facts.mode, facts.content
+        )
+        run.records.copies[copy_name(change.host, change.path, facts.digest)] = copy
+
+
+def _record(run: Run, host: str, items: list[Item]) -> None:
+    deployment = run.deployment(host)
+    files, facts = dict(deployment.files), dict(run.facts[host].files)
+    for item in items:
+        path, edit, record = item.change.path, item.edit, item.record
+        if item.change.file is None or record is None:
+            del files[path]
+        else:
+            files[path] = record
+        if edit and edit.action == "delete":
+            del facts[path]
+        elif edit and record:
+            content = edit.content or (facts[path].content if path in facts else None)
+            kind: Literal["file", "folder"] = "folder" if edit.action == "folder" else "file"
+            kept = None if record.kind == "whole" else content
+            facts[path] = FileFacts(edit.owner, edit.group, edit.mode, item.digest, kept, kind)
+    approved = {
+        path: digest
+        for path, digest in deployment.approved.items()
+        if all(i.change.path != path for i in items)
+    }
+    run.records.deployments[host] = replace(deployment, files=files, approved=approved)
+    run.learn(host, replace(run.facts[host], files=facts))
+
+
+def _note(run: Run, changes: list[FileChange]) -> None:
+    hosts = defaultdict(list)
+    for change in changes:
+        hosts[f"{change.path}: {phrases.of_change(change)}"].append(change.host)
+        run.report.changes.append(replace(change, record=None, settings=EMPTY))
+    for what, names in hosts.items():
+        run.records.note(f"{what} (bundle)" if run.scope.bundles else what, names)

@@ -1,0 +1,44 @@
+"""Changes to the state that files follow from: passwords, shared secrets, consent and rollback."""
+
+import secrets
+from collections.abc import Collection, Iterable
+
+from provision.engine.run import Run
+from provision.engine.steps import FileChange
+from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD
+from provision.model.value import Secret, replace
+
+
+def make_passwords(run: Run, host: str, names: Collection[str]) -> None:
+    record = run.records.hosts[host]
+    passwords = {each: _random_text() for each in names} | record.passwords
+    if KEY_PASSWORD in names:
+        passwords[KEY_PASSWORD] = passwords[KEYSTORE_PASSWORD]  # PKCS12 has room for only one.
+    run.records.hosts[host] = replace(record, passwords=passwords)
+
+
+def make_secret(run: Run, name: str) -> None:
+    run.records.secrets[name] = _random_text()
+
+
+def _random_text() -> Secret:
+    return Secret(secrets.token_hex(20).encode())
+
+
+def approve_files(run: Run, changes: Iterable[FileChange]) -> None:
+    for change in changes:
+        deployment, digest = run.deployment(change.host), run.facts[change.host].files[change.path].digest
+        run.records.deployments[change.host] = replace(
+            deployment, approved=deployment.approved | {change.path: digest}
+        )
+
+
+def set_rolled_back(run: Run, rolled_back: bool) -> None:
+    records, limit = run.records, run.scope.limit
+    with records.transaction():
+        if limit is None and records.cluster.rolled_back != rolled_back:
+            records.cluster = replace(records.cluster, rolled_back=rolled_back)
+        own = None if rolled_back == records.cluster.rolled_back else rolled_back
+        for name in records.deployments if limit is None else limit:
+            if run.deployment(name).rolled_back != own:
+                records.deployments[name] = replace(run.deployment(name), rolled_back=own)

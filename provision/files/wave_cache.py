@@ -1,0 +1,61 @@
+"""What is the same for many hosts, worked out once in a wave."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, TypeVar
+
+from keystore.fingerprint import fingerprint
+from provision.engine.snapshot import Snapshot
+from provision.model.files import carries_leaf
+
+T = TypeVar("T")
+
+
+class WaveCache:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._world = snapshot
+        self._results: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        if key not in self._results:
+            self._results[key] = work()
+        result: T = self._results[key]
+        return result
+
+    @cached_property
+    def trusted(self) -> dict[str, bytes]:
+        """The cluster's share of every truststore."""
+        anchors, tls = self._world.state.anchors, self._world.desired.tls
+        ours = {name: anchor.certificate for name, anchor in anchors.items() if anchor.kind != "inherited"}
+        return ours | {fingerprint(root): root for root in (tls.roots if tls else ())}
+
+    @cached_property
+    def trust_digest(self) -> str | None:
+        """None while the first certificate is being made. With none to come, truststores are left empty."""
+        snapshot, hosts = self._world, self._world.desired.hosts
+        if not (self.trusted or snapshot.state.former_anchors):
+            files = (file for name in snapshot.facts if name in hosts for file in hosts[name].files)
+            if (snapshot.desired.tls and snapshot.desired.tls.has_issuer) or any(map(carries_leaf, files)):
+                return None
+        return sha256("".join(sorted(self.trusted)).encode()).hexdigest()
+
+    @cached_property
+    def issuers_as_roots(self) -> dict[str, bytes]:
+        """OpenSSL wants a chain to end in a root, and the real one would vouch for removed hosts too."""
+        from keystore.certificates import as_root
+        from keystore.credential import Credential
+
+        return {
+            name: as_root(Credential(anchor.key.value, (anchor.certificate,)))
+            for name, anchor in self._world.state.anchors.items()
+            if anchor.key
+        }
+
+    def inherited(self, host: str) -> list[str]:
+        """What one host trusted before is never passed on to another."""
+        return [name for name in self._world.deployment(host).inherited if name in self._world.state.anchors]
+
+    def trusted_on(self, host: str) -> dict[str, bytes]:
+        anchors = self._world.state.anchors
+        return self.trusted | {name: anchors[name].certificate for name in self.inherited(host)}

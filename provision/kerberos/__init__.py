@@ -1,0 +1,1 @@
+"""Principals and their keys: what to do next for each, and doing it."""

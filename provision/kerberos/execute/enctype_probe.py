@@ -1,0 +1,164 @@
+"""Proves that every holder and every KDC can use an enctype, before a rotation depends on it."""
+
+from collections.abc import Collection
+
+from keystore import enctypes, keytab
+from provision.engine.run import Run
+from provision.engine.steps import StageKeys
+from provision.files.keytab import wanted_entries
+from provision.hosts.target import KerberosSetup
+from provision.model.errors import HostError, KdcError
+from provision.model.value import Secret, Value, replace
+from provision.report.wording import naming
+from provision.state.schema import PrincipalRecord
+
+SHA2 = (enctypes.AES128_SHA2, enctypes.AES256_SHA2)
+
+
+class Route(Value, frozen=True):
+    enctypes: tuple[int, ...] = ()  # Of the next keys; empty if there is an obstacle.
+    gap: bool = False
+    obstacle: str = ""
+    passing: bool = False  # The obstacle is a replica that has yet to catch up.
+
+
+class EnctypeProbe:
+    def __init__(self, run: Run, *, dry_run: bool = False) -> None:
+        self.run = run
+        self.dry_run = dry_run  # Read the hosts' settings, and create no trial principal.
+        self._setups: dict[tuple[str, bool], KerberosSetup | HostError] = {}
+        self._everyone: list[str] = []
+        self._trials: dict[int, Route] = {}
+        self._logins: dict[tuple[int, str], HostError | None] = {}
+
+    def routes(self, steps: Collection[StageKeys], allow_gap: Collection[str]) -> dict[str, Route]:
+        """For each principal, the first bridge that works or, where that is allowed, the way with a gap."""
+        self._everyone = list(dict.fromkeys(host for step in steps for host in self._holders(step.subject)))
+        try:
+            return {step.subject: self._route(step, step.subject in allow_gap) for step in steps}
+        finally:
+            self._end_trials()
+
+    def _holders(self, principal: str) -> list[str]:
+        return [host for host in self.run.desired.holders[principal] if host in self.run.facts]
+
+    def _route(self, step: StageKeys, allow_gap: bool) -> Route:
+        holders, target = self._holders(step.subject), self.run.desired.kdc.enctypes
+        record = self.run.records.principals[step.subject]
+        for enctype in target if self.run.kdc.abilities.picks_enctypes and record.keys else ():
+            is_new = enctype in enctypes.AES and all(key.enctype != enctype for key in record.keys)
+            if is_new and (route := self._try(enctype, holders, allow_gap)).obstacle:
+                return route
+        if step.direct:
+            return Route(target)
+        refusals = []
+        for bridge in step.bridges:
+            route = self._try(bridge, holders, allow_gap)
+            if route.passing and allow_gap:
+                return Route((bridge,))  # A stolen key must not wait for a replica to vouch for the bridge.
+            if route.enctypes or route.passing:
+                return route
+            refusals.append(route.obstacle)
+        if allow_gap:
+            return Route(target, gap=True)
+        cause = refusals[0] if refusals else "this KDC offers no second enctype to cross by"
+        return Route(
+            obstacle=f"cannot rotate without a gap: {cause}. Mend that, or accept that logins fail for "
+            "a moment with `provision rotate keys --allow-gap`"
+        )
+
+    def _try(self, enctype: int, holders: list[str], allow_gap: bool) -> Route:
+        run, name = self.run, enctypes.name_of(enctype)
+        setups = {}
+        for host in holders:
+            setup = self._setup(host, enctype in SHA2)
+            if isinstance(setup, HostError):
+                return Route(obstacle=f"{host}: {setup}")
+            if enctype in setup.forbidden:
+                return Route(obstacle=f"{host} cannot use {name} ({setup.forbidden[enctype]})")
+            if not allow_gap and (unlisted := self._unlisted_kdcs(setup)):  # A bridge is the lesser risk.
+                return Route(obstacle=unlisted)
+            setups[host] = setup
+        if self.dry_run or run.kdc.abilities.is_ours:
+            return Route((enctype,))
+        if enctype not in self._trials:
+            self._trials[enctype] = self._start_trial(enctype)
+        return self._trials[enctype] if self._trials[enctype].obstacle else self._log_in(enctype, setups)
+
+    def _unlisted_kdcs(self, setup: KerberosSetup) -> str:
+        """A replica that we do not know of may lag, and nothing would wait for it."""
+        servers = self.run.desired.kdc.servers
+        if len(setup.kdcs) > max(1, len(servers)):
+            return f"hosts ask several KDCs ({naming(setup.kdcs)}), and `kdc.servers` does not list them all"
+        if setup.digest and not (setup.kdcs or servers or self.run.kdc.abilities.is_ours):
+            return "hosts find their KDCs through DNS, and `kdc.servers` does not list them"
+        return ""
+
+    def _setup(self, host: str, check_java: bool) -> KerberosSetup | HostError:
+        if (host, check_java) not in self._setups:
+            accesses = [self.run.access(each) for each in self._everyone]
+            answers = self.run.target.kerberos_setup(accesses, self.run.desired.kdc.realm, check_java)
+            self._setups.update(((name, check_java), answer) for name, answer in answers)
+        return self._setups.get((host, check_java), KerberosSetup("", {}, (), has_kinit=False))
+
+    def _trial_name(self, enctype: int) -> str:
+        return f"provision-trial-{self.run.records.identity}-{enctype}@{self.run.desired.kdc.realm}"
+
+    def _start_trial(self, enctype: int) -> Route:
+        """The trial principal is on record as released, so that `apply` deletes it after a crash."""
+        run, name = self.run, self._trial_name(enctype)
+        principals, unusable = run.records.principals, f"the KDC cannot use {enctypes.name_of(enctype)}"
+        before = principals.get(name)
+        keys = before.keys if before and not before.released else ()
+        principals[name] = PrincipalRecord(owned=True, keys=keys, released=True)
+        if not keys:
+            if before:
+                run.kdc.delete([name])
+            outcome = run.kdc.create([name], [enctype])
+            entry = run.kdc.observe([name]).get(name)
+            if entry is None:
+                return Route(
+                    obstacle=f"{unusable} ({outcome.refused.get(name, 'no trial principal appeared')})"
+                )
+            principals[name] = replace(principals[name], keys=outcome.keys.get(name, entry.current))
+        deadline = run.clock.now() + run.desired.kdc.replication_seconds
+        for server in run.desired.kdc.servers:
+            try:
+                while name not in run.kdc.issuing(server, [name]):
+                    if run.clock.now() >= deadline:
+                        return Route(
+                            obstacle=f"rotation waits for a KDC: {server} lacks the trial principal",
+                            passing=True,
+                        )
+                    run.clock.sleep(0.5)
+            except KdcError as error:
+                return Route(obstacle=f"{unusable}, or cannot be asked ({error})")
+        return Route((enctype,))
+
+    def _log_in(self, enctype: int, setups: dict[str, KerberosSetup]) -> Route:
+        """Once for each distinct set-up."""
+        run, name = self.run, self._trial_name(enctype)
+        for host, setup in setups.items():
+            if setup.has_kinit and (enctype, setup.digest) not in self._logins:
+                if name not in run.records.principals:
+                    self._start_trial(enctype)
+                content = keytab.encode(wanted_entries({name: run.records.principals[name]}))
+                answers = dict(run.target.try_login([run.access(host)], name, Secret(content)))
+                self._logins[enctype, setup.digest] = answers[host]
+            if error := self._logins.get((enctype, setup.digest)):
+                return Route(
+                    obstacle=f"a trial login with {enctypes.name_of(enctype)} failed on {host} ({error})"
+                )
+        return Route((enctype,))
+
+    def _end_trials(self) -> None:
+        principals = self.run.records.principals
+        for enctype, route in list(self._trials.items()):
+            name = self._trial_name(enctype)
+            if name not in principals:
+                continue
+            if route.passing:
+                # It stays for the next run, or a replica that is updated hourly would never show it.
+                principals[name] = replace(principals[name], released=False)
+            elif not self.run.kdc.delete([name]).refused:
+                del principals[name]

@@ -1,0 +1,1 @@
+"""Roots, issuers and host certificates: what to do next, and doing it."""

@@ -1,1 +1,0 @@
-"""The planner, which is pure, and the executor."""

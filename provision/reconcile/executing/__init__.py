@@ -1,1 +1,0 @@
-"""Carrying out a wave: the only code that makes secrets or changes anything."""

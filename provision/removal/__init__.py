@@ -1,0 +1,1 @@
+"""Taking keys and certificates back from a host."""

@@ -1,0 +1,56 @@
+"""Records in the state that a host has given something up, and forgets a host that is gone."""
+
+from provision.engine.run import Run
+from provision.kerberos.rotation import rotating
+from provision.model.value import replace
+from provision.state.schema import HostRecord, Revocation, Tombstone
+
+
+def forget(run: Run, name: str) -> None:
+    record = run.records.hosts.pop(name)
+    if record.tombstone and record.tombstone.compromised:
+        run.records.hosts[name] = HostRecord(record.access, tombstone=Tombstone(compromised=True, done=True))
+    run.records.forget_deployments(name)
+    run.facts.pop(name, None)
+
+
+def revoke(run: Run, revocation: Revocation, *, compromised: bool = False) -> None:
+    """Stores the goals from which later waves delete, rotate, distrust and wipe."""
+    records, name = run.records, revocation.host
+    lost = {*revocation.deleted, *revocation.rotated, *revocation.not_ours} & records.principals.keys()
+    for principal in lost:
+        known = records.principals[principal]
+        if principal in run.desired.holders:
+            records.principals[principal] = rotating(known, urgent=compromised)
+        else:
+            records.principals[principal] = replace(known, released=True, rotation=None)
+    for secret in revocation.secrets:
+        records.secrets.pop(secret, None)
+    host = records.hosts[name]
+    stolen = compromised or bool(host.tombstone and host.tombstone.compromised)
+    host = replace(
+        host,
+        principals=tuple(principal for principal in host.principals if principal not in lost),
+        secrets=tuple(secret for secret in host.secrets if secret not in revocation.secrets),
+        tombstone=Tombstone(stolen) if revocation.leaves else None,
+    )
+    deployment = run.deployment(name)
+    if revocation.certificate_ends is not None:
+        host, deployment = replace(host, leaf=None, next_leaf=None), replace(deployment, serving="")
+        urgent = compromised or records.cluster.urgent_trust
+        records.cluster = replace(records.cluster, replace_issuer=True, urgent_trust=urgent)
+    if revocation.leaves or revocation.anchors:
+        disowned = filter(None, (*records.cluster.disowned, name, deployment.found_leaf))
+        records.cluster = replace(records.cluster, disowned=tuple(dict.fromkeys(disowned)))
+    for anchor in revocation.anchors:
+        if anchor in records.anchors and records.anchors[anchor].kind == "inherited":
+            records.anchors[anchor] = replace(records.anchors[anchor], orphan=True)
+    records.hosts[name] = host
+    leaving = {path: replace(deployment.files[path], clean_up=True) for path in revocation.paths}
+    records.deployments[name] = replace(deployment, files=deployment.files | leaving)
+    what = (
+        "remove stolen host" if compromised else "remove host" if revocation.leaves else "take keys off host"
+    )
+    records.note(what, [name])
+    records.revocations[f"{len(records.history):09} {name}"] = revocation
+    run.report.revocations.append(revocation)

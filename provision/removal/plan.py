@@ -1,0 +1,53 @@
+"""What hosts have been given and, by the inventory, should no longer have."""
+
+from provision.files.host_files import ours_in
+from provision.model.desired import Desired, Host
+from provision.model.files import carries_leaf
+from provision.pki.removed_certs import external_cas, found_certificates
+from provision.state.schema import Deployment, FileRecord, HostRecord, Revocation, StateView
+
+
+def revocations(desired: Desired, state: StateView) -> list[Revocation]:
+    found = (
+        revocation(desired, state, name, desired.hosts.get(name))
+        for name, record in state.hosts.items()
+        if record.tombstone is None
+    )
+    return [each for each in found if each != Revocation(each.host, leaves=False)]
+
+
+def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | None) -> Revocation:
+    """With no `stays_as`, the host gives up everything."""
+    record: HostRecord = state.hosts[name]
+    files = {file.path: file for file in stays_as.files} if stays_as else {}
+    keeps = set(stays_as.principals) if stays_as else set()
+    lost = [p for p in record.principals if p not in keeps and p in state.principals]
+    ours = [principal for principal in lost if state.principals[principal].owned]
+    leaf = None if any(map(carries_leaf, files.values())) else record.leaf or record.next_leaf
+    anchors = [each.anchor for each in (record.leaf, record.next_leaf) if each and leaf]
+    return Revocation(
+        name,
+        leaves=stays_as is None,
+        deleted=tuple(principal for principal in ours if principal not in desired.holders),
+        rotated=tuple(principal for principal in ours if principal in desired.holders),
+        not_ours=tuple(principal for principal in lost if principal not in ours),
+        secrets=tuple(s for s in record.secrets if not stays_as or s not in stays_as.secrets),
+        certificate_ends=leaf.expires_at if leaf else None,
+        anchors=tuple(dict.fromkeys([*anchors, *([] if stays_as else found_certificates(state, name))])),
+        paths=tuple(
+            path
+            for path, file in state.deployments.get(name, Deployment()).files.items()
+            if _is_removable(file, leaves=stays_as is None)
+            and (path not in files or (file.kind == "keytab" and set(file.ours) - set(ours_in(files[path]))))
+        ),
+        external_cas=external_cas(desired, state, name) if leaf or stays_as is None else (),
+    )
+
+
+def _is_removable(file: FileRecord, *, leaves: bool) -> bool:
+    if file.clean_up or file.kind == "folder":
+        return False
+    # Taking security settings out would let a daemon restart wide open. Only `rollback` does that.
+    if file.kind == "settings" and file.part == "settings":
+        return leaves and file.original is None
+    return True

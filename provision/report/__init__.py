@@ -1,0 +1,1 @@
+"""Plans, reports and the status, as text and as JSON."""

@@ -1,0 +1,113 @@
+"""The words for each typed reason, in plans, reports and the history."""
+
+from provision.engine.reasons import FileReason, Reason, WaitReason
+from provision.engine.steps import FileChange, Wait
+from provision.report.wording import access_text, moment, naming
+
+STEPS = {
+    Reason.CREATE: "create principal",
+    Reason.CREATE_AGAIN: "create principal again, as the KDC lost it",
+    Reason.REQUEST: "request principal",
+    Reason.USE_EXISTING: "use principal that is already on the KDC, as it is",
+    Reason.NOT_SURELY_OURS: "treat as found, since an interrupted run may not have made it",
+    Reason.TAKE_FROM_HOSTS: "take key from the hosts' keytabs",
+    Reason.FOLLOW_KDC: "follow a key that was changed on the KDC",
+    Reason.SET_KEY: "set a new key",
+    Reason.KEY_TOO_OLD: "rotate key past `kdc.max_key_age`",
+    Reason.ROTATE_KEY: "rotate key",
+    Reason.SWITCH_KEY: "switch the KDC to the new key",
+    Reason.RESTORE_ATTRIBUTES: "put back its password expiry and session enctypes",
+    Reason.FINISH_ROTATION: "finish key rotation",
+    Reason.DROP_OLD_KEYS: "drop old keys",
+    Reason.PURGE_OLD_KEYS: "drop old keys from the KDC",
+    Reason.DELETE: "delete principal",
+    Reason.DELETE_AGAIN: "delete principal again, as the KDC brought it back",
+    Reason.CREATE_ROOT: "create a root certificate",
+    Reason.PUBLISH_NEXT_ROOT: "publish the next root certificate",
+    Reason.CREATE_ISSUER: "create an issuer",
+    Reason.REPLACE_ISSUER: "replace the issuer",
+    Reason.RENEW_ISSUER: "renew the issuer",
+    Reason.FIRST_CERTIFICATE: "issue certificate",
+    Reason.CERTIFICATE_ASKED_FOR: "issue certificate as asked",
+    Reason.NEW_ISSUER: "issue certificate under the new issuer",
+    Reason.NEW_TRUST_MODE: "issue certificate for the trust mode",
+    Reason.NEW_NAMES: "issue certificate for changed names",
+    Reason.NEW_KEY_TYPE: "issue certificate for a changed key type",
+    Reason.RENEW_CERTIFICATE: "issue certificate to renew it",
+    Reason.SHORTER_LIFE: "issue certificate for a shorter life",
+    Reason.SERVE_CERTIFICATE: "serve the new certificate",
+    Reason.INHERIT_TRUST: "keep what its truststore trusts now",
+    Reason.CHECK_PORTS: "check that no daemon serves an old certificate",
+    Reason.DROP_TRUST: "stop trusting old certificates",
+    Reason.MAKE_SECRET: "make shared secret",
+    Reason.FINISH_REMOVAL: "finish removal",
+}
+WAITS = {
+    WaitReason.HOLDERS_UNSEEN: "it needs a new key, once {names} can show that this one is unused",
+    WaitReason.NO_COMMON_KEY: "its holders have no key in common; delete the wrong keytabs",
+    WaitReason.UNLISTED_ENCTYPE: "the KDC issues its tickets with {detail}; add that to `kdc.enctypes`",
+    WaitReason.KEY_UNKNOWN: (
+        "the KDC will not export its key, which is believed only when every holder answers and their "
+        "keytabs agree. Mend that, or run `provision rotate keys --allow-gap` for it"
+    ),
+    WaitReason.FOUND_KEY_UNKNOWN: (
+        "the KDC will not export its key, which is believed only when every holder answers and their "
+        "keytabs agree. Mend that, or `provision adopt` it and run `provision rotate keys --allow-gap` "
+        "for it"
+    ),
+    WaitReason.HOLDERS_BEHIND: "rotation waits for {names}",
+    WaitReason.KEY_SETTLING: "checking that the new key holds",
+    WaitReason.REPLICA_BEHIND: "rotation waits for a KDC: {detail}",
+    WaitReason.DELETION_SETTLING: "checking that the deletion holds",
+    WaitReason.BACK_ON_KDC: ("it is on the KDC again; unless someone has made it anew, delete it there"),
+    WaitReason.NOT_YET_TRUSTED: "new certificates wait until they are trusted by {names}",
+    WaitReason.TRUSTSTORES_RELOADING: "daemons are reloading their truststores",
+    WaitReason.STILL_SERVED: "old certificates stay trusted until {names} can be moved",
+    WaitReason.KEYSTORES_RELOADING: "daemons are reloading their keystores",
+    WaitReason.OLD_CERTIFICATE_ON_PORT: "port {detail} still serves the old certificate; restart that daemon",
+    WaitReason.EXPIRING_CERTIFICATE_ON_PORT: (
+        "port {detail} still serves a certificate that ends {when}; restart that daemon"
+    ),
+    WaitReason.UNDELIVERED: ("deliver this build to every host, then run `provision build --delivered`"),
+    WaitReason.SECRET_MISSING: "{detail} waits for a key or certificate",
+    WaitReason.REMOVAL_UNAGREED: (
+        "it is gone from the inventory; see `provision plan`, then agree with `provision apply --yes`"
+    ),
+    WaitReason.REVOCATION_UNAGREED: (
+        "it has keys or files that the inventory no longer gives it; see `provision plan`, then agree "
+        "with `provision apply --yes`"
+    ),
+    WaitReason.FILE_UNAGREED: "{detail}, see `provision plan`, then agree with `provision apply --yes`",
+    WaitReason.HOOK_HELD: (
+        "a command that follows a change was held back, after that of {detail} failed on {names}"
+    ),
+}
+FILES = {
+    FileReason.CREATE: "create",
+    FileReason.CREATE_AGAIN: "create again",
+    FileReason.UPDATE: "update",
+    FileReason.REPAIR: "repair content changed on the host",
+    FileReason.SET_ACCESS: "set {new}, from {old}",
+    FileReason.REPLACE_FOREIGN: "replace a file that provision did not write",
+    FileReason.MERGE_INTO_FOREIGN: "merge into a file that provision did not write",
+    FileReason.NARROW_ACL: "bring back the limit on who may connect that it once had",
+    FileReason.REPLACE_NAME_RULES: "replace name rules that may have been added by hand",
+    FileReason.ROLL_BACK: "put back as it was",
+    FileReason.REMOVE_OURS: "remove our part",
+}
+
+
+def of_wait(wait: Wait) -> str:
+    return WAITS[wait.reason].format(names=naming(wait.names), detail=wait.detail, when=moment(wait.when))
+
+
+def of_change(change: FileChange) -> str:
+    old, new = map(access_text, change.access) if change.access else ("", "")
+    return FILES[change.reason].format(old=old, new=new)
+
+
+def diff_of(change: FileChange) -> tuple[str, ...]:
+    if not change.access or change.reason is FileReason.SET_ACCESS:
+        return change.diff
+    old, new = map(access_text, change.access)
+    return f"~ owner and mode = {new}, was {old}", *change.diff

@@ -1,0 +1,123 @@
+"""Where the cluster stands, from the state alone."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from keystore import enctypes
+from provision.engine.steps import CLUSTER
+from provision.kdc import retiring
+from provision.model.desired import Desired
+from provision.report.summary import Line
+from provision.report.wording import moment
+from provision.state.records import Records
+from provision.state.schema import PrincipalRecord
+
+
+class PrincipalRow(msgspec.Struct, frozen=True):
+    principal: str
+    kvno: int | None  # None until it is created.
+    enctypes: list[str]
+    origin: str
+    keyed_at: float | None
+    old_keys_until: float | None
+    holders: tuple[str, ...]
+
+
+class CertificateRow(msgspec.Struct, frozen=True):
+    name: str
+    kind: str
+    fingerprint: str
+    expires_at: float
+
+
+class Status(msgspec.Struct, frozen=True):
+    now: float
+    certificates: list[CertificateRow]  # Soonest to expire first.
+    keys: list[PrincipalRow]
+    unfinished: list[Line]
+    notes: list[str]
+
+
+def principal_rows(desired: Desired, records: Records) -> list[PrincipalRow]:
+    def row(name: str, record: PrincipalRecord | None) -> PrincipalRow:
+        if record is None or record.released or not record.keys:
+            return PrincipalRow(name, None, [], "not created yet", None, None, desired.holders[name])
+        return PrincipalRow(
+            name,
+            record.kvno,
+            [enctypes.name_of(key.enctype) for key in record.current],
+            "ours" if record.owned else "found",
+            record.keyed_at,
+            record.retirements[-1][0] if record.retirements else None,
+            desired.holders[name],
+        )
+
+    return [row(name, records.principals.get(name)) for name in sorted(desired.holders)]
+
+
+def status(desired: Desired, records: Records, now: float) -> Status:
+    goals = {line.subject: line.text for line in _goals(desired, records)}
+    goals |= {each.principal: "old keys to be dropped" for each in retiring.overdue(records, now).values()}
+    unfinished = [Line(*item) for item in (goals | dict(records.unfinished)).items()]
+    certificates = sorted(_certificates(records), key=lambda row: row.expires_at)
+    return Status(
+        now, certificates, principal_rows(desired, records), unfinished, list(_notes(desired, records, now))
+    )
+
+
+def _certificates(records: Records) -> Iterator[CertificateRow]:
+    for name, host in records.hosts.items():
+        if host.leaf:
+            yield CertificateRow(name, "host", host.leaf.fingerprint, host.leaf.expires_at)
+    for name, anchor in records.anchors.items():
+        if anchor.kind == "issuer":
+            yield CertificateRow(f"issuer {name[:8]}", "issuer", name, anchor.expires_at)
+    for root in records.cluster.roots:
+        yield CertificateRow(f"root {root.fingerprint[:8]}", "root", root.fingerprint, root.expires_at)
+
+
+def _goals(desired: Desired, records: Records) -> Iterator[Line]:
+    """These show after a crash too, when no run was there to say why it stopped."""
+    for name, principal in records.principals.items():
+        if not principal.owned and (principal.released or principal.rotation):
+            yield Line(name, "a host that gave it up can still use it; `provision adopt` it, then apply")
+        elif principal.released and principal.deleted_at is None:
+            yield Line(name, "to be deleted")
+        elif principal.rotation:
+            yield Line(name, "key rotation under way")
+    for name, host in records.hosts.items():
+        deployment = records.deployments.get(name)
+        if host.tombstone and not host.tombstone.done:
+            yield Line(name, "removal under way")
+        elif (
+            host.next_leaf
+            or host.reissue
+            or (host.leaf and deployment and deployment.serving != host.leaf.anchor)
+        ):
+            yield Line(name, "new certificate under way")
+        elif deployment and (
+            deployment.pending_hooks or any(file.pending_digest for file in deployment.files.values())
+        ):
+            yield Line(name, "installation under way")
+    issuers = sum(anchor.kind == "issuer" for anchor in records.anchors.values())
+    if desired.tls and (issuers > 1 or (issuers and records.cluster.replace_issuer)):
+        yield Line(CLUSTER, "change of issuer under way")
+
+
+def _notes(desired: Desired, records: Records, now: float) -> Iterator[str]:
+    for root in records.cluster.roots:
+        if root.signs_from > now:
+            yield (
+                f"A new root signs from {moment(root.signs_from)}. Give outside clients `provision export "
+                "ca` before then."
+            )
+    if inherited := sum(anchor.kind == "inherited" for anchor in records.anchors.values()):
+        yield (
+            f"Truststores keep {inherited} certificate(s) from before provision; `provision rotate ca "
+            "--drop-inherited` drops them."
+        )
+    if records.cluster.rolled_back or any(each.rolled_back for each in records.deployments.values()):
+        yield "Settings were rolled back; `provision apply --only settings` writes them again."
+    if offline := [name for name, host in desired.hosts.items() if host.offline]:
+        yield f"Offline, and due to catch up: {', '.join(offline)}."

@@ -1,0 +1,140 @@
+"""Plans and reports as text. Like lines are grouped, so that a thousand hosts read like ten."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from provision.engine.steps import CLUSTER
+from provision.report.summary import FileLine, Line, Summary
+from provision.report.wording import counted, naming
+from provision.state.schema import Revocation
+
+MOST_DIFF_LINES = 100
+MOST_GROUPS = 30
+MORE = "--detail shows them all"
+
+
+def plan_text(plan: Summary, detail: bool) -> str:
+    lines = [*_work(plan, detail, show_diffs=True), *_section("Waiting", _grouped(plan.waiting, detail))]
+    lines += [*_restarts(plan, detail), *plan.notes]
+    if plan.differs:
+        changed = len({line.host for line in plan.files})
+        lines.append(
+            f"{counted(len(plan.files), 'file')} to change on {counted(changed, 'host')}{_rest(plan)}."
+        )
+    else:
+        lines.append(f"Nothing to do{_rest(plan)}.")
+    return "\n".join(lines)
+
+
+def report_text(report: Summary, detail: bool) -> str:
+    lines = [*_work(report, detail, show_diffs=detail), *_restarts(report, detail), *report.notes]
+    files, changed = (
+        {(line.host, line.path) for line in report.files},
+        len({line.host for line in report.files}),
+    )
+    done = (
+        f"{counted(len(files), 'file')} changed on {counted(changed, 'host')}" if files else "No file changed"
+    )
+    return "\n".join([*lines, f"{done}{_rest(report)}."])
+
+
+def trouble_text(result: Summary, detail: bool) -> str:
+    waiting = result.waiting if result.applied else []
+    lines = [
+        *_section("Failed", _grouped(result.failures, detail, causes=True)),
+        *_section("Unfinished", _grouped(waiting, detail, causes=True)),
+    ]
+    if lines and result.applied:
+        lines.append("Everything else is done. Once that is mended, `provision apply` carries on.")
+    return "\n".join(lines)
+
+
+def revocations_text(revocations: list[Revocation]) -> str:
+    return "\n".join(_section("This will", _grouped(_revocations(revocations), detail=False)))
+
+
+def unfinished_text(lines: list[Line], detail: bool) -> str:
+    return "\n".join(_section("Unfinished", _grouped(lines, detail, causes=True)))
+
+
+def _rest(result: Summary) -> str:
+    rest = f"; {counted(result.up_to_date, 'host')} already up to date" if result.up_to_date else ""
+    return rest + (f"; offline: {naming(result.offline)}" if result.offline else "")
+
+
+def _section(title: str, lines: Iterable[str]) -> list[str]:
+    body = [f"  {line}" for line in lines]
+    return [f"{title}:", *body] if body else []
+
+
+def _work(result: Summary, detail: bool, *, show_diffs: bool) -> list[str]:
+    return [
+        *_section("Removals", _grouped(_revocations(result.revocations), detail)),
+        *_section("Keys and certificates", _grouped(result.steps, detail)),
+        *_section("Files", _files(result.files, detail, show_diffs)),
+    ]
+
+
+def _revocations(revocations: list[Revocation]) -> Iterator[Line]:
+    for each in revocations:
+        yield Line(each.host, "remove host" if each.leaves else "take keys or files off host")
+        yield from (Line(name, "delete principal") for name in each.deleted)
+        yield from (Line(name, "rotate key that it held") for name in each.rotated)
+        yield from (Line(name, "leave alive, as provision did not create it") for name in each.not_ours)
+        yield from (Line(name, "replace shared secret") for name in each.secrets)
+        if each.paths:
+            names = ", ".join(sorted(path.rpartition("/")[2] for path in each.paths))
+            yield Line(each.host, f"remove our part of {names} from")
+        if each.anchors:
+            yield Line(each.host, "make every host distrust the certificate of")
+
+
+def _grouped(lines: Iterable[Line], detail: bool, *, causes: bool = False) -> Iterator[str]:
+    """Lines that differ only in naming their own subject make one group, in which HOST stands for each."""
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for line in lines:
+        groups[line.text.replace(line.subject, "HOST") if causes else line.text][line.subject] = line.text
+    shown = list(groups.items())[: None if detail else MOST_GROUPS]
+    for pattern, subjects in shown:
+        names, texts = naming(subjects, every=detail), set(subjects.values())
+        text = pattern if len(texts) > 1 else texts.pop()
+        if list(subjects) == [CLUSTER]:
+            yield text
+        elif causes:
+            yield f"{names}: {text}"
+        else:
+            yield f"{text}{f' ({len(subjects)})' if len(subjects) > 1 else ''}: {names}"
+    if len(shown) < len(groups):
+        yield f"and {len(groups) - len(shown)} more; {MORE}"
+
+
+def _files(files: list[FileLine], detail: bool, show_diffs: bool) -> Iterator[str]:
+    groups: dict[str, list[FileLine]] = defaultdict(list)
+    for file in files:
+        groups[f"{file.path}: {file.text}{', if you agree' if file.needs_consent else ''}"].append(file)
+    for title, group in groups.items():
+        hosts = {file.host for file in group}
+        yield f"{title}, on {naming(hosts, every=detail)}"
+        if show_diffs and (detail or group[0].part != "tls" or group[0].text != "create"):
+            yield from _diff(group, detail)
+
+
+def _diff(group: list[FileLine], detail: bool) -> Iterator[str]:
+    hosts = defaultdict(list)
+    for file in group:
+        for line in file.diff:
+            hosts[line].append(file.host)
+    ordered = sorted(hosts, key=lambda line: -len(hosts[line]))[: None if detail else MOST_DIFF_LINES]
+    for line in ordered:
+        yield f"    {line}" + (
+            f"  (on {naming(hosts[line], every=detail)})" if len(hosts[line]) < len(group) else ""
+        )
+    if len(ordered) < len(hosts):
+        yield f"    and {len(hosts) - len(ordered)} more; {MORE}"
+
+
+def _restarts(result: Summary, detail: bool) -> list[str]:
+    lines = (
+        f"{n}. {each.role} on {naming(each.hosts, every=detail)}" for n, each in enumerate(result.restarts, 1)
+    )
+    return _section("Then restart, in this order", lines)

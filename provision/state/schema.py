@@ -1,0 +1,222 @@
+"""Every record that the state stores.
+
+A field's name is its stored key, unless `field(name=...)` gives another. A stored key never changes.
+"""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import field
+
+from provision.model.files import Part
+from provision.model.kerberos import Attributes, Key
+from provision.model.ssh_target import SshTarget
+from provision.model.value import Secret, Value
+
+
+class Rotation(Value, frozen=True):
+    """A goal, met once the KDC issues with a kvno above `beyond` and with the inventory's enctypes."""
+
+    beyond: int
+    urgent: bool = False  # Wait for no host that is down, and drop the old keys at once.
+    allow_gap: bool = False
+    found: Attributes | None = None  # The principal's own attributes, to put back at the end.
+
+
+class StagedKeys(Value, frozen=True):
+    """The next keys, which go to the keytabs before the KDC."""
+
+    password: Secret
+    keys: tuple[Key, ...]
+    gap: bool = False  # They share an enctype with the current keys, so keytabs label them kvno 0.
+    switched_at: float | None = None
+
+
+class PrincipalRecord(Value, frozen=True):
+    owned: bool  # We created it, or it was adopted.
+    keys: tuple[Key, ...] = ()  # What its keytabs hold, newest first.
+    keyed_at: float = 0
+    rotation: Rotation | None = None
+    staged: StagedKeys | None = field(name="hop", default=None)
+    retirements: tuple[tuple[float, int], ...] = ()  # From this time, no ticket needs keys below this kvno.
+    oldest_kvno: int = 0  # Keytab entries below it are dropped, whoever wrote them.
+    released: bool = False  # No host wants it: delete it if it is ours.
+    deleted_at: float | None = None
+    access_ends: float | None = None  # When a ticket from before its deletion can no longer be renewed.
+    unconfirmed: bool = False  # We asked the KDC to create it, and have not heard that it did.
+
+    @property
+    def kvno(self) -> int:
+        return self.keys[0].kvno if self.keys else 0
+
+    @property
+    def current(self) -> tuple[Key, ...]:
+        return tuple(key for key in self.keys if key.kvno == self.kvno)
+
+
+class Retirement(Value, frozen=True):
+    """When the old keys of a krbtgt go."""
+
+    principal: str
+    oldest_kept: int
+    due: float
+
+
+class Leaf(Value, frozen=True):
+    key: Secret
+    chain: tuple[bytes, ...]
+    fingerprint: str
+    anchor: str  # The fingerprint of what a truststore needs in order to accept it.
+    names: tuple[str, ...]
+    key_kind: str
+    issued_at: float
+    expires_at: float
+
+
+class Tombstone(Value, frozen=True):
+    compromised: bool = False
+    done: bool = False  # Only a stolen host's record outlives its removal, so that it is never served again.
+
+
+class HostRecord(Value, frozen=True):
+    """The secrets that a host has been given, or is about to be."""
+
+    access: SshTarget
+    principals: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    passwords: dict[str, Secret] = {}
+    leaf: Leaf | None = None
+    next_leaf: Leaf | None = None  # Issued, and waiting until every host trusts it.
+    reissue: bool = False
+    tombstone: Tombstone | None = field(name="departure", default=None)
+
+
+class FileRecord(Value, frozen=True):
+    """A file that is ours, wholly or in part."""
+
+    part: Part
+    kind: Literal["keytab", "settings", "whole", "folder"]
+    digest: str = ""  # As last written or checked.
+    # Stands for what those bytes hold, so that they need not be read again.
+    content_hash: str = field(name="meaning", default="")
+    # The digest of a write that may or may not have happened.
+    pending_digest: str = field(name="incoming", default="")
+    ours: tuple[str, ...] = ()  # The principals or setting keys in it that we manage.
+    original: str | None = None  # The digest of what was there before us, of which there is a copy.
+    edited: bool = False  # Someone else has changed it since, so that copy is no longer the whole story.
+    clean_up: bool = False  # The operator agreed to removing what is no longer wanted in it.
+    private: bool = False  # Its owner let fewer people read it than the inventory would.
+    syntax: str = ""
+    original_values: dict[str, str] = field(name="theirs", default={})  # What our keys held before us.
+    merged: dict[str, str] = {}  # What we made of those that we merged rather than set.
+
+
+class Deployment(Value, frozen=True):
+    """How far one host, or its bundle from `build`, has got."""
+
+    files: dict[str, FileRecord] = {}
+    approved: dict[str, str] = {}  # Path, and the digest of someone else's file that we may change.
+    serving: str = ""  # The anchor of the certificate in its keystore.
+    serving_since: float = 0
+    oldest_leaf_ends: float = 0  # Of the certificates that a daemon which never reloads could be serving.
+    trusts_through: int = 0  # The newest anchor generation in its truststore.
+    trusting_since: float = 0
+    inherited: tuple[str, ...] = ()  # Anchors that its truststore held before it was ours.
+    found_leaf: str = ""  # The fingerprint of the certificate that it served before.
+    found_chain: tuple[bytes, ...] = ()  # That certificate and its CAs'. Release 0.1.0 did not keep them.
+    pending_hooks: tuple[str, ...] = ()  # Roles whose command has yet to run.
+    rolled_back: bool | None = None  # None follows the cluster.
+
+
+class Anchor(Value, frozen=True):
+    """A certificate that truststores hold."""
+
+    certificate: bytes
+    kind: Literal["issuer", "pinned", "company", "inherited"]
+    expires_at: float
+    generation: int = 0
+    key: Secret | None = None  # An issuer's.
+    chain: tuple[bytes, ...] = ()  # What lies between an issuer and a company's root.
+    root: str = ""  # The fingerprint of the root that signed an issuer.
+    # Every host trusts it, so certificates under it may be served.
+    distributed: bool = field(name="spread", default=False)
+    orphan: bool = False  # Inherited, and due to go: from a lost state of ours, or of a removed host.
+
+
+class Root(Value, frozen=True):
+    certificate: bytes
+    fingerprint: str
+    key: Secret
+    signs_from: float  # Until then it is only published, for outside clients to pick up.
+    expires_at: float
+    revoked: tuple[tuple[str, float], ...] = ()  # Retired issuers' serials in hex, and since when.
+
+
+class ClusterRecord(Value, frozen=True):
+    realm: str = ""
+    kdc_identity: str = ""
+    roots: tuple[Root, ...] = ()  # Oldest first.
+    issuer: str = ""  # The fingerprint of the newest issuer.
+    generation: int = 0  # Counts the anchors ever added.
+    replace_issuer: bool = False
+    urgent_trust: bool = False  # A certificate was stolen: trust steps wait for no host that is down.
+    drop_inherited: bool = False
+    disowned: tuple[str, ...] = ()  # Names and fingerprints of removed hosts' certificates, never to inherit.
+    rolled_back: bool = False
+    restored: bool = False  # From a backup, which may list hosts that have been removed since.
+
+
+class StateView(Value, frozen=True):
+    cluster: ClusterRecord
+    principals: Mapping[str, PrincipalRecord]
+    hosts: Mapping[str, HostRecord]
+    deployments: Mapping[str, Deployment]
+    anchors: Mapping[str, Anchor]
+    former_anchors: Mapping[str, float]  # And when each was dropped.
+    secrets: Mapping[str, Secret]
+
+    def knows_anchor(self, name: str) -> bool:
+        return name in self.anchors or name in self.former_anchors
+
+
+class ExternalCA(Value, frozen=True):
+    """A trusted CA that is not ours to replace, and that signed a certificate of a removed host."""
+
+    fingerprint: str
+    subject: str
+    until: float
+    is_sure: bool = True  # False where we never saw the host's certificate.
+
+
+class Revocation(Value, frozen=True):
+    """What a host has been given and should no longer have. It always needs consent."""
+
+    host: str
+    leaves: bool
+    deleted: tuple[str, ...] = ()  # Principals that were its alone.
+    rotated: tuple[str, ...] = ()  # Principals that others go on using.
+    not_ours: tuple[str, ...] = ()  # Found principals, which stay as they are.
+    secrets: tuple[str, ...] = ()
+    certificate_ends: float | None = None  # If it gives up a certificate.
+    anchors: tuple[str, ...] = ()  # What truststores must drop for its certificates to be rejected.
+    paths: tuple[str, ...] = ()
+    external_cas: tuple[ExternalCA, ...] = field(name="vouchers", default=())
+
+
+class Event(Value, frozen=True):
+    when: float
+    who: str
+    what: str
+    subjects: tuple[str, ...] = ()
+
+
+class Copy(Value, frozen=True):
+    """What a file held before we replaced it."""
+
+    host: str
+    path: str
+    when: float
+    owner: str
+    group: str
+    mode: int
+    content: Secret

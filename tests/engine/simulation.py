@@ -1,0 +1,350 @@
+"""A cluster in memory, around the real planner, executor and state. Time passes only when asked to."""
+
+import json
+from collections import defaultdict
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+from keystore import keytab, stores
+from keystore.fingerprint import fingerprint
+from provision.commands import goals
+from provision.desired.cluster import desire
+from provision.engine.loop import Loop
+from provision.engine.run import Run
+from provision.engine.snapshot import DAY, Scope
+from provision.hosts.target import KerberosSetup
+from provision.inventory.loading import load
+from provision.kdc.common import random_keys
+from provision.kdc.contract import Outcome
+from provision.kdc.embedded.backend import FileKdc
+from provision.model.desired import KdcSettings
+from provision.model.errors import HostError
+from provision.model.kerberos import Abilities
+from provision.model.observed import FileFacts, HostFacts
+from provision.model.value import Secret, replace
+from provision.state.database import empty_state
+from provision.state.records import Records
+from provision.state.store import State
+
+REALM = "SIM.TEST"
+CONF = "/etc/hadoop/conf"
+KEYSTORE, TRUSTSTORE = f"{CONF}/keystore.jks", f"{CONF}/truststore.jks"
+SSL_SERVER, SSL_CLIENT = f"{CONF}/ssl-server.xml", f"{CONF}/ssl-client.xml"
+H1, H2, H3 = (f"h{number}.sim.test" for number in (1, 2, 3))
+ETL = f"etl@{REALM}"
+SHARED_KEYTAB = "/etc/etl/etl.keytab"
+RELOAD_SECONDS = 20
+YEAR_2030 = 1_900_000_000.0
+
+
+class Crash(BaseException):
+    pass
+
+
+class Clock:
+    def __init__(self):
+        self.time = YEAR_2030
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds):
+        self.time += seconds
+
+
+class Operator:
+    def __init__(self, consents):
+        self.consents = consents
+
+    def approve(self, plan, hosts):
+        return hosts if self.consents else set()
+
+    def track(self, items, label, total):
+        return iter(items)
+
+
+class Kdc(FileKdc):
+    """Its database is its own, so that the state and the KDC can disagree."""
+
+    abilities = Abilities()
+    identity = "simulated"
+
+    def __init__(self, cluster):
+        super().__init__(KdcSettings(REALM), empty_state())
+        self.cluster = cluster
+        self.undoes = 0  # How many of the next changes are silently lost.
+
+    def _save(self, changed, deleted=()):
+        self.cluster.step()
+        for name in [*changed, *deleted]:
+            if self.undoes and name in self._entries:
+                self.undoes -= 1
+                continue
+            if name in self._entries:
+                self.cluster.tickets[name].append((self.cluster.clock.time, self._entries[name].keys[0]))
+            if name in changed:
+                self._entries[name] = changed[name]
+            else:
+                del self._entries[name]
+                self.cluster.tickets.pop(name, None)
+            self.cluster.step()
+
+    def entry(self, name):
+        return self._entries.get(name)
+
+    def rekey_behind_our_back(self, name):
+        entry = self._entries[name]
+        self._entries[name] = replace(entry, keys=random_keys(entry.keys[0].kvno + 1, [18]))
+
+
+class PickingKdc(Kdc):
+    """Like FreeIPA: it picks the keys, tells them only once, and keeps no old ones."""
+
+    abilities = Abilities(predictable=False, picks_enctypes=False)
+
+    def observe(self, principals):
+        found = super().observe(principals)
+        return {n: replace(e, keys=tuple(replace(k, secret=None) for k in e.keys)) for n, e in found.items()}
+
+    def create(self, principals, enctypes):
+        refused = super().create(principals, enctypes).refused
+        return Outcome(refused, {name: self.entry(name).keys for name in principals if name not in refused})
+
+    def rekey(self, changes):
+        entries = {change.principal: self.entry(change.principal) for change in changes}
+        keys = {name: random_keys(entry.keys[0].kvno + 1, [18]) for name, entry in entries.items()}
+        self._save({name: replace(entry, keys=keys[name]) for name, entry in entries.items()})
+        return Outcome(keys=keys)
+
+
+class Target:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.contacted = set()
+        self.commands = []
+        self.failing_commands = set()
+        self.forbidden = {}
+        self.stuck_ports = {}
+
+    def _each(self, accesses, work):
+        for access in accesses:
+            self.contacted.add(access.name)
+            yield (
+                access.name,
+                HostError("no route") if access.name in self.cluster.down else work(access.name),
+            )
+
+    def observe(self, queries):
+        paths = {query.access.name: query.paths for query in queries}
+
+        def facts(host):
+            present = {p: f for p, f in self.cluster.files[host].items() if p in paths[host]}
+            return HostFacts(
+                {p: replace(f, content=None) if paths[host][p] == f.digest else f for p, f in present.items()}
+            )
+
+        return iter(list(self._each([query.access for query in queries], facts)))
+
+    def install(self, orders):
+        orders = list(orders)
+        edits = {order.access.name: order.edits for order in orders}
+
+        def edit_all(host):
+            files = self.cluster.files[host]
+            for edit in edits[host]:
+                assert edit.expected == (files[edit.path].digest if edit.path in files else None)
+                if edit.action == "delete":
+                    del files[edit.path]
+                elif edit.action == "folder":
+                    files[edit.path] = FileFacts(edit.owner, edit.group, edit.mode, "", None, "folder")
+                else:
+                    content = edit.content or files[edit.path].content
+                    self.cluster.put(host, edit.path, content.value, edit.owner, edit.group, edit.mode)
+                self.cluster.step()
+
+        return self._each([order.access for order in orders], edit_all)
+
+    def run(self, hosts, command, timeout):
+        self.commands.append([access.name for access in hosts])
+        return self._each(hosts, lambda host: HostError("exit 1") if host in self.failing_commands else None)
+
+    def served(self, ports):
+        return self._each([access for access, _ in ports], lambda host: self.stuck_ports.get(host, {}))
+
+    def kerberos_setup(self, hosts, realm, check_java):
+        return self._each(hosts, lambda host: KerberosSetup("", self.forbidden.get(host, {}), (), False))
+
+
+@cache
+def _desired(text):
+    return desire(load(Path("inventory.yaml"), text))
+
+
+@cache
+def _opened(content):
+    return stores.decode(content, None)
+
+
+def chain_in(content):
+    return next(iter(_opened(content).credentials.values())).chain
+
+
+def accepts(truststore, keystore):
+    return not set(_opened(truststore).trusted.values()).isdisjoint(chain_in(keystore))
+
+
+class Cluster:
+    def __init__(self, count=3, *, trust="ca", kdc_kind=Kdc, **sections):
+        self.hosts = [f"h{number}.sim.test" for number in range(1, count + 1)]
+        self.offline, self.down = set(), set()
+        self.sections = {"tls": {"trust": trust}, "kdc": {"backend": "kadmin.local"}, **sections}
+        self.files = defaultdict(dict)
+        self.versions = defaultdict(list)  # Of each file: when it was written, and its content.
+        self.tickets = defaultdict(list)  # Of each principal: until when the KDC issued with which key.
+        self.excused = set()  # Hosts that were knowingly left behind, until they catch up.
+        self.watching = False
+        self.steps_left = None
+        self.clock, self.kdc, self.target = Clock(), kdc_kind(self), Target(self)
+        self.state = empty_state()
+
+    @property
+    def desired(self):
+        hosts = [{"name": name, "offline": name in self.offline} for name in self.hosts]
+        shared = {"path": SHARED_KEYTAB, "principals": ["etl"], "hosts": ["all"]}
+        return _desired(json.dumps({"realm": REALM, "hosts": hosts, "keytabs": [shared], **self.sections}))
+
+    @property
+    def records(self):
+        return Records(State(self.state.database, self.state.seal, "sim"))
+
+    def loop(self, *, consents=True, dry_run=False, **scope):
+        state = State(self.state.database, self.state.seal, "sim")
+        state.after_commit = self.step
+        run = Run(
+            self.desired,
+            Records(state),
+            self.kdc,
+            self.target,
+            Operator(consents),
+            Scope(**scope),
+            self.clock,
+        )
+        self.run = run
+        return Loop(run, dry_run=dry_run)
+
+    def apply(self, goal=None, **options):
+        loop = self.loop(**options)
+        if goal:
+            goal(loop.run)
+        loop.observe()
+        report = loop.converge()
+        if report.is_finished:
+            self.excused &= self.offline
+        return report
+
+    def plan(self, **scope):
+        loop = self.loop(dry_run=True, **scope)
+        loop.observe()
+        return loop.plan()
+
+    def rotate_keys(self, *globs, compromised=False, allow_gap=False):
+        def goal(run):
+            names = [n for n in goals.matching(globs, run.desired.holders) if n in run.records.principals]
+            goals.rotate_keys(run.records, names, compromised=compromised, allow_gap=allow_gap)
+
+        return self.apply(goal)
+
+    def rotate_certs(self):
+        return self.apply(lambda run: goals.rotate_certificates(run.records, self.hosts))
+
+    def rotate_ca(self):
+        return self.apply(lambda run: goals.rotate_issuer(run, compromised=False))
+
+    def remove(self, host, *, compromised=False):
+        def goal(run):
+            revocations = goals.to_remove(run, [host], before, compromised=compromised)
+            goals.remove_hosts(run, revocations, compromised=compromised)
+
+        before = self.desired
+        self.hosts = [name for name in self.hosts if name != host]
+        self.offline.discard(host)
+        return self.apply(goal)
+
+    def put(self, host, path, content, owner="root", group="hadoop", mode=0o440):
+        self.files[host][path] = FileFacts(owner, group, mode, sha256(content).hexdigest(), Secret(content))
+        self.versions[host, path].append((self.clock.time, content))
+
+    def read(self, host, path):
+        return self.files[host][path].content.value
+
+    def entries(self, host):
+        keytabs = [self.read(host, path) for path in self.files[host] if path.endswith(".keytab")]
+        return [entry for content in keytabs for entry in keytab.decode(content)]
+
+    def logins(self, entries):
+        """The principals as which these keytab entries log in: by their newest key of the KDC's enctype."""
+        working = set()
+        for name in {entry.principal for entry in entries}:
+            if on_kdc := self.kdc.entry(name):
+                key = on_kdc.keys[0]
+                same_type = [e for e in entries if (e.principal, e.enctype) == (name, key.enctype)]
+                if same_type and max(same_type, key=lambda entry: entry.kvno).key == key.secret.value:
+                    working.add(name)
+        return working
+
+    def trusted(self, host):
+        return {fingerprint(der) for der in _opened(self.read(host, TRUSTSTORE)).trusted.values()}
+
+    def step(self):
+        """Called after each single change anywhere: the moments at which a run can be killed."""
+        if self.watching:
+            assert not (faults := self.faults()), faults
+        if self.steps_left is not None:
+            self.steps_left -= 1
+            if self.steps_left < 0:
+                self.steps_left = None
+                raise Crash
+
+    def faults(self):
+        hosts = [host for host in self.hosts if host not in self.excused | self.offline]
+        return [
+            fault
+            for host in hosts
+            for fault in (*self._kerberos_faults(host), *self._tls_faults(host, hosts))
+        ]
+
+    def _kerberos_faults(self, host):
+        for path in [path for path in self.files[host] if path.endswith(".keytab")]:
+            entries = keytab.decode(self.read(host, path))
+            names, held = {entry.principal for entry in entries}, {entry.key for entry in entries}
+            yield from (f"{host} cannot log in as {name}" for name in names - self.logins(entries))
+            installed = self.versions[host, path][0][0]
+            for name in names:
+                for until, key in self.tickets[name]:
+                    if installed <= until and self.clock.time < until + DAY and key.secret.value not in held:
+                        yield f"{host} rejects a live ticket for {name}, kvno {key.kvno}"
+
+    def _loaded(self, host, path):
+        """Every version that a daemon which reloads in time could be using."""
+        versions = self.versions[host, path]
+        replaced = [when for when, _ in versions[1:]] + [float("inf")]
+        return [
+            v
+            for (_, v), end in zip(versions, replaced, strict=False)
+            if end + RELOAD_SECONDS > self.clock.time
+        ]
+
+    def _tls_faults(self, server, clients):
+        for keystore in self._loaded(server, KEYSTORE):
+            for client in clients:
+                if not all(accepts(truststore, keystore) for truststore in self._loaded(client, TRUSTSTORE)):
+                    yield f"{client} rejects the certificate of {server}"
+
+
+def working_cluster(count=3, **options):
+    cluster = Cluster(count, **options)
+    assert cluster.apply().is_finished
+    cluster.clock.sleep(3600)
+    cluster.watching = True
+    return cluster
