@@ -1,7 +1,6 @@
 """backup, restore, and changing the state's key."""
 
 import os
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, Yes
 from provision.cli.output import say
 from provision.cli.prompts import read_password
-from provision.model.errors import ProvisionError, UsageError
+from provision.model.errors import UsageError
 
 File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
 
@@ -28,21 +27,10 @@ def backup(file: File, inventory: InventoryPath = DEFAULT_INVENTORY) -> None:
     \b
     Example: provision backup /mnt/safe/hadoop.backup
     """
+    from provision.commands.backup import back_up
     from provision.commands.project import Project
-    from provision.state.backups import check_is_backup, seal_backup
-    from provision.state.database import rows_of
-    from provision.state.durable import write_whole
 
-    project = Project(inventory)
-    if not file.parent.is_dir():
-        raise UsageError(f"There is no folder {file.parent}.")
-    if file.exists() and file.stat().st_size:
-        check_is_backup(file.read_bytes(), f"{file}, which this would overwrite,")
-    with project.state(write=False) as state:
-        if not state.identity:
-            raise ProvisionError(f"There is no state in {project.inventory.state} to back up.")
-        rows, files = rows_of(state), project.own_files()
-        write_whole(file, seal_backup(time.time(), state.identity, rows, files, _passphrase(twice=True)))
+    back_up(Project(inventory), file, lambda: _passphrase(twice=True))
     say(f"Wrote {file}. With its passphrase it gives every key, so keep the two apart.")
 
 
@@ -56,47 +44,22 @@ def restore(
     """
     from provision.cli.terminal import Terminal
     from provision.commands.project import Project
+    from provision.commands.restore import read_backup, restore_files, restore_state
     from provision.kdc.common import krbtgt_of
-    from provision.kdc.embedded.backend import FileKdc
-    from provision.model.value import replace
     from provision.report.wording import moment, naming
-    from provision.state.backups import check_is_backup, open_backup
-    from provision.state.database import key_file_of, new_image
-    from provision.state.durable import write_whole
-    from provision.state.records import Records
 
-    content = file.read_bytes()
-    check_is_backup(content, str(file))
-    saved = open_backup(content, _passphrase(twice=False), str(file))
+    saved = read_backup(file, lambda: _passphrase(twice=False))
     if dry_run:
         return say(
             f"{file} opens. It is from {moment(saved.made_at)}, and holds the state and "
             f"{', '.join(saved.files)}."
         )
-    for index, (name, text) in enumerate(() if inventory.exists() else saved.files.items()):
-        path = inventory.parent / name if index else inventory
-        if not path.exists() and path.resolve().is_relative_to(inventory.parent.resolve()):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path, text, 0o644)
-            say(f"Wrote {path}." + ("" if index else " Take out any host that has been removed since."))
+    for path in restore_files(saved, inventory):
+        say(f"Wrote {path}." + " Take out any host that has been removed since." * (path == inventory))
     project = Project(inventory)
     with project.place() as place:
-        with place.locked():
-            kept = f"state.db.before-{time.strftime('%Y%m%d-%H%M%S')}" if place.exists() else None
-            if kept:
-                question = (
-                    f"This replaces the state in {place.name} with that of {moment(saved.made_at)}, and "
-                    f"keeps it as {kept}."
-                )
-                Terminal(yes=yes).require_consent(question)
-            place.put(new_image(saved.identity, saved.rows), keep_old_as=kept)
-        with place.write() as state:
-            records = Records(state)
-            records.note(f"restore the backup of {moment(saved.made_at)}")
-            records.cluster = replace(records.cluster, restored=True)
-            key = key_file_of(state)
-            unwanted = [name for name in records.principals if name not in project.desired.holders]
-            ahead = FileKdc(project.desired.kdc, state).serve_restored(unwanted)
+        restored = restore_state(place, project.desired, saved, Terminal(yes=yes).require_consent)
+    key, ahead = restored.key_file, restored.ahead
     say(f"Restored the state of {moment(saved.made_at)}, under {key or 'PROVISION_PASSPHRASE'}.")
     if ahead:
         say(
@@ -126,15 +89,13 @@ def state_key(
     """
     from provision.cli.terminal import Terminal
     from provision.commands.project import Project
-    from provision.state.database import key_file_of, new_image, rows_of
-    from provision.state.records import Records
+    from provision.commands.state_key import change_key
     from provision.state.sealing import PASSPHRASE_VARIABLE
 
     with Project(inventory).place() as place:
         if not place.exists():
             raise UsageError(f"There is no state in {place.name}.")
         with place.read() if dry_run else place.write() as state:
-            old_key = key_file_of(state)
             target = "a new passphrase" if passphrase else "a new key file"
             if dry_run:
                 return say(f"Would put the state under {target}.")
@@ -142,10 +103,7 @@ def state_key(
                 f"This puts the state under {target}; others who use it will need that."
             )
             new = read_password("New passphrase", twice=True) if passphrase else ""
-            Records(state).note("change the state's key")
-            place.put(new_image(state.identity, rows_of(state), passphrase=new))
-    if old_key:
-        old_key.unlink()
+            change_key(place, state, new)
     return say(
         f"The state is under {target}. {'Set' if passphrase else 'It needs no'} {PASSPHRASE_VARIABLE}."
     )

@@ -33,6 +33,18 @@ def empty_state() -> State:
     return State(database, Seal(os.urandom(KEY_BYTES)), "")
 
 
+def state_of(rows: Iterable[Row]) -> State:
+    """In memory, under a key that is kept nowhere."""
+    state = empty_state()
+    _insert(state.database, state.seal, rows)
+    return state
+
+
+def _insert(database: sqlite3.Connection, seal: Seal, rows: Iterable[Row]) -> None:
+    sealed = ((kind, name, seal.encrypt(body, f"{kind}/{name}")) for kind, name, body in rows)
+    database.executemany("INSERT INTO records VALUES (?, ?, ?)", sealed)
+
+
 def new_image(identity: str = "", rows: Iterable[Row] = (), passphrase: str | None = None) -> bytes:
     """A whole database, under a new key: the passphrase if one is set, or else a new key file."""
     identity, key_id = identity or secrets.token_hex(8), secrets.token_hex(16)
@@ -46,8 +58,7 @@ def new_image(identity: str = "", rows: Iterable[Row] = (), passphrase: str | No
     with closing(empty_state().database) as database:
         header = (identity, source, key_id, seal.encrypt(b"", identity))
         database.execute("INSERT INTO header VALUES (?, ?, ?, ?)", header)
-        sealed = ((kind, name, seal.encrypt(body, f"{kind}/{name}")) for kind, name, body in rows)
-        database.executemany("INSERT INTO records VALUES (?, ?, ?)", sealed)
+        _insert(database, seal, rows)
         return database.serialize()
 
 
