@@ -19,8 +19,8 @@ identities:
 
 roles:
   hbase-client: {includes: [client], keystore: false}
-  hbase-master: {includes: [hbase-client], identities: [hbase], restart_order: 80}
-  hbase-regionserver: {includes: [hbase-client], identities: [hbase], restart_order: 85}
+  hbase-master: {includes: [hbase-client], identities: [hbase], calls: [namenode, zookeeper], restart_order: 80}
+  hbase-regionserver: {includes: [hbase-client], identities: [hbase], calls: [hbase-master], restart_order: 85}
 
 rules:
   - roles: [hbase-client]

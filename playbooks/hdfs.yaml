@@ -33,6 +33,7 @@ roles:
   hdfs:
     includes: [hadoop-daemon]
     identities: [hdfs]
+    any_daemon: true
     restart_order: 30
     tls_ports:
       - {port: 9871, when: [version=3]}
@@ -47,17 +48,22 @@ roles:
   namenode:
     includes: [hadoop-daemon]
     identities: [namenode]
+    master: true
+    calls: [journalnode]
     restart_order: 30
     tls_ports: [{port: 9871, when: [version=3]}, {port: 50470, when: [version=2]}]
-  zkfc: {includes: [hadoop-daemon], identities: [namenode], restart_order: 34, when: ["version=2,3"]}
+  zkfc:
+    {includes: [hadoop-daemon], identities: [namenode], calls: [zookeeper], restart_order: 34, when: ["version=2,3"]}
   secondarynamenode:
     includes: [hadoop-daemon]
     identities: [namenode]
+    calls: [namenode]
     restart_order: 36
     tls_ports: [{port: 9869, when: [version=3]}, {port: 50091, when: [version=2]}]
   datanode:
     includes: [hadoop-daemon]
     identities: [datanode]
+    calls: [namenode]
     restart_order: 40
     tls_ports: [{port: 9865, when: [version=3]}, {port: 50475, when: [version=2]}]
   hdfs-admin: {includes: [client], identities: [hdfs-admin], keystore: false}

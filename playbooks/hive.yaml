@@ -17,7 +17,7 @@ identities:
 roles:
   hive-client: {includes: [client], keystore: false}
   hive-metastore: {includes: [hive-client], identities: [hive], restart_order: 90}
-  hiveserver2: {includes: [hive-client], identities: [hive], restart_order: 95}
+  hiveserver2: {includes: [hive-client], identities: [hive], calls: [hive-metastore], restart_order: 95}
 
 rules:
   - roles: [hive-client]

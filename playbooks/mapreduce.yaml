@@ -22,11 +22,29 @@ identities:
 
 roles:
   # Any of MapReduce's daemons, for an inventory that does not say which.
-  mapred: {includes: [hadoop-daemon], identities: [mapred], restart_order: 70, tls_ports: [19890, 8090, 8044]}
+  mapred:
+    {includes: [hadoop-daemon], identities: [mapred], any_daemon: true, restart_order: 70, tls_ports: [19890, 8090, 8044]}
   jobhistory:
-    {includes: [hadoop-daemon], identities: [jobhistory], restart_order: 70, tls_ports: [19890], when: ["version=2,3"]}
-  jobtracker: {includes: [hadoop-daemon], identities: [jobtracker], restart_order: 50, when: [version=1]}
-  tasktracker: {includes: [hadoop-daemon], identities: [tasktracker], restart_order: 60, when: [version=1]}
+    includes: [hadoop-daemon]
+    identities: [jobhistory]
+    calls: [namenode]
+    restart_order: 70
+    tls_ports: [19890]
+    when: ["version=2,3"]
+  jobtracker:
+    includes: [hadoop-daemon]
+    identities: [jobtracker]
+    master: true
+    calls: [namenode]
+    restart_order: 50
+    when: [version=1]
+  tasktracker:
+    includes: [hadoop-daemon]
+    identities: [tasktracker]
+    runs_jobs: true
+    calls: [jobtracker]
+    restart_order: 60
+    when: [version=1]
 
 rules:
   - {roles: [mapred], when: [hadoop, "version=2,3"], identities: [jobhistory]}

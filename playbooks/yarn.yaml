@@ -22,10 +22,18 @@ identities:
 
 roles:
   resourcemanager:
-    {includes: [hadoop-daemon], identities: [resourcemanager], restart_order: 50, tls_ports: [8090], when: ["version=2,3"]}
+    includes: [hadoop-daemon]
+    identities: [resourcemanager]
+    master: true
+    calls: [namenode]
+    restart_order: 50
+    tls_ports: [8090]
+    when: ["version=2,3"]
   nodemanager:
     includes: [hadoop-daemon]
     identities: [nodemanager]
+    runs_jobs: true
+    calls: [resourcemanager]
     restart_order: 60
     tls_ports: [8044, {port: 13562, when: [hadoop]}]  # The second is the shuffle.
     when: ["version=2,3"]

@@ -22,6 +22,7 @@ def desire(inventory: Inventory) -> Desired:
         holders=Holders(profiles),
         roles={name: _role(context, name) for name in context.library.roles},
         groups=inventory.groups,
+        key_rules=context.library.key_rules,
     )
 
 
@@ -29,4 +30,12 @@ def _role(context: Context, name: str) -> Role:
     written = context.inventory.document.roles.get(name, RoleOverride()).on_change
     on_change = OnChange(written) if isinstance(written, str) else written
     hook = Hook(on_change.command, on_change.batch, on_change.timeout) if on_change else None
-    return Role(context.library.roles[name].restart_order, hook)
+    spec = context.library.roles[name]
+    return Role(
+        spec.restart_order,
+        hook,
+        calls=spec.calls,
+        is_master=spec.master,
+        runs_jobs=spec.runs_jobs,
+        is_any_daemon=spec.any_daemon,
+    )

@@ -171,9 +171,13 @@ class RoleRenderer:
                 return Folder(**common)
             case "settings":
                 ours = self.placement.overrides_access(name) or self._holds_password(name)
-                keep = spec.keep_access and not ours
-                settings = self._overridden(name)
-                return SettingsFile(**common, syntax=spec.syntax, settings=settings, keep_access=keep)
+                return SettingsFile(
+                    **common,
+                    syntax=spec.syntax,
+                    settings=self._overridden(name),
+                    keep_access=spec.keep_access and not ours,
+                    key_rules=self._library.key_rules,
+                )
             case _:
                 return PemFile(**common, holds=_PEM[spec.kind])
 

@@ -10,6 +10,7 @@ from provision.inventory import fields as f
 from provision.inventory.loading import Inventory
 from provision.inventory.reading import read
 from provision.inventory.source import Source, suggest
+from provision.model.files import KeyRules
 from provision.model.value import Value
 
 Condition = Annotated[
@@ -70,6 +71,10 @@ class RoleSpec(Value, frozen=True):
     restart_order: int | None = None
     tls_ports: tuple[f.Port | TlsPort, ...] = ()
     keystore: bool = True
+    calls: tuple[f.Name, ...] = ()
+    master: bool = False
+    runs_jobs: bool = False
+    any_daemon: bool = False
     when: tuple[Condition, ...] = ()  # What the cluster must be like to have this role.
 
 
@@ -101,6 +106,8 @@ class Playbook(Value, frozen=True):
     identities: dict[f.Name, Identity] = field(default_factory=dict)
     roles: dict[f.Name, RoleSpec] = field(default_factory=dict)
     facts: dict[f.Name, str] = field(default_factory=dict)
+    deprecated: dict[f.Line, tuple[f.Line, ...]] = field(default_factory=dict)
+    acls: dict[f.Line, f.Line] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
 
 
@@ -116,6 +123,10 @@ class Library:
         self.identities = {name: each for book in books for name, each in book.identities.items()}
         self.roles = {name: each for book in books for name, each in book.roles.items()}
         self.facts = {name: each for book in books for name, each in book.facts.items()}
+        self.key_rules = KeyRules(
+            {key: each for book in books for key, each in book.deprecated.items()},
+            {glob: each for book in books for glob, each in book.acls.items()},
+        )
         self.rules = [
             (source, at, rule) for source, book in self._books for at, rule in enumerate(book.rules)
         ]
@@ -147,6 +158,7 @@ class Library:
                 source.complain(("identities", name), "its `keytab` must be a file of kind keytab")
         for name, role in book.roles.items():
             refer("roles", role.includes, "roles", name, "includes")
+            refer("roles", role.calls, "roles", name, "calls")
             refer("identities", role.identities, "roles", name, "identities")
         for at, rule in enumerate(book.rules):
             refer("roles", rule.roles, "rules", at, "roles")

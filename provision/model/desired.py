@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from provision.model.files import File, KeytabFile, SecretFile
+from provision.model.files import File, KeyRules, KeytabFile, SecretFile
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
 
@@ -47,6 +47,10 @@ class Hook(Value, frozen=True):
 class Role(Value, frozen=True):
     restart_order: int | None = None  # Lower restarts first; None has no daemon.
     on_change: Hook | None = None
+    calls: tuple[str, ...] = ()  # The roles that its daemon logs in to.
+    is_master: bool = False  # Users call it from any host, and it looks up their groups.
+    runs_jobs: bool = False  # Under the users' own accounts.
+    is_any_daemon: bool = False  # It stands for several daemons, of which a host may run only some.
 
 
 class Host(Value, frozen=True):
@@ -75,3 +79,4 @@ class Desired(Value, frozen=True):
     holders: Mapping[str, tuple[str, ...]]  # Each principal, and the hosts whose keytabs hold it.
     roles: Mapping[str, Role]
     groups: Mapping[str, tuple[str, ...]]
+    key_rules: KeyRules = KeyRules()

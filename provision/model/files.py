@@ -1,5 +1,6 @@
 """The files that a host should have, by meaning. Secrets are named here, never held."""
 
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from provision.model.value import Value
@@ -57,12 +58,27 @@ class Setting(Value, frozen=True):
     replaces: tuple[str, ...] = ()  # Values, or items of a list, that count as not being there.
 
 
+class KeyRules(Value, frozen=True):
+    """What the playbooks say of how products read their settings."""
+
+    deprecated: dict[str, tuple[str, ...]] = {}  # A key, and the older names that set it too.
+    acls: dict[str, str] = {}  # A glob of keys where `*` admits all, and the key that stands in for them.
+
+    def former_names(self, key: str) -> tuple[str, ...]:
+        return self.deprecated.get(key, ())
+
+    def default_acl(self, key: str) -> str | None:
+        """The key that counts when this one is unset. None if this one is not an ACL."""
+        return next((default for glob, default in self.acls.items() if fnmatchcase(key, glob)), None)
+
+
 class SettingsFile(File, frozen=True, kw_only=True):
     """A file in which only the named keys are ours."""
 
     syntax: str  # A name that `provision.formats` knows.
     settings: dict[str, Setting]
     keep_access: bool = False  # Owner, group and mode apply only if we have to create the file.
+    key_rules: KeyRules = KeyRules()
 
 
 def carries_leaf(file: File) -> bool:

@@ -13,7 +13,7 @@ from provision.verify.findings import Verdict, blocked, failed, lacks, not_check
 from provision.verify.people import People
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
-from provision.verify.topology import JOB_RUNNERS, MASTERS
+from provision.verify.topology import is_master, job_runners, runs_jobs
 
 MOST_JOB_USERS = 100
 _JOBS = "job users"
@@ -34,12 +34,13 @@ class JobUsers:
         self._people = people
         self._rules = rules
         self._users = people.job_users()
-        self._runs_jobs = bool(survey.with_role(*JOB_RUNNERS))
+        self._runs_jobs = bool(survey.with_role(*job_runners(survey.desired)))
         self._uids: dict[str, dict[str, int]] = defaultdict(dict)  # By user, then by host.
         self._groups: dict[str, dict[str, frozenset[str]]] = defaultdict(dict)  # Likewise, on the masters.
 
     def question(self, host: Host) -> Question | None:
-        if not self._runs_jobs or set(host.roles).isdisjoint((*MASTERS, *JOB_RUNNERS)):
+        desired = self._survey.desired
+        if not (self._runs_jobs and (is_master(desired, host) or runs_jobs(desired, host))):
             return None
         if not 0 < (known := len(self._users)) <= MOST_JOB_USERS:
             cause = f"only {MOST_JOB_USERS} of {known} were tried." if known else "no job user is known."
@@ -56,9 +57,12 @@ class JobUsers:
     def _faults(self, host: Host, user: str, answer: Answer) -> Iterator[Verdict]:
         if account := _account(answer):
             self._uids[user][host.name] = account.uid
-            if not set(host.roles).isdisjoint(MASTERS):
+            if is_master(self._survey.desired, host):
                 self._groups[user][host.name] = account.groups
             yield from _job_user_faults(host, self._rules.get(host.name), user, account)
+            if runs_jobs(self._survey.desired, host) and not account.shell.endswith(_NO_LOGIN):
+                remedy = "Jobs need none: set it to /sbin/nologin."
+                yield warning(f"{user} has a login shell on a worker.", remedy)
         elif answer.lacks_program:
             yield lacks("getent")
         elif answer.status == _NO_SUCH_ACCOUNT:
@@ -100,8 +104,6 @@ def _job_user_faults(host: Host, rules: Rules | None, user: str, account: Accoun
         yield failed(cause, "Take the user out of that group.")
     if rules and (reason := _refusal(rules, user, account)):
         yield failed(f"the container executor will not run jobs as {user}: {reason}.", "Use another account.")
-    if not set(host.roles).isdisjoint(JOB_RUNNERS) and not account.shell.endswith(_NO_LOGIN):
-        yield warning(f"{user} has a login shell on a worker.", "Jobs need none: set it to /sbin/nologin.")
 
 
 def _refusal(rules: Rules, user: str, account: Account) -> str | None:

@@ -19,7 +19,7 @@ from provision.verify.kerberos import CACHE, LoginAttempt, login_of_role, logins
 from provision.verify.logins import Logins
 from provision.verify.probes import SLOW_SECONDS, Answer, probe
 from provision.verify.survey import Question, Survey
-from provision.verify.topology import CALLS, MASTERS
+from provision.verify.topology import masters
 
 THIS_MACHINE = "(this machine)"
 _USER = "user"
@@ -37,6 +37,7 @@ class Edges:
     def __init__(self, survey: Survey, logins: Logins) -> None:
         self._survey = survey
         self._logins = logins
+        self._masters = masters(survey.desired)
         self._tickets: dict[str, list[tuple[Edge, bytes]]] = defaultdict(list)  # By server.
         self._services = cache(self._services_of_role)
 
@@ -77,11 +78,12 @@ class Edges:
 
     def _edges_from(self, host: Host) -> Iterator[tuple[LoginAttempt, Edge]]:
         for role in host.roles:
-            if role in CALLS and (login := login_of_role(host, role)):
-                yield from ((login, edge) for edge in self._edges(role, host.name, CALLS[role]))
+            calls = self._survey.desired.roles[role].calls
+            if calls and (login := login_of_role(host, role)):
+                yield from ((login, edge) for edge in self._edges(role, host.name, calls))
         for user in logins_of(host):
             if user.is_user:
-                yield from ((user, edge) for edge in self._edges(_USER, host.name, MASTERS))
+                yield from ((user, edge) for edge in self._edges(_USER, host.name, self._masters))
 
     def _edges(self, role: str, caller: str, called: tuple[str, ...]) -> Iterator[Edge]:
         for server_role in called:
@@ -93,7 +95,7 @@ class Edges:
         return [(server.name, login) for server in servers if (login := login_of_role(server, role))]
 
     def _fetch_as_operator(self) -> None:
-        for edge in self._edges(_USER, THIS_MACHINE, MASTERS):
+        for edge in self._edges(_USER, THIS_MACHINE, self._masters):
             able = "klist -s && kvno 2>&1 | grep -q out-cache || exit 127"
             fetch = f'soon kvno -q --out-cache "FILE:$work/out" -- {quote(edge.service.principal)}'
             commands = [f"({able}; {fetch})", 'base64 "$work/out"']

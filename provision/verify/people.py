@@ -11,7 +11,7 @@ from provision.verify.host_files import HostFiles
 from provision.verify.kerberos import logins_of
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
-from provision.verify.topology import MASTERS
+from provision.verify.topology import is_master
 
 # Members' names come from a host and go to others, so only plain ones are taken.
 _ACCOUNT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}")
@@ -41,7 +41,7 @@ class People:
             for group, answer in answers.items():
                 self._survey.record("accounts", host.name, self._take_members(host, group, answer))
 
-        groups = () if set(host.roles).isdisjoint(MASTERS) else self._members
+        groups = self._members if is_master(self._survey.desired, host) else ()
         return Question({group: f"soon getent group -- {quote(group)}" for group in groups}, take)
 
     def _take_members(self, host: Host, group: str, answer: Answer) -> Verdict:

@@ -25,7 +25,7 @@ from provision.verify.names import Names
 from provision.verify.people import People
 from provision.verify.survey import Survey
 from provision.verify.tls import Certificates
-from provision.verify.topology import is_server
+from provision.verify.topology import server_roles
 
 # The ground first, since a fault there explains those after it. Edges, named `a -> b`, go in place of None.
 _ORDER = (
@@ -44,7 +44,9 @@ class Request(Value, frozen=True):
 
 def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> list[Finding]:
     chosen = [desired.hosts[name] for name in desired.hosts if request.hosts is None or name in request.hosts]
-    chosen.sort(key=is_server, reverse=True)  # They take longest, and their connections are used most.
+    # Servers first: they take longest, and their connections are used most.
+    servers = server_roles(desired)
+    chosen.sort(key=lambda host: servers.isdisjoint(host.roles))
     online = (_narrowed(host, request.parts) for host in chosen if not host.offline)
     survey = Survey(desired, pool, online, time.time())
     for host in chosen:

@@ -19,7 +19,6 @@ from provision.verify.survey import Question, Survey
 from provision.verify.trust import Trust, signed_path
 
 _STORED, _SERVED = "certificate", "https"
-_ANY_DAEMON = frozenset({"hdfs", "mapred"})  # Roles that list every port that the host might serve.
 _LONGEST_CHAIN = 8
 _MOST_TRUSTED = 1000  # Besides one for each host.
 _OVERDUE = 1 / 6  # Of its life left. `apply` renews at a third.
@@ -103,7 +102,8 @@ class Certificates:
     def question(self, host: Host) -> Question:
         def take(answers: dict[int | None, Answer]) -> None:
             closed = [port for port in host.tls_ports if not self._take_port(host, port, answers[port])]
-            if closed and not (len(closed) < len(host.tls_ports) and _ANY_DAEMON.intersection(host.roles)):
+            may_run_only_some = any(self._survey.desired.roles[role].is_any_daemon for role in host.roles)
+            if closed and not (len(closed) < len(host.tls_ports) and may_run_only_some):
                 cause = f"nothing serves TLS on port {', '.join(map(str, closed))}."
                 self._survey.record(_SERVED, host.name, not_checked(cause, "Start or restart its daemon."))
 

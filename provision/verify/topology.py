@@ -1,31 +1,30 @@
-"""Which role calls which."""
+"""Which role calls which, as the playbooks say."""
 
-from provision.model.desired import Host
+from provision.model.desired import Desired, Host
 from provision.verify.survey import Survey
 
-MASTERS = ("namenode", "resourcemanager", "jobtracker")
-JOB_RUNNERS = ("nodemanager", "tasktracker")
-CALLS = {
-    "datanode": ("namenode",),
-    "secondarynamenode": ("namenode",),
-    "namenode": ("journalnode",),
-    "zkfc": ("zookeeper",),
-    "resourcemanager": ("namenode",),
-    "jobtracker": ("namenode",),
-    "jobhistory": ("namenode",),
-    "nodemanager": ("resourcemanager",),
-    "tasktracker": ("jobtracker",),
-    "hbase-master": ("namenode", "zookeeper"),
-    "hbase-regionserver": ("hbase-master",),
-    "hiveserver2": ("hive-metastore",),
-}
-_SERVERS = frozenset(MASTERS).union(*CALLS.values())
+
+def masters(desired: Desired) -> tuple[str, ...]:
+    return tuple(name for name, role in desired.roles.items() if role.is_master)
 
 
-def is_server(host: Host) -> bool:
-    return not _SERVERS.isdisjoint(host.roles)
+def job_runners(desired: Desired) -> tuple[str, ...]:
+    return tuple(name for name, role in desired.roles.items() if role.runs_jobs)
+
+
+def is_master(desired: Desired, host: Host) -> bool:
+    return any(desired.roles[role].is_master for role in host.roles)
+
+
+def runs_jobs(desired: Desired, host: Host) -> bool:
+    return any(desired.roles[role].runs_jobs for role in host.roles)
+
+
+def server_roles(desired: Desired) -> frozenset[str]:
+    return frozenset(masters(desired)).union(*(role.calls for role in desired.roles.values()))
 
 
 def servers_of(survey: Survey, host: Host) -> list[Host]:
     """Those that its daemons call, and the masters, which any host's users call."""
-    return survey.with_role(*MASTERS, *(called for role in host.roles for called in CALLS.get(role, ())))
+    called = (each for role in host.roles for each in survey.desired.roles[role].calls)
+    return survey.with_role(*masters(survey.desired), *called)
