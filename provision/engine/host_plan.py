@@ -7,7 +7,8 @@ from provision.engine.reasons import FileReason, Reason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, SaveRecord, Step
 from provision.files.compare import compare
-from provision.files.host_files import HostFiles, access_wanted, is_as_we_left_it, is_unread
+from provision.files.host_files import HostFiles, is_as_we_left_it, is_unread
+from provision.files.kinds import handler_for
 from provision.files.wave_cache import WaveCache
 from provision.model.desired import Host
 from provision.model.errors import HostError
@@ -27,7 +28,7 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
     """Raises HostError if the host cannot be worked on."""
     files = HostFiles(snapshot, cache, host.name)
     managed = snapshot.managed_files(host)
-    _check_accounts(snapshot, host.name, managed)
+    _check_accounts(files, managed)
     steps: list[Step] = []
     record = _enrolled(snapshot, host)
     deployment = files.deployment
@@ -86,12 +87,12 @@ def _has_new_name(snapshot: Snapshot, host: str) -> bool:
     )
 
 
-def _check_accounts(snapshot: Snapshot, host: str, files: list[File]) -> None:
-    facts = snapshot.facts[host]
+def _check_accounts(files: HostFiles, managed: list[File]) -> None:
+    facts = files.snapshot.facts[files.host]
     if not (facts.missing_users or facts.missing_groups):
         return
-    for file in files:
-        owner, group, _ = access_wanted(file, facts.files.get(file.path))
+    for file in managed:
+        owner, group, _ = handler_for(files, file).access()
         if owner in facts.missing_users or group in facts.missing_groups:
             account = f"user {owner}" if owner in facts.missing_users else f"group {group}"
             raise HostError(
@@ -146,5 +147,6 @@ def _leftovers(snapshot: Snapshot, host: str, wanted: set[str]) -> Iterator[File
             action="remove-ours",
             reason=reason,
             record=record,
+            restart=reason is FileReason.ROLL_BACK,
             unread=is_unread(snapshot.facts[host].files.get(path), record),
         )

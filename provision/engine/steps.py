@@ -115,6 +115,7 @@ class FileChange(Value, frozen=True, kw_only=True):
     )
     needs_consent: bool = False  # Someone else's file, and no consent yet.
     ready: bool = True  # Every secret that it needs exists.
+    restart: bool = False  # Daemons take it up only when they start.
     unread: bool = False  # We knew it by its digest, but merging takes its content.
 
 

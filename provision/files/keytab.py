@@ -1,4 +1,4 @@
-"""What a keytab should hold. Entries of principals that are not ours always stay."""
+"""A keytab. Entries of principals that are not ours always stay."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -6,11 +6,67 @@ from keystore import keytab
 from keystore.errors import KeystoreError
 from keystore.keytab import Entry
 from provision.engine.snapshot import Snapshot
+from provision.engine.steps import FileChange
+from provision.files.handler import Comparison, Handler
 from provision.model.files import KeytabFile
 from provision.model.kerberos import Key
-from provision.model.observed import FileFacts
-from provision.model.value import Secret
-from provision.state.schema import PrincipalRecord
+from provision.model.observed import Edit, FileFacts
+from provision.model.value import Secret, replace
+from provision.state.schema import Copy, FileRecord, PrincipalRecord
+
+
+class KeytabHandler(Handler[KeytabFile]):
+    kind = "keytab"
+
+    def ingredients(self) -> list[object]:
+        records = self._principals()
+        if records is None:
+            return [None]
+        oldest = [record.oldest_kvno for record in records.values()]
+        return [wanted_entries(records), oldest, sorted(self._dropped())]
+
+    def _principals(self) -> dict[str, PrincipalRecord] | None:
+        """None until all of them have keys."""
+        snapshot = self.files.snapshot
+        records = {name: snapshot.state.principals.get(name) for name in self.file.principals}
+        usable = {
+            name: record
+            for name, record in records.items()
+            if record and record.keys and not record.released and name in snapshot.kdc
+        }
+        return usable if len(usable) == len(records) else None
+
+    def _dropped(self) -> set[str]:
+        record = self.record
+        return set(record.ours).difference(self.file.principals) if record and record.clean_up else set()
+
+    def _merged(self, present: list[Entry]) -> list[Entry]:
+        # With no KDC to ask, a newer key on a host may well be the one that works.
+        keep_newer = not self.files.snapshot.abilities.creates
+        return merged(present, self._principals() or {}, self._dropped(), keep_newer)
+
+    def ours(self) -> tuple[str, ...]:
+        """A principal that the inventory no longer names stays ours until its removal is agreed."""
+        former = self.record.ours if self.record and not self.record.clean_up else ()
+        return tuple(dict.fromkeys(self.file.principals + former))
+
+    def compare(self, ready: bool) -> Comparison:
+        present = entries_of(self.facts)
+        return Comparison(
+            right=ready and present is not None and same_entries(present, self._merged(present))
+        )
+
+    def render(self, change: FileChange, original: Copy | None) -> bytes:
+        entries, now = self._merged(entries_of(self.facts) or []), int(self.files.snapshot.now)
+        return keytab.encode(replace(entry, timestamp=entry.timestamp or now) for entry in entries)
+
+    @staticmethod
+    def remove(path: str, record: FileRecord, facts: FileFacts, original: Copy | None) -> Edit | None:
+        theirs = [entry for entry in entries_of(facts) or () if entry.principal not in record.ours]
+        if not theirs:
+            return Edit("delete", path, facts.digest)
+        content = Secret(keytab.encode(theirs))
+        return Edit("write", path, facts.digest, facts.owner, facts.group, facts.mode, content)
 
 
 def entries_of(facts: FileFacts | None) -> list[Entry] | None:
@@ -76,7 +132,7 @@ def merged(
 
 
 def same_entries(one: Iterable[Entry], other: Iterable[Entry]) -> bool:
-    def content_hash(entries: Iterable[Entry]) -> set[tuple[str, int, int, bytes]]:
+    def labelled(entries: Iterable[Entry]) -> set[tuple[str, int, int, bytes]]:
         return {(entry.principal, entry.kvno, entry.enctype, entry.key) for entry in entries}
 
-    return content_hash(one) == content_hash(other)
+    return labelled(one) == labelled(other)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from sys import intern
 
 from provision.engine.reasons import FileReason
+from provision.files.handler import Comparison
 from provision.files.host_files import is_as_we_left_it, would_widen
 from provision.formats import settings as formats
 from provision.model.errors import HostError
 from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD, TRUSTSTORE_PASSWORD, Setting, SettingsFile
 from provision.model.observed import FileFacts
 from provision.model.sharing import is_rule_list, joined, their_part
-from provision.model.value import Secret, Value
+from provision.model.value import Secret
 from provision.state.schema import FileRecord
 
 SENSITIVE = re.compile("passw|secret|credential|digest:", re.IGNORECASE)
@@ -36,16 +37,6 @@ FORMER_NAMES = {
 }
 
 
-class Merge(Value, frozen=True):
-    is_right: bool
-    is_private: bool
-    risk: FileReason | None  # What it does that could shut someone out, and so needs consent.
-    edits: dict[str, str | None]
-    diff: tuple[str, ...]
-    original_values: dict[str, str]
-    merged: dict[str, str]
-
-
 def values_in(
     syntax: str, path: str, facts: FileFacts | None, record: FileRecord | None
 ) -> dict[str, str] | None:
@@ -64,9 +55,9 @@ def merge(
     file: SettingsFile,
     facts: FileFacts | None,
     record: FileRecord | None,
+    read: Mapping[str, str] | None,
     passwords: Mapping[str, Secret],
-) -> Merge:
-    read = values_in(file.syntax, file.path, facts, record)
+) -> Comparison:
     present = read or {}
     ours = record.ours if record else ()
     theirs = dict(record.original_values) if record else {}
@@ -103,7 +94,9 @@ def merge(
     # Equal values are not enough: a key may lack `final`, or be overridden by an include after it.
     is_right = content is not None and edited(file, content, edits) == content
     is_private = _must_stay_private(file, facts, record, present)
-    return Merge(is_right, is_private, risk, edits, diff, theirs, merged)
+    return Comparison(
+        is_right, risk=risk, private=is_private, edits=edits, diff=diff, original_values=theirs, merged=merged
+    )
 
 
 def _given_back(file: SettingsFile, ours: Iterable[str], theirs: Mapping[str, str]) -> list[str]:

@@ -1,9 +1,13 @@
-"""Opens a key or trust store that came from a host."""
+"""What Java's keystores and truststores have in common."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar
 
 from keystore.errors import Damaged, KeystoreError
+from provision.files.handler import Comparison, F, Handler
+from provision.model.desired import TlsSettings
 from provision.model.observed import FileFacts
 from provision.model.value import Secret, Value
 
@@ -44,3 +48,34 @@ def opened(facts: FileFacts, password: Secret | None, key_password: Secret | Non
         except KeystoreError:
             continue
     return Opened()
+
+
+class StoreHandler(Handler[F]):
+    password_names: ClassVar[tuple[str, ...]]
+
+    @property
+    def tls(self) -> TlsSettings:
+        tls = self.files.snapshot.desired.tls
+        assert tls is not None
+        return tls
+
+    def passwords(self) -> list[Secret | None]:
+        return [*map(self.files.passwords.get, self.password_names)]
+
+    def open(self, facts: FileFacts) -> Opened:
+        return opened(facts, *self.passwords())
+
+    def is_in_format(self, found: Opened) -> bool:
+        return found.unlocked and found.store is not None and found.store.format == self.tls.format
+
+    def builder(self) -> ModuleType:
+        return import_module("keystore.keytool" if self.tls.builder == "keytool" else "keystore.stores")
+
+    def needs_restart(self, comparison: Comparison) -> bool:
+        """Daemons follow a store's content, but not its move to another path."""
+        if self.record:
+            return False
+        files = self.files
+        wanted = {file.path for file in files.snapshot.desired.hosts[files.host].files}
+        deployed = files.deployment.files.items()
+        return any(each.part == "tls" and each.kind == "whole" and p not in wanted for p, each in deployed)

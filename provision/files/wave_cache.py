@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 class WaveCache:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._world = snapshot
+        self._snapshot = snapshot
         self._results: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:
@@ -26,14 +26,14 @@ class WaveCache:
     @cached_property
     def trusted(self) -> dict[str, bytes]:
         """The cluster's share of every truststore."""
-        anchors, tls = self._world.state.anchors, self._world.desired.tls
+        anchors, tls = self._snapshot.state.anchors, self._snapshot.desired.tls
         ours = {name: anchor.certificate for name, anchor in anchors.items() if anchor.kind != "inherited"}
         return ours | {fingerprint(root): root for root in (tls.roots if tls else ())}
 
     @cached_property
     def trust_digest(self) -> str | None:
         """None while the first certificate is being made. With none to come, truststores are left empty."""
-        snapshot, hosts = self._world, self._world.desired.hosts
+        snapshot, hosts = self._snapshot, self._snapshot.desired.hosts
         if not (self.trusted or snapshot.state.former_anchors):
             files = (file for name in snapshot.facts if name in hosts for file in hosts[name].files)
             if (snapshot.desired.tls and snapshot.desired.tls.has_issuer) or any(map(carries_leaf, files)):
@@ -48,14 +48,16 @@ class WaveCache:
 
         return {
             name: as_root(Credential(anchor.key.value, (anchor.certificate,)))
-            for name, anchor in self._world.state.anchors.items()
+            for name, anchor in self._snapshot.state.anchors.items()
             if anchor.key
         }
 
     def inherited(self, host: str) -> list[str]:
         """What one host trusted before is never passed on to another."""
-        return [name for name in self._world.deployment(host).inherited if name in self._world.state.anchors]
+        return [
+            name for name in self._snapshot.deployment(host).inherited if name in self._snapshot.state.anchors
+        ]
 
     def trusted_on(self, host: str) -> dict[str, bytes]:
-        anchors = self._world.state.anchors
+        anchors = self._snapshot.state.anchors
         return self.trusted | {name: anchors[name].certificate for name in self.inherited(host)}

@@ -1,8 +1,7 @@
 """What hosts have been given and, by the inventory, should no longer have."""
 
-from provision.files.host_files import ours_in
 from provision.model.desired import Desired, Host
-from provision.model.files import carries_leaf
+from provision.model.files import KeytabFile, carries_leaf
 from provision.pki.removed_certs import external_cas, found_certificates
 from provision.state.schema import Deployment, FileRecord, HostRecord, Revocation, StateView
 
@@ -20,6 +19,7 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
     """With no `stays_as`, the host gives up everything."""
     record: HostRecord = state.hosts[name]
     files = {file.path: file for file in stays_as.files} if stays_as else {}
+    principals = {path: set(file.principals) for path, file in files.items() if isinstance(file, KeytabFile)}
     keeps = set(stays_as.principals) if stays_as else set()
     lost = [p for p in record.principals if p not in keeps and p in state.principals]
     ours = [principal for principal in lost if state.principals[principal].owned]
@@ -38,7 +38,9 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
             path
             for path, file in state.deployments.get(name, Deployment()).files.items()
             if _is_removable(file, leaves=stays_as is None)
-            and (path not in files or (file.kind == "keytab" and set(file.ours) - set(ours_in(files[path]))))
+            and (
+                path not in files or (file.kind == "keytab" and set(file.ours) - principals.get(path, set()))
+            )
         ),
         external_cas=external_cas(desired, state, name) if leaf or stays_as is None else (),
     )

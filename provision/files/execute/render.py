@@ -37,7 +37,11 @@ def rendered(run: Run, by_host: Mapping[str, list[FileChange]]) -> Iterator[Rend
         (HostFiles(snapshot, cache, host), [(change, _original(run, change)) for change in changes])
         for host, changes in by_host.items()
     )
-    results = _on_all_cores(jobs) if tls and tls.builder == "keytool" else map(_render, jobs)
+    dry_run = getattr(run, "dry_run", False)
+    if tls and tls.builder == "keytool" and not dry_run:
+        results = _on_all_cores(jobs)
+    else:
+        results = (_render(job, dry_run) for job in jobs)
     for host, items in zip(by_host, results, strict=True):
         if isinstance(items, HostError):
             run.fail(host, str(items))
@@ -58,19 +62,19 @@ def _original(run: Run, change: FileChange) -> Copy | None:
     return run.records.copies.get(copy_name(change.host, change.path, digest)) if digest else None
 
 
-def _render(job: Job) -> list[Item] | HostError:
+def _render(job: Job, dry_run: bool = False) -> list[Item] | HostError:
     files, changes = job
     try:
-        return [_item(files, change, original) for change, original in changes]
+        return [_item(files, change, original, dry_run) for change, original in changes]
     except HostError as error:
         return error
 
 
-def _item(files: HostFiles, change: FileChange, original: Copy | None) -> Item:
+def _item(files: HostFiles, change: FileChange, original: Copy | None, dry_run: bool) -> Item:
     facts = files.facts.get(change.path)
 
     def result() -> tuple[Edit | None, str, FileRecord | None]:
-        edit = edit_for(files, change, original)
+        edit = edit_for(files, change, original, dry_run=dry_run)
         digest = (
             sha256(edit.content.value).hexdigest() if edit and edit.content else facts.digest if facts else ""
         )

@@ -1,0 +1,124 @@
+"""The base of the handlers: one for each kind of file, which compares, renders and removes it.
+
+Unless a handler says otherwise, its file is wholly ours. `kinds.py` lists the handlers.
+"""
+
+from hashlib import sha256
+from typing import ClassVar, Generic, Literal, TypeVar
+
+import msgspec
+
+from provision.engine.reasons import FileReason
+from provision.engine.steps import FileChange
+from provision.files.host_files import HostFiles, is_as_we_left_it
+from provision.model.files import File
+from provision.model.observed import Edit, FileFacts
+from provision.model.value import EMPTY, Value
+from provision.state.schema import Copy, FileRecord
+
+F = TypeVar("F", bound=File)
+
+
+class Comparison(Value, frozen=True):
+    """How a file's content stands to what it should be."""
+
+    right: bool
+    foreign: bool = False  # Someone has put their own key in place of ours.
+    risk: FileReason | None = None  # What a write does that could shut someone out, and so needs consent.
+    private: bool = False  # It may hold someone else's secrets, and so gets no new reader.
+    restart: bool = False  # A write changes something that daemons read only when they start.
+    edits: dict[str, str | None] = EMPTY
+    diff: tuple[str, ...] = ()
+    original_values: dict[str, str] = EMPTY
+    merged: dict[str, str] = EMPTY
+
+
+class Handler(Generic[F]):
+    """One file on one host."""
+
+    kind: ClassVar[Literal["keytab", "settings", "whole", "folder"]] = "whole"
+
+    def __init__(self, files: HostFiles, file: F) -> None:
+        self.files = files
+        self.file = file
+        self.facts = files.facts.get(file.path)
+        self.record = files.deployment.files.get(file.path)
+
+    def ingredients(self) -> list[object]:
+        """All that the content follows from. Their hash is stored, so a change here rewrites every file."""
+        raise NotImplementedError
+
+    def render(self, change: FileChange, original: Copy | None) -> bytes:
+        raise NotImplementedError
+
+    def content_hash(self) -> str | None:
+        """Stands for all that the file should hold. None while a secret for it has yet to be made."""
+        parts = self.ingredients()
+        return None if None in parts else sha256(msgspec.msgpack.encode(parts)).hexdigest()[:32]
+
+    def compare(self, ready: bool) -> Comparison:
+        """For a file that its record does not vouch for. It is `ready` once its secrets all exist."""
+        facts, record = self.facts, self.record
+        if facts is None or facts.content is None or (record and facts.digest == record.digest):
+            return Comparison(right=False)  # Absent, or bytes that we know, and that mean something else.
+        return self.compare_content(facts, ready)
+
+    def compare_content(self, facts: FileFacts, ready: bool) -> Comparison:
+        raise NotImplementedError
+
+    def preview(self, change: FileChange, original: Copy | None) -> bytes:
+        """Stands in for `render` in a dry run. Nothing reads back a file that is wholly ours."""
+        if self.kind == "whole":
+            return f"{self.file.path} {self.content_hash()}".encode()
+        return self.render(change, original)
+
+    def needs_restart(self, comparison: Comparison) -> bool:
+        """After a write. Daemons re-read keytabs and stores, but read settings only when they start."""
+        return comparison.restart or self.file.part == "settings"
+
+    def is_same_on_like_hosts(self) -> bool:
+        """Whether the comparison follows from the file, its facts and its record alone."""
+        return False
+
+    def ours(self) -> tuple[str, ...]:
+        """The principals or keys that we manage, in a file that we share."""
+        return ()
+
+    def new_record(self) -> FileRecord:
+        return FileRecord(self.file.part, self.kind, original=self.facts.digest if self.facts else None)
+
+    def may_be_private(self) -> bool:
+        """Whether it has to be read before it is given the inventory's owner and mode."""
+        return False
+
+    def access(self, private: bool = False) -> tuple[str, str, int]:
+        """The owner, group and mode that it should have."""
+        file, facts = self.file, self.facts
+        # A bundle's file has no owner if the build that wrote it was killed before its manifest.
+        if private and facts and facts.owner:
+            return facts.owner, facts.group, facts.mode & ~0o007
+        return file.owner, file.group, file.mode & ~0o007 if private else file.mode
+
+    @staticmethod
+    def remove(path: str, record: FileRecord, facts: FileFacts, original: Copy | None) -> Edit | None:
+        """Takes what is ours out of a file that the inventory no longer names."""
+        if not is_as_we_left_it(facts, record):
+            return None
+        return restored(path, facts, original) if original else Edit("delete", path, facts.digest)
+
+
+class PlainHandler(Handler[F]):
+    """A file whose bytes follow from its ingredients alone."""
+
+    def content(self) -> bytes:
+        raise NotImplementedError
+
+    def compare_content(self, facts: FileFacts, ready: bool) -> Comparison:
+        return Comparison(right=ready and facts.content is not None and facts.content.value == self.content())
+
+    def render(self, change: FileChange, original: Copy | None) -> bytes:
+        return self.content()
+
+
+def restored(path: str, facts: FileFacts, original: Copy) -> Edit:
+    return Edit("write", path, facts.digest, original.owner, original.group, original.mode, original.content)

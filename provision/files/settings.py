@@ -1,0 +1,88 @@
+"""A settings file, in which only the named keys are ours."""
+
+from provision.engine.steps import FileChange
+from provision.files.handler import Comparison, Handler, restored
+from provision.files.host_files import is_as_we_left_it, would_widen
+from provision.files.settings_merge import edited, merge, values_in
+from provision.formats import settings as formats
+from provision.model.files import SettingsFile, TruststoreFile
+from provision.model.observed import Edit, FileFacts
+from provision.model.value import Secret, replace
+from provision.state.schema import Copy, FileRecord
+
+
+class SettingsHandler(Handler[SettingsFile]):
+    kind = "settings"
+
+    def ingredients(self) -> list[object]:
+        return [self.file.settings, *map(self.files.passwords.get, self._password_names())]
+
+    def _password_names(self) -> list[str]:
+        settings = self.file.settings.values()
+        return self.files.cache.once(id(self.file), lambda: [s.password for s in settings if s.password])
+
+    def is_same_on_like_hosts(self) -> bool:
+        return self.file.part == "settings" and not self._password_names()
+
+    def ours(self) -> tuple[str, ...]:
+        return tuple(self.file.settings)
+
+    def new_record(self) -> FileRecord:
+        return replace(super().new_record(), syntax=self.file.syntax)
+
+    def may_be_private(self) -> bool:
+        return not self.file.keep_access and self.facts is not None and would_widen(self.file, self.facts)
+
+    def access(self, private: bool = False) -> tuple[str, str, int]:
+        facts = self.facts
+        if self.file.keep_access and facts and facts.owner:
+            return facts.owner, facts.group, facts.mode
+        return super().access(private)
+
+    def compare(self, ready: bool) -> Comparison:
+        present = self._present()
+        merged = merge(self.file, self.facts, self.record, present, self.files.passwords)
+        restart = self.file.part == "settings" or self._changes_what_daemons_read(present, merged.edits)
+        return replace(merged, right=ready and merged.right, restart=restart)
+
+    def _present(self) -> dict[str, str] | None:
+        return values_in(self.file.syntax, self.file.path, self.facts, self.record)
+
+    def _changes_what_daemons_read(
+        self, present: dict[str, str] | None, edits: dict[str, str | None]
+    ) -> bool:
+        """A daemon may have started on what we last wrote, or on what the file holds now."""
+        record = self.record
+        if record and record.content_hash not in ("", self.content_hash()):
+            return True
+        if present is None:
+            return False
+        changed = {key: new for key, new in edits.items() if present.get(key) != new}
+        if record and record.content_hash:
+            return bool(changed)
+        # A takeover keeps paths and passwords. But daemons whose file named no truststore use the JVM's.
+        host = self.files.snapshot.desired.hosts[self.files.host]
+        truststores = [file.path for file in host.files if isinstance(file, TruststoreFile)]
+        return any(new in truststores for new in changed.values())
+
+    def render(self, change: FileChange, original: Copy | None) -> bytes:
+        # A lost or damaged file is rebuilt on what it held before our time.
+        source = self.facts if self._present() is not None else original
+        return edited(self.file, source.content.value if source and source.content else None, change.settings)
+
+    @staticmethod
+    def remove(path: str, record: FileRecord, facts: FileFacts, original: Copy | None) -> Edit | None:
+        delete = Edit("delete", path, facts.digest)
+        untouched = is_as_we_left_it(facts, record) and not record.edited
+        if untouched and original:
+            return restored(path, facts, original)
+        if facts.digest == record.original:
+            return None
+        if facts.content is None or values_in(record.syntax, path, facts, record) is None:
+            return delete if record.original is None else None
+        content = formats.edit(
+            record.syntax, facts.content.value, dict.fromkeys(record.ours) | record.original_values
+        )
+        if record.original is None and (untouched or not formats.read(record.syntax, content)):
+            return delete
+        return Edit("write", path, facts.digest, facts.owner, facts.group, facts.mode, Secret(content))
