@@ -8,7 +8,7 @@ import typer
 
 from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, Yes
 from provision.cli.output import say
-from provision.cli.prompts import read_password
+from provision.cli.prompts import read_unseen
 from provision.model.errors import UsageError
 
 File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
@@ -16,7 +16,7 @@ File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
 
 def _passphrase(*, twice: bool) -> str:
     given = os.environ.get("PROVISION_BACKUP_PASSPHRASE") or os.environ.get("PROVISION_PASSPHRASE")
-    return given or read_password("Passphrase of the backup (PROVISION_BACKUP_PASSPHRASE)", twice=twice)
+    return given or read_unseen("Passphrase of the backup (PROVISION_BACKUP_PASSPHRASE)", twice=twice)
 
 
 def backup(file: File, inventory: InventoryPath = DEFAULT_INVENTORY) -> None:
@@ -102,7 +102,7 @@ def state_key(
             Terminal(yes=yes).require_consent(
                 f"This puts the state under {target}; others who use it will need that."
             )
-            new = read_password("New passphrase", twice=True) if passphrase else ""
+            new = read_unseen("New passphrase", twice=True) if passphrase else ""
             change_key(place, state, new)
     return say(
         f"The state is under {target}. {'Set' if passphrase else 'It needs no'} {PASSPHRASE_VARIABLE}."

@@ -7,7 +7,7 @@ import typer
 
 from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPath
 from provision.cli.output import printable, say, say_json, say_table
-from provision.cli.prompts import read_password
+from provision.cli.prompts import read_unseen
 from provision.model.errors import ProvisionError, UsageError
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def from_password(
         say(f"Would ask for the password, and write {principal} ({names}) to {out}.")
         return
     password = Secret(
-        read_password(f"Password for {principal}", twice=offline).encode(errors="surrogateescape")
+        read_unseen(f"Password for {principal}", twice=offline).encode(errors="surrogateescape")
     )
     entries = making.unproved(principal, password, saltings, kvno or 1)
     if server:

@@ -5,6 +5,7 @@ import sys
 
 from provision.cli.output import printable
 from provision.model.errors import UsageError
+from provision.model.passwords import SHORTEST, check_password
 
 
 def confirm(question: str) -> bool:
@@ -12,8 +13,16 @@ def confirm(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def read_password(prompt: str, *, twice: bool = False) -> str:
-    """From the terminal, unseen, or else the first line of standard input."""
+def read_password(prompt: str, *, twice: bool = False, shortest: int = SHORTEST) -> str:
+    """One that is asked for twice is new, and is refused if it is weak."""
+    password = read_unseen(prompt, twice=twice)
+    if twice:
+        check_password(password, prompt, shortest=shortest)
+    return password
+
+
+def read_unseen(prompt: str, *, twice: bool = False) -> str:
+    """From the terminal, or else the first line of standard input."""
     if not sys.stdin.isatty():
         password = sys.stdin.readline().rstrip("\r\n")
     else:

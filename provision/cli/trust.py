@@ -37,8 +37,7 @@ def trust(
     if dry_run:
         say(f"Would set the password of {principal}.\n\n{trusts.instructions(project.inventory, realm)}")
         return
-    password = read_password(f"Password for {principal}", twice=True)
-    trusts.check_password(password)
+    password = read_password(f"Password for {principal}", twice=True, shortest=trusts.MIN_PASSWORD)
     with project.kdc(write=True) as (state, _, kdc):
         if kdc.observe([principal]):
             Terminal(yes=yes).require_consent(f"{principal} exists, and this gives it a new password.")

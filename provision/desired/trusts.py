@@ -8,6 +8,7 @@ from provision.model.errors import UsageError
 
 # The types that Windows, MIT and every JDK have in common.
 ENCTYPES = (enctypes.AES256_SHA1, enctypes.AES128_SHA1)
+# Any user of the other realm can guess at the password offline, and then pose as all of them.
 MIN_PASSWORD = 20
 
 
@@ -16,14 +17,6 @@ def trust_principal(inventory: Inventory, other: str) -> str:
     if other not in trusts:
         raise UsageError(f"{other!r} is not under `hadoop.trusts` in the inventory{suggest(other, trusts)}")
     return f"krbtgt/{inventory.document.realm}@{other}"
-
-
-def check_password(password: str) -> None:
-    if len(password) < MIN_PASSWORD:
-        raise UsageError(
-            f"A trust's password needs at least {MIN_PASSWORD} characters: any user of the other realm can "
-            "guess at it offline, and then pose as all of them. `openssl rand -hex 20` makes a good one."
-        )
 
 
 def instructions(inventory: Inventory, other: str) -> str:

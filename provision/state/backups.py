@@ -1,6 +1,7 @@
 """One passphrase-encrypted file that is enough to carry on from another machine."""
 
 import os
+from hashlib import sha256
 
 import msgspec
 
@@ -32,11 +33,19 @@ class Backup(_Versioned, frozen=True):
 def seal_backup(
     made_at: float, identity: str, rows: list[Row], files: dict[str, bytes], passphrase: str
 ) -> bytes:
-    salt, plain = (
-        os.urandom(SALT_BYTES),
-        msgspec.msgpack.encode(Backup(FORMAT_VERSION, made_at, identity, rows, files)),
-    )
+    salt = _salt(identity, os.urandom(SALT_BYTES // 2))
+    plain = msgspec.msgpack.encode(Backup(FORMAT_VERSION, made_at, identity, rows, files))
     return MAGIC + salt + Seal.from_passphrase(passphrase, salt).encrypt(plain, "backup")
+
+
+def _salt(identity: str, random: bytes) -> bytes:
+    """Its second half shows whose backup this is, to someone who has the state but not the passphrase."""
+    return (random + sha256(random + identity.encode()).digest())[:SALT_BYTES]
+
+
+def is_marked_as(content: bytes, identity: str) -> bool:
+    """False for every backup of format 1, whose salt is all random."""
+    return content.startswith(MAGIC + _salt(identity, content[len(MAGIC) :][: SALT_BYTES // 2]))
 
 
 def check_is_backup(content: bytes, name: str) -> None:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from provision.model.errors import ProvisionError
+from provision.model.passwords import check_passphrase
 from provision.state.durable import write_whole
 from provision.state.sealing import KEY_BYTES, PASSPHRASE_VARIABLE, Seal, SealError, key_file
 from provision.state.store import State
@@ -47,8 +48,11 @@ def _insert(database: sqlite3.Connection, seal: Seal, rows: Iterable[Row]) -> No
 
 def new_image(identity: str = "", rows: Iterable[Row] = (), passphrase: str | None = None) -> bytes:
     """A whole database, under a new key: the passphrase if one is set, or else a new key file."""
+    is_new = not identity  # A restore may go on under the passphrase that the lost state had.
     identity, key_id = identity or secrets.token_hex(8), secrets.token_hex(16)
     if passphrase := os.environ.get(PASSPHRASE_VARIABLE) if passphrase is None else passphrase:
+        if is_new:
+            check_passphrase(passphrase, "The state's passphrase")
         source, seal = "passphrase", Seal.from_passphrase(passphrase, key_id.encode())
     else:
         key = os.urandom(KEY_BYTES)
@@ -70,6 +74,17 @@ def rows_of(state: State) -> list[Row]:
 def key_file_of(state: State) -> Path | None:
     source, key_id = state.database.execute("SELECT key_source, key_id FROM header").fetchone()
     return key_file(key_id) if source == "file" else None
+
+
+def is_under(state: State, passphrase: str) -> bool:
+    key_id, key_check = state.database.execute("SELECT key_id, key_check FROM header").fetchone()
+    if key_file_of(state):
+        return False
+    try:
+        Seal.from_passphrase(passphrase, key_id.encode()).decrypt(key_check, state.identity)
+    except SealError:
+        return False
+    return True
 
 
 def check_version(version: int, what: str) -> None:

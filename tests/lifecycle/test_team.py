@@ -10,6 +10,7 @@ from tests.lab.machine import run
 from tests.lifecycle.hosts import CONF, inventory, keytabs_work, snapshot
 
 pytestmark = pytest.mark.lab
+PASSPHRASE = "known-to-the-whole-team"
 GIT = "git -c user.name=t -c user.email=t@lab.test"
 
 
@@ -20,7 +21,7 @@ class Operator:
         admin = f"Host admin\n HostName {lab.names[-1]}\n User {account}\n"
         (self.work / "ssh_config").write_text(admin)
         self.env = {
-            "PROVISION_PASSPHRASE": "team",
+            "PROVISION_PASSPHRASE": PASSPHRASE,
             "XDG_CONFIG_HOME": str(self.work / "config"),
             "SUDO_USER": name,
         }
@@ -76,7 +77,7 @@ def test_there_is_one_lock_and_it_ends_with_its_run(lab):
     (ann.work / "inventory.yaml").write_text(
         team_inventory(lab.names[:1]).replace("seconds: 2", "seconds: 500")
     )
-    env = ["PROVISION_PASSPHRASE=team", "SUDO_USER=ann"]
+    env = [f"PROVISION_PASSPHRASE={PASSPHRASE}", "SUDO_USER=ann"]
     slow = lab.machine.spawn(["env", "-C", ann.work, *env, PROVISION, "rotate", "ca"], lab.dir / "log")
     slow.wait_until(lambda: "Waiting" in slow.output(), "the rotation to wait")
     (ben.work / "inventory.yaml").write_text(
@@ -97,7 +98,8 @@ def test_a_run_that_loses_its_lock_stops(lab):
         team_inventory(lab.names[:1]).replace("seconds: 2", "seconds: 8")
     )
     slow = lab.machine.spawn(
-        ["env", "-C", ann.work, "PROVISION_PASSPHRASE=team", PROVISION, "rotate", "ca"], lab.dir / "log"
+        ["env", "-C", ann.work, f"PROVISION_PASSPHRASE={PASSPHRASE}", PROVISION, "rotate", "ca"],
+        lab.dir / "log",
     )
     slow.wait_until(lambda: "Waiting" in slow.output(), "the rotation to wait")
     lab.hosts[-1].run("pkill -9 -u alice")

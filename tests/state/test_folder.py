@@ -91,11 +91,11 @@ def test_the_key_can_be_changed_to_a_passphrase_and_back(tmp_path):
 
 def test_restoring_over_a_state_asks_and_keeps_it(tmp_path):
     provision(tmp_path, "build", "--out", "out", inventory=SMALLEST)
-    provision(tmp_path, "backup", "saved", input="pass\n")
+    provision(tmp_path, "backup", "saved", input="correct horse\n")
     assert b"example.com" not in (tmp_path / "saved").read_bytes()
     present = (tmp_path / ".provision/state.db").read_bytes()
-    assert "--yes" in provision(tmp_path, "restore", "saved", input="pass\n", expect=1).stderr
-    provision(tmp_path, "restore", "saved", "--yes", input="pass\n")
+    assert "--yes" in provision(tmp_path, "restore", "saved", input="correct horse\n", expect=1).stderr
+    provision(tmp_path, "restore", "saved", "--yes", input="correct horse\n")
     assert [path.read_bytes() for path in tmp_path.glob(".provision/state.db.before-*")] == [present]
     assert "No file changed" in provision(tmp_path, "build", "--out", "out").stdout
 
