@@ -3,16 +3,19 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 from cryptography.x509.oid import NameOID
 
 from keystore import keys
+from keystore.der import read
 from keystore.errors import Damaged
 from keystore.fingerprint import fingerprint
+from keystore.lenient import tidied
 
 _Extension = TypeVar("_Extension", bound=x509.ExtensionType)
 
@@ -56,14 +59,27 @@ def describe(der: bytes) -> Certificate:
 
 
 def issued_by(der: bytes, issuer_der: bytes) -> bool:
+    """By the signature and the name, whose case and string type do not matter."""
     with (
         reading(der) as certificate,
         reading(issuer_der) as issuer,
-        suppress(ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm),
+        suppress(ValueError, TypeError, AttributeError, InvalidSignature, UnsupportedAlgorithm),
     ):
-        certificate.verify_directly_issued_by(issuer)
+        if comparable(certificate.issuer.rfc4514_string()) != comparable(issuer.subject.rfc4514_string()):
+            return False
+        key: Any = issuer.public_key()
+        how = [certificate.signature_algorithm_parameters, certificate.signature_hash_algorithm]
+        how = how[:1] if isinstance(key, ec.EllipticCurvePublicKey) else how
+        if isinstance(key, rsa.RSAPublicKey):
+            how[0] = how[0] or padding.PKCS1v15()
+        signed = read(der).items()[0].encoded()  # As it came, where `certificate` may have been tidied.
+        key.verify(certificate.signature, signed, *filter(None, how))
         return True
     return False
+
+
+def comparable(name: str) -> str:
+    return " ".join(name.casefold().split())
 
 
 def key_matches(key: bytes, der: bytes) -> bool:
@@ -75,7 +91,7 @@ def key_matches(key: bytes, der: bytes) -> bool:
 def reading(der: bytes) -> Iterator[x509.Certificate]:
     """Fields are parsed on first use, so a bad one can fail anywhere in the block."""
     try:
-        yield x509.load_der_x509_certificate(der)
+        yield _load(der)
     except (
         ValueError,
         TypeError,
@@ -86,6 +102,15 @@ def reading(der: bytes) -> Iterator[x509.Certificate]:
         x509.UnsupportedGeneralNameType,
     ):
         raise Damaged("not an X.509 certificate that we can read") from None
+
+
+def _load(der: bytes) -> x509.Certificate:
+    try:
+        certificate = x509.load_der_x509_certificate(der)
+        _ = certificate.subject, certificate.issuer, certificate.extensions
+    except ValueError:
+        return x509.load_der_x509_certificate(tidied(der))
+    return certificate
 
 
 def extension_of(certificate: x509.Certificate, kind: type[_Extension]) -> _Extension | None:

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import codecs
 import re
 import warnings
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 
+from keystore import der as asn1
 from keystore import keys
 from keystore.describing import describe
 from keystore.errors import Damaged, KeystoreError
@@ -33,6 +35,8 @@ def key_to_pem(key: bytes) -> bytes:
 def read_certificates(data: bytes) -> list[bytes]:
     """Each certificate once, from PEM, DER or PKCS#7. Text and keys between PEM blocks are passed over."""
     _check_size(data)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # As PowerShell's `>` saves text.
+        data = data.decode("utf-16", errors="replace").encode()
     blobs = [data] if _DER_SEQUENCE.match(data) else _certificate_blocks(data)
     found = list(dict.fromkeys(der for blob in blobs for der in _unbundle(blob)))
     if not found:
@@ -85,4 +89,10 @@ def _unbundle(blob: bytes) -> list[bytes]:
         with warnings.catch_warnings(action="ignore"):  # About BER, which those CAs also write.
             return [each.public_bytes(Encoding.DER) for each in pkcs7.load_der_pkcs7_certificates(blob)]
     except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
+        pass
+    try:  # The library gives up on the whole bundle if one certificate bends the rules.
+        _kind, content = asn1.read(blob).items()
+        bag = next(field for field in content.items()[0].items() if field.tag == asn1.EXPLICIT)
+        return [each.encoded() for each in bag.items()]
+    except (ValueError, IndexError, StopIteration):
         return [blob]

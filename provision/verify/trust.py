@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 
-from keystore.describing import describe, issued_by
+from keystore.describing import comparable, describe, issued_by
 from keystore.errors import KeystoreError
 
 _MOST_NAMESAKES = 8  # CAs with one subject, in one truststore. Java tries only one.
@@ -49,7 +49,7 @@ class Trust:
 
     def _holders_of_signer(self, der: bytes) -> int:
         bits = 0
-        for authority in self._authorities.get(describe(der).issuer, ()):
+        for authority in self._authorities.get(comparable(describe(der).issuer), ()):
             if issued_by(der, authority):
                 bits |= self._holders[authority]
         return bits
@@ -58,7 +58,7 @@ class Trust:
 def _subject_of_authority(der: bytes) -> str | None:
     with suppress(KeystoreError):
         if (certificate := describe(der)).is_ca:
-            return certificate.subject
+            return comparable(certificate.subject)
     return None
 
 
