@@ -41,7 +41,7 @@ class StateBackend(ABC):
         """A copy in memory, with no lock held. Writes to it are lost; no state reads as an empty one."""
         state = self._copy() if self.exists() else empty_state()
         state.is_copy = True
-        with closing(state.database):
+        with explained(self.name), closing(state.database):
             yield state
 
     @contextmanager
@@ -50,9 +50,7 @@ class StateBackend(ABC):
         with self.locked():
             if not self.exists():
                 self.put(new_image())
-            with explained(self.name):
-                state = self._writable()
-            with closing(state.database):
+            with explained(self.name), closing((state := self._writable()).database):
                 yield state
 
     def _copy(self) -> State:

@@ -13,7 +13,9 @@ from provision.state.durable import write_whole
 from provision.state.sealing import KEY_BYTES, PASSPHRASE_VARIABLE, Seal, SealError, key_file
 from provision.state.store import State
 
-FORMAT_VERSION = 1
+# Of states and backups. A release that stores what the one before it would drop or misread raises this,
+# so that the older one refuses. 0.1.0 and 0.2.0 wrote format 1.
+FORMAT_VERSION = 2
 SCHEMA = f"""
 CREATE TABLE header (identity TEXT, key_source TEXT, key_id TEXT, key_check BLOB);
 CREATE TABLE records (kind TEXT, name TEXT, body BLOB, PRIMARY KEY (kind, name));
@@ -22,8 +24,22 @@ PRAGMA user_version = {FORMAT_VERSION};
 Row = tuple[str, str, bytes]  # A record's table, name and plain body.
 
 
+class _Connection(sqlite3.Connection):
+    def commit(self) -> None:
+        """An older state takes our format with its first change. Until then, its own release opens it."""
+        if self.total_changes and _version(self) < FORMAT_VERSION:
+            self.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        super().commit()
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 def connect(path: Path | str = ":memory:") -> sqlite3.Connection:
-    database = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
+    database = sqlite3.connect(
+        path, isolation_level=None, check_same_thread=False, timeout=30, factory=_Connection
+    )
     database.execute("PRAGMA secure_delete = ON")  # A dropped key must not linger in a free page.
     return database
 
@@ -95,8 +111,12 @@ def check_version(version: int, what: str) -> None:
 
 
 def unsealed(database: sqlite3.Connection, place: str) -> State:
-    check_version(database.execute("PRAGMA user_version").fetchone()[0], f"The state in {place}")
-    identity, source, key_id, key_check = database.execute("SELECT * FROM header").fetchone()
+    check_version(_version(database), f"The state in {place}")
+    # Records are read on first use, so a run would otherwise meet a damaged page halfway through.
+    is_whole = database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
+    if not (header := is_whole and database.execute("SELECT * FROM header").fetchone()):
+        raise sqlite3.DatabaseError("database disk image is malformed")
+    identity, source, key_id, key_check = header
     if source == "passphrase":
         if not (passphrase := os.environ.get(PASSPHRASE_VARIABLE)):
             raise ProvisionError(f"The state in {place} is under a passphrase. Set {PASSPHRASE_VARIABLE}.")

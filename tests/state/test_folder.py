@@ -6,9 +6,12 @@ from pathlib import Path
 import pytest
 
 from provision.model.errors import ProvisionError
+from provision.state.database import FORMAT_VERSION
 from provision.state.folder import Folder
 from provision.state.sealing import config_folder
 from tests.cli.running import SMALLEST, provision
+
+PAGE = 4096
 
 
 @pytest.fixture
@@ -46,8 +49,8 @@ def test_a_record_cannot_stand_in_for_another(place):
 
 
 def test_a_newer_format_is_refused(place):
-    sql(place, "PRAGMA user_version = 2")
-    with pytest.raises(ProvisionError, match="has format 2"):
+    sql(place, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    with pytest.raises(ProvisionError, match=f"has format {FORMAT_VERSION + 1}"):
         read(place)
 
 
@@ -57,6 +60,30 @@ def test_a_damaged_database_is_never_taken_for_an_empty_one(place, content):
     for opening in (place.read, place.write):
         with pytest.raises(ProvisionError, match="Cannot read the state"), opening():
             pass
+
+
+def test_any_zeroed_page_is_reported_and_never_read_as_missing_records(place):
+    with place.write() as state, state.transaction():
+        state.table("t", str).update({f"record {n}": os.urandom(n * 40).hex() for n in range(0, 200, 4)})
+    file = Path(place.name, "state.db")
+    whole = file.read_bytes()
+    for start in range(0, len(whole), PAGE):
+        file.write_bytes(whole[:start] + bytes(PAGE) + whole[start + PAGE :])
+        for opening in (place.read, place.write):
+            with pytest.raises(ProvisionError, match="provision restore FILE"), opening() as state:
+                dict(state.table("t", str))
+
+
+def test_a_backup_takes_the_place_of_a_state_with_a_zeroed_page(tmp_path):
+    provision(tmp_path, "build", "--out", "out", inventory=SMALLEST)
+    provision(tmp_path, "backup", "saved", input="correct horse\n")
+    with (tmp_path / ".provision/state.db").open("r+b") as file:
+        file.seek(3 * PAGE)
+        file.write(bytes(PAGE))
+    for command in "status", "build --out out":
+        assert "provision restore FILE" in provision(tmp_path, *command.split(), expect=1).stderr
+    provision(tmp_path, "restore", "saved", "--yes", input="correct horse\n")
+    provision(tmp_path, "history")
 
 
 def test_a_failed_transaction_leaves_nothing(place):
