@@ -23,8 +23,8 @@ class Redirected(Exception):
         self.targets = targets
 
 
-def compose(library: str, lines: Iterable[str]) -> bytes:
-    return "\n".join([_functions("common"), _functions(library), *lines]).encode()
+def compose(name: str, lines: Iterable[str]) -> bytes:
+    return "\n".join([library("common"), library(name), *lines]).encode()
 
 
 def call(function: str, *arguments: object) -> str:
@@ -82,7 +82,7 @@ def garbled() -> HostError:
 
 
 @cache
-def _functions(library: str) -> str:
+def library(name: str) -> str:
     """Without comments and indentation: bash reads a script from a pipe one byte at a time."""
-    text = (Path(__file__).parent / "scripts" / f"{library}.sh").read_text()
+    text = (Path(__file__).parent / "scripts" / f"{name}.sh").read_text()
     return "\n".join(line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#"))

@@ -11,6 +11,7 @@ from provision.inventory.loading import Inventory
 from provision.inventory.reading import read
 from provision.inventory.source import Source, suggest
 from provision.model.files import KeyRules
+from provision.model.products import Catalogue, Product
 from provision.model.value import Value
 
 Condition = Annotated[
@@ -108,6 +109,7 @@ class Playbook(Value, frozen=True):
     facts: dict[f.Name, str] = field(default_factory=dict)
     deprecated: dict[f.Line, tuple[f.Line, ...]] = field(default_factory=dict)
     acls: dict[f.Line, f.Line] = field(default_factory=dict)
+    products: dict[f.Name, Product] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
 
 
@@ -127,6 +129,8 @@ class Library:
             {key: each for book in books for key, each in book.deprecated.items()},
             {glob: each for book in books for glob, each in book.acls.items()},
         )
+        products = {name: each for book in books for name, each in book.products.items()}
+        self.catalogue = Catalogue(products, self.key_rules.deprecated)
         self.rules = [
             (source, at, rule) for source, book in self._books for at, rule in enumerate(book.rules)
         ]

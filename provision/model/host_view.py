@@ -1,0 +1,111 @@
+"""A host as its daemons see it. All of it is the host's own word, so text needs `printable` to be shown."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from provision.formats.hadoop_configuration import Configuration
+from provision.model.value import Secret, Value
+
+
+class HostFile(Value, frozen=True):
+    path: str
+    real: str  # With every link resolved.
+    real_folder: str  # The same for the folder in `path`.
+    owner: str
+    group: str
+    mode: int
+    size: int
+    modified_at: int
+    content: Secret | None = None  # None if it was only listed, or could not be read.
+
+
+class Process(Value, frozen=True):
+    pid: int
+    user: str
+    started_at: float  # By the host's clock.
+    program: str
+    cwd: str
+    arguments: tuple[str, ...]  # These two may hold passwords.
+    environment: dict[str, str]
+    listens_on: tuple[int, ...]
+
+    @property
+    def properties(self) -> dict[str, str]:
+        """Java's system properties."""
+        pairs = (each[2:].partition("=") for each in self.arguments if each.startswith("-D"))
+        return {"user.name": self.user, "user.dir": self.cwd} | {name: value for name, _, value in pairs}
+
+    def __repr__(self) -> str:
+        return f"Process({self.pid})"
+
+
+class Login(Value, frozen=True):
+    """A keytab that a setting or a JAAS section names."""
+
+    keytab: str
+    principal: str  # As written, so perhaps with `_HOST` or no realm. Empty if none goes with it.
+    source: str  # The file that names it,
+    key: str  # and the key or section there.
+
+
+class Store(Value, frozen=True):
+    kind: Literal["keystore", "truststore"]
+    path: str
+    source: str
+    key: str
+
+
+class Installation(Value, frozen=True):
+    """One configuration folder of a product."""
+
+    product: str
+    folder: str
+    real: str  # The folder, with every link resolved.
+    found_by: Literal["process", "profile", "search"]
+    version: str  # Empty if no jar tells.
+    settings: Mapping[str, Configuration]  # What each of the product's roles would load; under "", a client.
+    logins: tuple[Login, ...]
+    stores: tuple[Store, ...]
+
+
+class Daemon(Value, frozen=True):
+    role: str
+    process: Process
+    installation: Installation | None  # None if its configuration folder could not be found.
+    settings: Configuration  # As its files are now, which may be later than its start.
+    logins: tuple[Login, ...]
+
+
+class Keytab(Value, frozen=True):
+    file: HostFile
+    named_by: tuple[Login, ...]  # Empty for one that only lies there.
+
+
+class Glance(Value, frozen=True):
+    """What to look at, in one cheap step, to tell whether a host's view may have changed."""
+
+    programs: tuple[str, ...]
+    mains: tuple[str, ...]
+    globs: tuple[str, ...]  # Shell words.
+
+
+class HostView(Value, frozen=True):
+    daemons: tuple[Daemon, ...] = ()
+    installations: tuple[Installation, ...] = ()  # The surest first.
+    keytabs: tuple[Keytab, ...] = ()  # One for each real path.
+    files: Mapping[str, HostFile] = {}  # All that were looked at, by the path that they were asked under.
+    problems: tuple[str, ...] = ()  # What could not be read, so that the rest may be incomplete.
+    watched: tuple[str, ...] = ()  # The globs of a `Glance` at it,
+    glanced: tuple[str, ...] = ()  # and what that shows for as long as this view holds.
+
+    def installation(self, product: str) -> Installation | None:
+        return next((each for each in self.installations if each.product == product), None)
+
+
+class Survey(Value, frozen=True):
+    """What to read on a host besides the usual places."""
+
+    folders: Mapping[str, str] = {}  # Where the inventory has each product's settings.
+    keytabs: tuple[str, ...] = ()  # Paths. Their folders are searched too.
+    files: tuple[str, ...] = ()  # Paths to read into `HostView.files`.
+    users: frozenset[str] | None = None  # Only these accounts' processes count as daemons; None is anyone's.
