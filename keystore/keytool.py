@@ -3,11 +3,10 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from keystore import stores
+from keystore import scratch, stores
 from keystore.credential import Credential, Store
 from keystore.errors import KeystoreError
 
@@ -45,7 +44,7 @@ def _convert(source: bytes, format: str, password: str, key_password: str, entry
     for each in (password, key_password):
         if len(each) < _SHORTEST_PASSWORD or not (each.isascii() and each.isprintable()):
             raise KeystoreError(f"keytool needs passwords of {_SHORTEST_PASSWORD} or more ASCII characters")
-    with tempfile.TemporaryDirectory(prefix="provision-keytool-") as folder:
+    with scratch.private_folder() as folder:
         Path(folder, "source").write_bytes(source)
         arguments = ["-importkeystore", "-noprompt", *entry]
         arguments += ["-srckeystore", "source", "-srcstoretype", "jks", "-srcstorepass:env", "PASSWORD"]
@@ -61,7 +60,7 @@ def _convert(source: bytes, format: str, password: str, key_password: str, entry
     return written
 
 
-def _run(arguments: list[str], folder: str, passwords: dict[str, str]) -> str:
+def _run(arguments: list[str], folder: Path, passwords: dict[str, str]) -> str:
     """Returns the last line of output."""
     try:
         finished = subprocess.run(

@@ -1,12 +1,12 @@
 """Logging in from a keytab."""
 
 import base64
-from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 import gssapi
 from gssapi.raw.misc import GSSError
 
+from keystore.scratch import private_folder
 from provision.model.errors import ProvisionError
 
 _SPNEGO = "1.3.6.1.5.5.2"
@@ -24,7 +24,7 @@ def negotiate(principal: str, keytab: str, url: str) -> str:
     # Named in full, so that DNS has no say in which service gets the ticket.
     service = f"HTTP/{urlsplit(url).hostname}@{principal.rpartition('@')[2]}"
     try:
-        with TemporaryDirectory(prefix="provision-audit-") as folder:
+        with private_folder() as folder:
             credentials = gssapi.Credentials(
                 usage="initiate",
                 name=gssapi.Name(principal, gssapi.NameType.kerberos_principal),

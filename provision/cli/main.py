@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from keystore.scratch import remove_abandoned
 from provision.cli import (
     adopt,
     apply,
@@ -79,6 +80,7 @@ def main() -> None:
     gc.set_threshold(100_000)  # A large inventory is millions of small values, and next to no cycles.
     _keep_only_the_command_named(sys.argv[1:])
     try:
+        remove_abandoned()
         app()
     except ProvisionError as error:
         complain(str(error))

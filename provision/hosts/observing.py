@@ -19,6 +19,7 @@ from provision.hosts.script import (
 from provision.model.errors import HostError
 from provision.model.observed import FileFacts, HostFacts, Query
 from provision.model.value import Secret, Value
+from provision.transport.scratch import REMOVE_ABANDONED
 from provision.transport.session import Result
 from provision.transport.shell import lines_in, printable
 
@@ -51,6 +52,7 @@ def script_for(query: Query) -> bytes:
 
 
 def _steps(query: Query) -> Iterator[str]:
+    yield REMOVE_ABANDONED
     for folder, paths in by_folder(query.paths).items():
         known = "".join(f"{query.paths[path]}  {file}\n" for file, path in paths.items() if query.paths[path])
         yield "echo folder"

@@ -14,6 +14,7 @@ from provision.model.observed import ChangeSet, HostFacts, Query
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from provision.transport.pool import Pool
+from provision.transport.scratch import WORK_FOLDER
 from provision.transport.shell import emit, printable, quote
 
 Outcome = TypeVar("Outcome")
@@ -79,7 +80,7 @@ class RemoteHosts:
     def try_login(
         self, hosts: Sequence[SshTarget], principal: str, keytab: Secret
     ) -> Iterator[tuple[str, HostError | None]]:
-        script = compose("try_login", [f"{emit(keytab.value)} | {call('try_login', principal)}"])
+        script = compose("try_login", [WORK_FOLDER, f"{emit(keytab.value)} | {call('try_login', principal)}"])
 
         def attempt(access: SshTarget) -> None:
             result = self._pool.run(access, script, _LOGIN_SECONDS)

@@ -3,19 +3,18 @@
 import os
 import re
 import subprocess
-import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from keystore import keytab
+from keystore import keytab, scratch
 from keystore.enctypes import number_of
 from provision.formats import settings
+from provision.kdc import waiting
 from provision.model.errors import KdcError
 from provision.model.kerberos import Key
 from provision.model.value import Secret
 
-TIMEOUT = 60
 NAMES_PER_COMMAND = 200
 
 
@@ -38,7 +37,8 @@ def configured_server(realm: str) -> str | None:
 class Client:
     """Each login returns kinit's complaint, or None if it worked."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, server: str) -> None:
+        self._server = server
         self._folder = folder
 
     def log_in(self, principal: str, password: Secret) -> str | None:
@@ -65,23 +65,24 @@ class Client:
     def _run(self, *command: str, given: str = "") -> subprocess.CompletedProcess[str]:
         own = {"KRB5_CONFIG": f"{self._folder}/krb5.conf", "KRB5CCNAME": f"FILE:{self._folder}/cache"}
         try:
-            return subprocess.run(
-                command,
-                cwd=self._folder,
-                env=os.environ | own | {"LC_ALL": "C"},
-                input=given,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=TIMEOUT,
-            )
+            with waiting.waiting_for(f"the KDC at {self._server}"):
+                return subprocess.run(
+                    command,
+                    cwd=self._folder,
+                    env=os.environ | own | {"LC_ALL": "C"},
+                    input=given,
+                    capture_output=True,
+                    text=True,
+                    errors="replace",
+                    timeout=waiting.GIVE_UP_SECONDS,
+                )
         except FileNotFoundError:
             raise NotInstalled(
                 f"MIT's {command[0]} is needed to check keys with the KDC. Install krb5-user or "
                 "krb5-workstation."
             ) from None
         except subprocess.TimeoutExpired:
-            raise KdcError(f"The KDC did not answer {command[0]} in {TIMEOUT} seconds.") from None
+            raise waiting.gave_up(f"the KDC at {self._server}", waiting.CHECK_SERVER) from None
 
 
 @contextmanager
@@ -92,7 +93,6 @@ def client_of(server: str, realm: str) -> Iterator[Client]:
         "libdefaults/udp_preference_limit": "1",
         f"realms/{realm}/kdc": server,
     }
-    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-    with tempfile.TemporaryDirectory(prefix="provision-login-", dir=in_memory) as folder:
-        Path(folder, "krb5.conf").write_bytes(settings.edit("krb5", None, values))
-        yield Client(Path(folder))
+    with scratch.private_folder() as folder:
+        (folder / "krb5.conf").write_bytes(settings.edit("krb5", None, values))
+        yield Client(folder, server)

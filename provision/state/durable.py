@@ -1,21 +1,19 @@
 """Writing a local file so that it appears whole, and survives a power cut."""
 
 import os
-import tempfile
 from pathlib import Path
+
+from keystore.scratch import staged_in
 
 
 def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
-    handle, staged = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(handle, "wb") as file:
+    with staged_in(path.parent) as staged:
+        with staged.open("r+b") as file:
             file.write(content)
-            os.fchmod(handle, mode)
+            os.fchmod(file.fileno(), mode)
             file.flush()
-            os.fsync(handle)
-        Path(staged).replace(path)
-    finally:
-        Path(staged).unlink(missing_ok=True)
+            os.fsync(file.fileno())
+        staged.replace(path)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

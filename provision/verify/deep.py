@@ -6,13 +6,14 @@ from pathlib import PurePosixPath
 
 from provision.model.desired import Host
 from provision.model.value import Value
+from provision.transport.scratch import WORK_FOLDER
 from provision.transport.shell import printable, quote
 from provision.verify.daemons import could_not_become
 from provision.verify.findings import OK, Verdict, failed, lacks, not_checked
 from provision.verify.host_files import settings_files
 from provision.verify.kerberos import LoginAttempt, use_cache, use_krb5_conf
 from provision.verify.people import People
-from provision.verify.probes import WORK_FOLDER, Answer
+from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
 
 _TOKEN, _IMPERSONATION = "token", "impersonation"

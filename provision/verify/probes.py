@@ -10,6 +10,7 @@ from provision.model.errors import HostError
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
 from provision.transport.pool import Pool
+from provision.transport.scratch import WORK_FOLDER
 from provision.transport.session import new_mark
 from provision.transport.shell import printable
 
@@ -20,10 +21,6 @@ _LONGEST_ANSWER = 1 << 20
 _SECONDS_PER_SCRIPT = 120
 _NOT_RUNNABLE = (126, 127)
 _TIMED_OUT = (124, 137)
-WORK_FOLDER = """work=$(mktemp -d) || exit
-trap 'rm -rf "$work"' EXIT
-trap exit HUP PIPE TERM
-"""
 _PREAMBLE = f"""export LC_ALL=C TZ=UTC PATH="$PATH:/usr/sbin:/sbin:/usr/kerberos/bin:/usr/lib/mit/bin"
 umask 077
 cd /

@@ -155,9 +155,9 @@ def test_the_batch_of_a_killed_run_ends_before_the_next_run_looks(rig):
     slow.write_text(f'#!/bin/sh\ntouch {work}/started\nsleep 2\nexec /usr/sbin/kadmin.local "$@"\n')
     slow.chmod(0o755)
     program = (
-        "from provision.kdc.kadmin.session import KdcSettings, Session\n"
+        "from provision.kdc.kadmin.session import Kadmin, KdcSettings\n"
         "from provision.transport.pool import Pool\n"
-        f"session = Session(KdcSettings({REALM!r}, 'kadmin.local'), Pool())\n"
+        f"session = Kadmin(KdcSettings({REALM!r}, 'kadmin.local'), Pool())\n"
         f"session.ask([('cpw', '-randkey', {name!r})], [('getprivs',)])"
     )
     environment = os.environ | {"PATH": f"{work}:{os.environ['PATH']}"}

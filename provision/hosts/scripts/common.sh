@@ -60,6 +60,17 @@ step_into() {
     [ "$PWD" = "$expected" ] || fail "$expected was swapped for a link while it was in use."
 }
 
+# Removes the new files, keys among them, that a killed install left in this folder.
+remove_stale_staging() {
+    set +f
+    set -- ./.provision-staging-*
+    set -f
+    for stale; do
+        [ -d "$stale" ] && [ ! -L "$stale" ] && [ -O "$stale" ] || continue
+        [ "$stale" != "./$staging" ] && [ -d "/proc/${stale##*-}" ] || rm -rf "$stale"
+    done
+}
+
 # For each of these files that is a link, tells the caller where it leads, to ask again.
 redirect_links() {
     for file; do

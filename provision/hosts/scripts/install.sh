@@ -29,16 +29,6 @@ require_accounts() {
     }
 }
 
-remove_stale_staging() {
-    set +f
-    set -- ./.provision-staging-*
-    set -f
-    for stale; do
-        [ -d "$stale" ] && [ ! -L "$stale" ] && [ -O "$stale" ] || continue
-        [ "$stale" != "./$staging" ] && [ -d "/proc/${stale##*-}" ] || rm -rf "$stale"
-    done
-}
-
 open_staging() {
     enter "$1" make_folder || exit
     here=$PWD

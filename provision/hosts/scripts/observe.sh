@@ -3,6 +3,7 @@
 look() {
     limit=$1 known=$2 present='' readable=''
     shift 2
+    remove_stale_staging
     redirect_links "$@"
     for file; do
         [ -e "$file" ] && [ ! -L "$file" ] && present=$present$file$newline

@@ -10,13 +10,14 @@ from pathlib import Path
 from ldap3 import NONE, Connection, Server, Tls
 from ldap3.core.exceptions import LDAPException
 
+from provision.kdc import waiting
 from provision.model.errors import KdcError, UsageError
 from provision.model.value import Secret
 
 PASSWORD_VARIABLE = "PROVISION_KDC_PASSWORD"
 MAX_PASSWORD_FILE_BYTES = 4096
 LDAPS_PORT = 636
-TIMEOUT = 30
+CONNECT_SECONDS = 15  # For each of the server's addresses.
 # Windows gives only these numbers: at the start of its message or, for a login, after `data`.
 WINDOWS_ERRORS = {
     "52d": "the domain's password policy refuses the password",
@@ -75,15 +76,17 @@ class _VerifiedTls(Tls):
 @contextmanager
 def connected(host: str, port: int, user: str, options: Mapping[str, str]) -> Iterator[Connection]:
     password, tls = admin_password(options), _VerifiedTls(tls_context(options))
+    patience = waiting.GIVE_UP_SECONDS
     try:
-        server = Server(host, port, use_ssl=True, tls=tls, get_info=NONE, connect_timeout=TIMEOUT)
+        server = Server(host, port, use_ssl=True, tls=tls, get_info=NONE, connect_timeout=CONNECT_SECONDS)
         # Following a referral would send the password to whichever server it names.
-        ldap = Connection(server, user, password.value, auto_referrals=False, receive_timeout=TIMEOUT)  # type: ignore[arg-type]
+        ldap = Connection(server, user, password.value, auto_referrals=False, receive_timeout=patience)  # type: ignore[arg-type]
         try:
-            if not ldap.bind():
-                remedy = "" if _meaning(ldap) else " Check the name and password."
-                raise KdcError(f"{host} did not let {user} log in: {reason(ldap)}.{remedy}")
-            yield ldap
+            with waiting.waiting_for(f"the directory at {host}:{port}"):
+                if not ldap.bind():
+                    remedy = "" if _meaning(ldap) else " Check the name and password."
+                    raise KdcError(f"{host} did not let {user} log in: {reason(ldap)}.{remedy}")
+                yield ldap
         finally:
             with suppress(LDAPException, OSError):
                 ldap.unbind()
@@ -92,6 +95,8 @@ def connected(host: str, port: int, user: str, options: Mapping[str, str]) -> It
 
 
 def unreachable(host: str, port: int, error: Exception) -> str:
+    if "timed out" in str(error):  # ldap3 keeps only the text of a socket's error.
+        return f"Gave up on the directory at {host}:{port}, which did not answer. {waiting.CHECK_SERVER}."
     remedy = (
         " Name the CA that signed its certificate in kdc.ca_file, and the server as that certificate does."
     )

@@ -10,16 +10,15 @@ import msgspec
 from ldap3 import Connection
 
 from keystore.der import octets
-from provision.kdc import der
+from provision.kdc import der, waiting
 from provision.kdc.directory.connection import admin_password, reason, tls_context, unreachable
 from provision.model.errors import KdcError
 from provision.model.kerberos import Key
 from provision.model.value import Secret, Value
 
 HTTPS_PORT = 443
-TIMEOUT = 120
 API_VERSION = "2.229"  # FreeIPA 4.7, the first with `skip_host_check`.
-CALLS_PER_BATCH = 50
+CALLS_PER_BATCH = 25  # FreeIPA says nothing until a batch is done.
 NOT_FOUND = 4001
 
 GET_KEYTAB = "2.16.840.1.113730.3.8.10.5"
@@ -60,9 +59,10 @@ class Commands:
             return []
         tls = tls_context(self._options)
         try:
-            with closing(
-                http.client.HTTPSConnection(self._host, self._port, timeout=TIMEOUT, context=tls)
-            ) as web:
+            web = http.client.HTTPSConnection(
+                self._host, self._port, timeout=waiting.GIVE_UP_SECONDS, context=tls
+            )
+            with closing(web), waiting.waiting_for(f"the directory at {self._host}:{self._port}"):
                 cookie = self._log_in(web)
                 batches = (calls[at : at + CALLS_PER_BATCH] for at in range(0, len(calls), CALLS_PER_BATCH))
                 return [answer for batch in batches for answer in self._batch(web, cookie, batch)]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keystore import keytab
 from keystore.enctypes import name_of, random_key
-from provision.kdc import common
+from provision.kdc import common, waiting
 from provision.kdc.embedded import dump
 from provision.model.errors import KdcError
 from provision.model.kerberos import KdcEntry
@@ -55,7 +55,18 @@ class RealmFolder:
     def load(self) -> None:
         """kdb5_util builds the new database beside the old, and swaps them under the KDC's own lock."""
         command = [mit_program("kdb5_util"), "-r", self.realm, "load", str(self.dump)]
-        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, check=False)
+        what = f"the served realm's database in {self.path}"
+        try:
+            with waiting.waiting_for(what):
+                done = subprocess.run(
+                    command,
+                    env=self.environment,
+                    capture_output=True,
+                    text=True,
+                    timeout=waiting.GIVE_UP_SECONDS,
+                )
+        except subprocess.TimeoutExpired:
+            raise waiting.gave_up(what, waiting.FIND_LOCK) from None
         if done.returncode:
             raise KdcError(f"kdb5_util could not load the realm into {self.path}: {done.stderr.strip()}")
 

@@ -42,7 +42,8 @@ def serve(settings: KdcSettings, state: State, port: int | None, address: str | 
     port = port or _default_port(settings)
     host = f"[{address}]" if address and ":" in address else address
     with ExitStack() as cleanup:
-        folder = RealmFolder(cleanup.enter_context(_claimed(live.folder_of(state))), settings.realm)
+        folder = RealmFolder(live.folder_of(state), settings.realm)
+        lock = cleanup.enter_context(_claimed(folder.path))
         _check_port(address, port)
         live.note_origin(folder.path, state, settings.realm)
         folder.write_settings(
@@ -54,7 +55,7 @@ def serve(settings: KdcSettings, state: State, port: int | None, address: str | 
             conf.write("\n[logging]\n    kdc = STDERR\n")
         folder.write_dump(entries)
         folder.load()
-        log = cleanup.enter_context(_running(program, folder))
+        log = cleanup.enter_context(_running(program, folder, lock))
         _wait_until_ready(log, port)
         count = sum(not common.guards_realm(name) for name in entries)
         yield Served(port, count, folder.krb5_conf, _trial(folder, entries), log)
@@ -112,7 +113,7 @@ def _check_port(address: str | None, port: int) -> None:
 
 
 @contextmanager
-def _claimed(path: Path) -> Iterator[Path]:
+def _claimed(path: Path) -> Iterator[int]:
     if not live.exists(path):
         path.mkdir(mode=0o700)
     handle = os.open(path, os.O_RDONLY)
@@ -122,7 +123,7 @@ def _claimed(path: Path) -> Iterator[Path]:
         except BlockingIOError:
             raise KdcError(f"This realm is already being served; see {path / 'krb5.conf'}.") from None
         try:
-            yield path
+            yield handle
         finally:
             shutil.rmtree(path, ignore_errors=True)
     finally:
@@ -130,7 +131,7 @@ def _claimed(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _running(program: str, folder: RealmFolder) -> Iterator[Iterator[str]]:
+def _running(program: str, folder: RealmFolder, lock: int) -> Iterator[Iterator[str]]:
     with ExitStack() as cleanup:
         kdc = subprocess.Popen(
             [program, "-n", "-r", folder.realm],
@@ -139,6 +140,7 @@ def _running(program: str, folder: RealmFolder) -> Iterator[Iterator[str]]:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
+            pass_fds=[lock],  # The folder is not abandoned while the KDC runs.
         )
         cleanup.enter_context(kdc)
         cleanup.callback(kdc.kill)  # It never writes to its database, so it has nothing to finish.

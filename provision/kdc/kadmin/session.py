@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 from keystore import keytab
 from keystore.errors import KeystoreError
+from provision.kdc import waiting
 from provision.model.desired import KdcSettings
 from provision.model.errors import HostError, KdcError
 from provision.model.value import Secret
+from provision.transport.scratch import WORK_FOLDER
 from provision.transport.shell import emit
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 Request = Sequence[str | Secret]
 
 MAX_REQUEST_BYTES = 4000  # kadmin would read the rest of a line longer than its buffer as a new request.
+REQUESTS_PER_SCRIPT = 1500  # Of each process. A script on a host has a time limit, however busy it is.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 NEXT_PART = "--- next part ---"
 # Built with libedit, kadmin shows a pipe no prompt. So its complaint about this request ends each reply,
@@ -32,11 +35,20 @@ ENVIRONMENT = (
 )
 # A batch outlives a run that is killed. If the next run looked too early, it would change a key twice.
 ONE_AT_A_TIME = '{ command exec 9<"$HOME" && flock -w 15 9; } 2>/dev/null'
-PRIVATE_FOLDER = """umask 077
-folder=$(mktemp -d /dev/shm/provision.XXXXXXXX 2>/dev/null || mktemp -d) || exit
-trap 'rm -rf "$folder"' EXIT
-trap 'exit 1' HUP INT PIPE TERM
-cd "$folder" || exit"""
+STALLED = "--- stalled ---"
+# kadmin waits for a locked database for ever. Left alone, it would make its change once nobody expects it.
+# The empty lines show that the host is alive.
+WATCHDOG = f"""(
+trap '' PIPE
+before= idle=0
+while sleep 1 >/dev/null 8<&- 9<&- && now=$(ls -l replies-*); do
+[ "$now" = "$before" ] && idle=$((idle + 1)) || before=$now idle=0
+[ "$idle" -lt "$limit" ] || {{ echo '{STALLED}'; kill -9 $running; exit; }}
+echo
+done
+) 2>/dev/null &
+wait $running
+kill -9 $! 2>/dev/null"""
 # Keytabs without their two-byte headers join into one.
 PRINT_KEYTABS = "{ printf '\\005\\002'; tail -q -c +3 ./*.keytab 2>/dev/null; } | base64"
 
@@ -46,35 +58,60 @@ class Kadmin:
         self._settings = settings
         self._pool = pool
         self.place = settings.admin.name if settings.admin else "this machine"
+        self._stall: KdcError | None = None
 
     def ask(self, *batches: Sequence[Request]) -> list[str]:
         """One reply for each request, in order. Each batch has a process of its own."""
-        return self._ask(batches, [])[0] if any(batches) else []
+        return self._ask(batches, "")[0]
 
     def ask_and_export(self, *batches: Sequence[Request]) -> tuple[list[str], list[keytab.Entry]]:
         """Also returns what the requests wrote to files called `NAME.keytab`."""
-        replies, exported = self._ask(batches, [PRINT_KEYTABS])
+        replies, exported = self._ask(batches, PRINT_KEYTABS)
         try:
-            return replies, keytab.decode(base64.b64decode(exported))
+            return replies, [entry for each in exported for entry in keytab.decode(base64.b64decode(each))]
         except (KeystoreError, ValueError) as error:
             raise KdcError(f"Could not read the keys exported on {self.place}: {error}.") from None
 
-    def _ask(self, batches: Sequence[Sequence[Request]], then: Sequence[str]) -> tuple[list[str], bytes]:
-        """The replies, and what the commands in `then` print."""
-        scripts, timeout = [self._script(batch) for batch in batches], None
-        lines = [ONE_AT_A_TIME, ENVIRONMENT, *([PRIVATE_FOLDER] if then or len(scripts) > 1 else [])]
-        if len(scripts) > 1:
-            lines += [f"{script} | cat >{number} &" for number, script in enumerate(scripts)]
-            scripts = [f"wait; cat {number}" for number in range(len(scripts))]
-            timeout = 60.0 + sum(map(len, batches))  # Nothing is printed until all are done.
-        lines += [f"{script}; echo '{NEXT_PART}'" for script in scripts]
-        parts = self.shell("\n".join([*lines, *then]).encode(), timeout).split(NEXT_PART.encode())
-        outputs = zip(batches, chain(parts, repeat(b"")), strict=False)
-        return [reply for batch, output in outputs for reply in self._replies(output, batch)], parts[-1]
+    def _ask(self, batches: Sequence[Sequence[Request]], then: str) -> tuple[list[str], list[bytes]]:
+        """The replies, and what the command `then` prints after each script."""
+        lines = [list(map(_line, batch)) for batch in batches]
+        replies: list[list[str]] = [[] for _ in batches]
+        printed = []
+        with waiting.waiting_for(self._awaited):
+            for start in range(0, max(map(len, lines), default=0), REQUESTS_PER_SCRIPT):
+                shares = [each[start : start + REQUESTS_PER_SCRIPT] for each in lines]
+                parts = self._run(shares, then)
+                for share, output, found in zip(shares, chain(parts, repeat(b"")), replies, strict=False):
+                    found.extend(self._replies(output, len(share)))
+                printed.append(parts[-1])
+        return list(chain(*replies)), printed
 
-    def shell(self, script: bytes, timeout: float | None = None) -> bytes:
+    @property
+    def _awaited(self) -> str:
+        if self._settings.backend == "kadmin":
+            return f"kadmind at {self._settings.options.get('admin_server', 'the admin_server in krb5.conf')}"
+        return f"kadmin.local on {self.place}"
+
+    def _run(self, shares: Sequence[Sequence[str]], then: str) -> list[bytes]:
+        """What each process printed, and last what `then` did. A stalled KDC is not waited for twice."""
+        if self._stall:
+            raise self._stall
+        script = [ONE_AT_A_TIME, ENVIRONMENT, "umask 077", WORK_FOLDER, 'cd "$work" || exit']
+        script.append(f"running= limit={waiting.GIVE_UP_SECONDS}")
+        for number, share in enumerate(shares):
+            script.append(f'{self._pipeline(share)} >replies-{number} 2>&1 & running="$running $!"')
+        script += [WATCHDOG, *(f"echo '{NEXT_PART}'; cat replies-{number}" for number in range(len(shares)))]
+        script += [f"echo '{NEXT_PART}'", then]
+        watched, *parts = self.shell("\n".join(script).encode()).split(NEXT_PART.encode())
+        if STALLED.encode() in watched:
+            remedy = waiting.CHECK_SERVER if self._settings.backend == "kadmin" else waiting.FIND_LOCK
+            self._stall = waiting.gave_up(self._awaited, remedy)
+            raise self._stall
+        return parts
+
+    def shell(self, script: bytes) -> bytes:
         try:
-            result = self._pool.run(self._settings.admin, script + b"\n", timeout)
+            result = self._pool.run(self._settings.admin, script + b"\n")
         except HostError as error:
             raise KdcError(f"Cannot use the KDC's host, {self.place}: {error}") from None
         if result.status and not result.stdout:
@@ -82,10 +119,10 @@ class Kadmin:
             raise KdcError(f"A command on {self.place} failed with status {result.status}: {cause}")
         return result.stdout
 
-    def _script(self, requests: Sequence[Request]) -> str:
-        lines = "".join(f"{END_OF_REPLY}\n{_line(request)}\n" for request in requests) + f"{END_OF_REPLY}\n"
+    def _pipeline(self, requests: Sequence[str]) -> str:
+        lines = "".join(f"{END_OF_REPLY}\n{request}\n" for request in requests) + f"{END_OF_REPLY}\n"
         unbuffered = "$(command -v stdbuf >/dev/null && echo stdbuf -oL)"
-        return f"{emit(lines.encode())} | {unbuffered} {shlex.join(self._command())} 2>&1"
+        return f"{emit(lines.encode())} | {unbuffered} {shlex.join(self._command())}"
 
     def _command(self) -> list[str]:
         options = self._settings.options
@@ -102,16 +139,16 @@ class Kadmin:
             command += ["-k", "-t", options["keytab"]] if "keytab" in options else ["-c", _ticket_cache()]
         return command
 
-    def _replies(self, output: bytes, requests: Sequence[Request]) -> list[str]:
+    def _replies(self, output: bytes, count: int) -> list[str]:
         program = self._settings.backend
         text = output.decode(errors="replace").replace(f"{program}:  ", "")
         greeting, *replies = re.split(f'{program}: Unknown request "{END_OF_REPLY}".*\n', text)
         if not replies:
             cause = re.sub(r"Authenticating as .*", "", greeting).strip()
             raise KdcError(f"Cannot start {program} on {self.place}: {cause}\n{_REMEDIES[program]}")
-        if len(replies) != len(requests) + 1:  # Its parting words follow the last reply.
+        if len(replies) != count + 1:  # Its parting words follow the last reply.
             raise KdcError(
-                f"{program} on {self.place} answered {len(replies) - 1} of {len(requests)} requests. "
+                f"{program} on {self.place} answered {len(replies) - 1} of {count} requests. "
                 "Run `provision apply` again."
             )
         return replies[:-1]
