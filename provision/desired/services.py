@@ -32,6 +32,7 @@ def kdc_settings(inventory: Inventory) -> KdcSettings:
     given = {key: getattr(kdc, key) for key in required + optional if key not in ("host", "ssh")}
     return KdcSettings(
         realm=inventory.document.realm,
+        cluster=(inventory.document.cluster or "").lower(),
         backend=kdc.backend,
         admin=access_to_kdc(inventory, kdc.host) if kdc.host else None,
         servers=tuple(dict.fromkeys(server.lower() for server in kdc.servers)),

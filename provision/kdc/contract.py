@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
-from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Rekey
+from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Mark, Rekey
 from provision.model.value import Secret, Value
 
 
@@ -12,6 +12,7 @@ class Outcome(Value, frozen=True):
 
     refused: dict[str, str] = {}  # Principal, and the KDC's reason.
     keys: dict[str, tuple[Key, ...]] = {}  # New keys, from back ends that cannot export.
+    found: tuple[str, ...] = ()  # Somebody else's entries that had no key, and were given one.
 
 
 class Kdc(Protocol):
@@ -25,8 +26,15 @@ class Kdc(Protocol):
     def observe(self, principals: Collection[str]) -> dict[str, KdcEntry]:
         """Change nothing. Leave one out only if the KDC says it is absent. Export keys where allowed."""
 
-    def create(self, principals: Collection[str], enctypes: Sequence[int]) -> Outcome:
+    def create(
+        self, principals: Collection[str], enctypes: Sequence[int], mark: Mark | None = None
+    ) -> Outcome:
         """With random keys and renewable tickets. One that exists is refused and left as it is."""
+
+    def set_mark(self, principals: Collection[str], mark: Mark) -> Outcome: ...
+
+    def neighbours(self, principals: Collection[str]) -> set[Mark]:
+        """The marks on the realm's other principals of the same services, as far as we may see them."""
 
     def rekey(self, changes: Sequence[Rekey]) -> Outcome: ...
 

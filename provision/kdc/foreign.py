@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from provision.kdc.contract import Outcome
 from provision.model.errors import KdcError
-from provision.model.kerberos import Attributes, Issuing, Key
+from provision.model.kerberos import Attributes, Issuing, Key, Mark
 
 
 class ForeignKdc:
@@ -12,6 +12,12 @@ class ForeignKdc:
 
     def set_attributes(self, attributes: Mapping[str, Attributes]) -> Outcome:
         return Outcome()  # A rekey disturbs none of them here.
+
+    def set_mark(self, principals: Collection[str], mark: Mark) -> Outcome:
+        return Outcome(dict.fromkeys(principals, "this KDC takes no mark from us"))
+
+    def neighbours(self, principals: Collection[str]) -> set[Mark]:
+        return set()
 
     def purge(self, oldest_kept: Mapping[str, int]) -> Outcome:
         return Outcome()  # Such a KDC decides for itself when to forget a key.

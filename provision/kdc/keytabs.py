@@ -13,7 +13,7 @@ from provision.kdc.foreign import ForeignKdc
 from provision.kdc.keytab_check import Offer, Trial, Trials
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
-from provision.model.kerberos import Abilities, Issuing, KdcEntry, Key, Rekey
+from provision.model.kerberos import Abilities, Issuing, KdcEntry, Key, Mark, Rekey
 from provision.model.value import Secret
 from provision.state.durable import write_whole
 from provision.state.records import Records
@@ -39,7 +39,9 @@ class KeytabsKdc(ForeignKdc):
     def observe(self, principals: Collection[str]) -> dict[str, KdcEntry]:
         return self._survey(principals)[0]
 
-    def create(self, principals: Collection[str], enctypes: Sequence[int]) -> Outcome:
+    def create(
+        self, principals: Collection[str], enctypes: Sequence[int], mark: Mark | None = None
+    ) -> Outcome:
         entries, faults = self._survey(principals)
         wanted, listing = sorted(set(principals) - entries.keys()), self._folder / REQUESTS
         if wanted:

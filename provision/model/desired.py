@@ -17,6 +17,7 @@ class KdcSettings(Value, frozen=True):
     max_key_age: int | None = None  # Seconds.
     replication_seconds: float = 60.0  # How long one run waits for a replica.
     options: dict[str, str] = {}  # The back end's own; paths are absolute.
+    cluster: str = ""  # Its name among the realm's clusters.
 
 
 class TlsSettings(Value, frozen=True):

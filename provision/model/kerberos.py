@@ -3,6 +3,11 @@
 from provision.model.value import Secret, Value
 
 
+def is_krbtgt(principal: str) -> bool:
+    """The realm's own, or a trust's."""
+    return principal.startswith("krbtgt/")
+
+
 class Key(Value, frozen=True):
     kvno: int
     enctype: int
@@ -16,6 +21,13 @@ class Attributes(Value, frozen=True):
     session_enctypes: str = ""
 
 
+class Mark(Value, frozen=True):
+    """Says on the KDC itself whose a principal is."""
+
+    state: str  # The identity of the state that manages it.
+    cluster: str = ""
+
+
 class KdcEntry(Value, frozen=True):
     keys: tuple[Key, ...]  # Newest kvno first; within a kvno, the key that tickets are issued with first.
     max_life: int  # Seconds that a ticket for it can last, and can be renewed for.
@@ -23,6 +35,8 @@ class KdcEntry(Value, frozen=True):
     requires_preauth: bool = False
     lockout_policy: str = ""  # Describes its policy, if failed logins can lock it out.
     attributes: Attributes = Attributes()
+    mark: Mark | None = None
+    changed_at: int = 0  # When its key was set, by the KDC's clock, in any unit. 0 if the KDC does not say.
 
     @property
     def current(self) -> tuple[Key, ...]:

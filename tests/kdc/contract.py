@@ -5,7 +5,7 @@ import pytest
 from provision.kdc import retiring
 from provision.kdc.common import DAY, krbtgt_of, random_keys
 from provision.model.errors import KdcError
-from provision.model.kerberos import Attributes
+from provision.model.kerberos import Attributes, Mark
 from provision.model.value import Secret
 from provision.state.records import Records
 from tests.kdc.rigs import AES128, AES256, SERVER
@@ -77,6 +77,22 @@ class Administers(Observes):
         assert old not in outcome.keys
         assert rig.works(old, keys)
         assert rig.works(new, outcome.keys.get(new) or rig.entry(new).keys)
+
+    def test_a_mark_is_on_what_we_create_or_claim_and_on_nothing_else(self, rig):
+        prod, dev = Mark("0a1b", "prod.eu-1"), Mark("2c3d")
+        theirs, new, headless = rig.name(), rig.name("hdfs-prod"), f"marked@{REALM}"
+        keys, before = rig.create(theirs), rig.entry(theirs)
+        assert list(rig.kdc.create([theirs, new, headless], [AES256], prod).refused) == [theirs]
+        assert (rig.entry(new).mark, rig.entry(headless).mark, rig.entry(theirs)) == (prod, prod, before)
+        assert rig.entry(new).max_renewable_life == before.max_renewable_life
+        assert (rig.kdc.neighbours([theirs]), rig.kdc.neighbours([new, headless])) == ({prod}, set())
+        assert not rig.kdc.set_mark([theirs, headless], dev).refused
+        assert (rig.entry(theirs).mark, rig.entry(headless).mark) == (dev, dev)
+        assert rig.entry(theirs).changed_at == before.changed_at
+        assert bool(before.changed_at) != rig.kdc.abilities.is_ours
+        assert rig.works(theirs, keys)
+        rig.rekey(theirs)
+        assert rig.entry(theirs).mark == dev
 
     def test_a_principal_gets_each_enctype_asked_for(self, rig):
         name = rig.name()

@@ -26,11 +26,15 @@ COOKIE = "ipa_session=MagBearerToken=abc"
 OPTIONS = {
     "show": {"all"},
     "del": set(),
-    "service_add": {"force", "skip_host_check"},
-    "user_add": {"givenname", "sn"},
+    "service_add": {"force", "skip_host_check", "setattr"},
+    "service_find": {"all", "sizelimit"},
+    "mod": {"setattr"},
+    "user_add": {"givenname", "sn", "setattr"},
     "allow_create_keytab": {"user"},
     "allow_retrieve_keytab": {"user"},
 }
+
+SETTABLE = {"service": {"krbobjectreferences"}, "user": {"description"}}
 
 
 class Int32s(core.SequenceOf):
@@ -74,10 +78,16 @@ class Directory:
         self.lab = lab
         self.entries = {}
         self.retrievable = set()
+        self.takes_marks = True
         self._clock = itertools.count()
 
     def add(self, name, **attributes):
-        self.entries[name] = {"krbcanonicalname": [name], "has_keytab": False, **attributes}
+        self.entries[name] = {
+            "krbcanonicalname": [name],
+            "krbprincipalname": [name],
+            "has_keytab": False,
+            **attributes,
+        }
 
     def give_keys(self, name, enctypes):
         verb = "cpw" if self.entries[name]["has_keytab"] else "addprinc"
@@ -88,6 +98,12 @@ class Directory:
     def command(self, method, key, options):
         kind, verb = method.split("_", 1)
         assert options.keys() <= OPTIONS.get(method, OPTIONS.get(verb))
+        if verb == "find":
+            found = [entry for name, entry in self.entries.items() if "/" in name and key in name]
+            return {"error": None, "result": found}
+        settings = dict(each.split("=", 1) for each in options.get("setattr", ()))
+        if settings and not (self.takes_marks and settings.keys() <= SETTABLE[kind]):
+            return {"error": "Insufficient access", "error_code": 2100}
         name = {"service": key, "user": f"{key.lower()}@{REALM}", "host": f"host/{key}@{REALM}"}[kind]
         name = next((known for known in self.entries if known.lower() == name.lower()), name)
         if verb == "add":
@@ -103,6 +119,7 @@ class Directory:
             return {"error": None, "result": {"failed": []}}
         elif verb == "allow_retrieve_keytab" and options["user"] == [USER]:
             self.retrievable.add(name)
+        self.entries[name] |= {attribute: [value] for attribute, value in settings.items()}
         return {"error": None, "result": self.entries[name]}
 
     def get_keytab(self, request):

@@ -4,7 +4,7 @@ import pytest
 
 from provision.kdc.backends import open_kdc
 from provision.model.errors import KdcError
-from provision.model.kerberos import Key
+from provision.model.kerberos import Key, Mark
 from provision.model.value import Secret, replace
 from tests.kdc import rigs
 from tests.kdc.contract import Administers
@@ -34,7 +34,16 @@ class TestFreeIpa(Administers):
         name = rig.name()
         rig.directory.add(name)
         assert rig.kdc.observe([name]) == {}
-        assert rig.works(name, rig.create(name))
+        outcome = rig.kdc.create([name, rig.name()], [AES256], Mark("0a1b"))
+        assert rig.works(name, outcome.keys[name])
+        assert (outcome.found, rig.entry(name).mark) == ((name,), None)
+
+    def test_a_server_that_takes_no_mark_still_creates(self, rig, monkeypatch):
+        name = rig.name()
+        monkeypatch.setattr(rig.directory, "takes_marks", False)
+        outcome = rig.kdc.create([name], [AES256], Mark("0a1b"))
+        assert rig.works(name, outcome.keys[name])
+        assert (outcome.found, list(rig.kdc.set_mark([name], Mark("0a1b")).refused)) == ((), [name])
 
     def test_a_person_without_a_password_is_not_taken_over(self, rig):
         name = f"newcomer@{REALM}"

@@ -27,6 +27,8 @@ class Account(Value, frozen=True):
     is_computer: bool
     kvno: int
     enctype_bits: int
+    description: str
+    password_set_at: int
 
     @property
     def enctypes(self) -> list[int]:

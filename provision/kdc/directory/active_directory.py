@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 from keystore.string2key import default_salt
-from provision.kdc import common
+from provision.kdc import common, marks
 from provision.kdc.as_probe import salt_of
 from provision.kdc.contract import Outcome
 from provision.kdc.directory import accounts
@@ -15,7 +15,7 @@ from provision.kdc.directory.domain import Domain
 from provision.kdc.foreign import ForeignKdc
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
-from provision.model.kerberos import Abilities, KdcEntry, Key, Rekey
+from provision.model.kerberos import Abilities, KdcEntry, Key, Mark, Rekey
 from provision.model.value import Secret, replace
 
 
@@ -46,20 +46,38 @@ class ActiveDirectoryKdc(ForeignKdc):
                 common.new_entry([Key(account.kvno, enctype, None) for enctype in account.enctypes]),
                 requires_preauth=True,
                 lockout_policy=lockout,
+                mark=marks.found_in(account.description),
+                changed_at=account.password_set_at,
             )
             for name, account in found.items()
         }
 
-    def create(self, principals: Collection[str], enctypes: Sequence[int]) -> Outcome:
+    def create(
+        self, principals: Collection[str], enctypes: Sequence[int], mark: Mark | None = None
+    ) -> Outcome:
         refused, passwords = {}, {}
         with self._domain() as domain:
             for name, claimants in domain.claimants(principals).items():
                 password = common.random_password()
-                if reason := _clash(name, claimants) or self._add(domain, name, password, enctypes):
+                if reason := _clash(name, claimants) or self._add(domain, name, password, enctypes, mark):
                     refused[name] = reason
                 else:
                     passwords[name] = password
             return Outcome(refused, self._keys(domain, passwords))
+
+    def set_mark(self, principals: Collection[str], mark: Mark) -> Outcome:
+        with self._domain() as domain:
+            reasons = {
+                name: _not_ours(domain, name, account)
+                or domain.replace(account, {"description": marks.description(mark, account.description)})
+                for name, account in domain.accounts(principals).items()
+            }
+        return Outcome({name: reason for name, reason in reasons.items() if reason})
+
+    def neighbours(self, principals: Collection[str]) -> set[Mark]:
+        with self._domain() as domain:
+            texts = domain.descriptions("provision:")
+        return {mark for name in texts.keys() - principals if (mark := marks.found_in(texts[name]))}
 
     def rekey(self, changes: Sequence[Rekey]) -> Outcome:
         refused, passwords = {}, {}
@@ -101,9 +119,18 @@ class ActiveDirectoryKdc(ForeignKdc):
             yield Domain(ldap, self._settings.realm, options["ou"])
 
     def _add(
-        self, domain: Domain, name: str, password: Secret, enctypes: Sequence[int], *, is_person: bool = False
+        self,
+        domain: Domain,
+        name: str,
+        password: Secret,
+        enctypes: Sequence[int],
+        mark: Mark | None = None,
+        *,
+        is_person: bool = False,
     ) -> str | None:
         attributes = accounts.new_account(name, self._prefix, password, enctypes, is_person=is_person)
+        if mark:
+            attributes["description"] = marks.description(mark)
         refusal = domain.add(accounts.common_name(name), attributes)
         return refusal and refusal + _alias_remedy(domain, name)
 

@@ -13,12 +13,15 @@ from provision.kdc.directory.connection import reason
 from provision.model.errors import KdcError
 
 PRINCIPALS_PER_SEARCH = 100  # Well inside the 1,000 results that a controller gives at once.
+SIZE_LIMIT_EXCEEDED = 4
 ATTRIBUTES = [
     "sAMAccountName",
     "userPrincipalName",
     "servicePrincipalName",
     "dNSHostName",
     "objectClass",
+    "description",
+    "pwdLastSet",
     "msDS-KeyVersionNumber",
     "msDS-SupportedEncryptionTypes",
 ]
@@ -63,6 +66,14 @@ class Domain:
                 found[name] = min(matches, key=lambda each: each.user_principal_name.lower() != name.lower())
         return found
 
+    def descriptions(self, containing: str) -> dict[str, str]:
+        """By principal. Of a great many, only as many as the controller gives at once."""
+        query = f"(&(objectClass=user)(description=*{escape_filter_chars(containing)}*))"
+        rows = self._search(
+            self._root, query, SUBTREE, ["userPrincipalName", "description"], "the domain", in_part=True
+        )
+        return {_first(row, "userprincipalname"): _first(row, "description") for row in rows}
+
     def is_in_ou(self, account: Account) -> bool:
         return account.dn.lower().endswith(f",{self._ou.lower()}")
 
@@ -86,9 +97,11 @@ class Domain:
             raise KdcError(f"This account may not read {what}, {dn}.")
         return rows[0]
 
-    def _search(self, base: str, query: str, scope: Scope, attributes: list[str], what: str) -> list[Row]:
+    def _search(
+        self, base: str, query: str, scope: Scope, attributes: list[str], what: str, in_part: bool = False
+    ) -> list[Row]:
         self._ldap.search(base, query, scope, attributes=attributes)
-        if self._ldap.result["result"]:
+        if self._ldap.result["result"] not in (0, SIZE_LIMIT_EXCEEDED * in_part):
             raise KdcError(f"Cannot search {what}, {base}: {reason(self._ldap)}.")
         rows = []
         for entry in self._ldap.response or ():
@@ -118,6 +131,8 @@ def _account(row: Row) -> Account:
         is_computer="computer" in row["objectclass"],
         kvno=int(_first(row, "msds-keyversionnumber") or 0),
         enctype_bits=int(_first(row, "msds-supportedencryptiontypes") or 0),
+        description=_first(row, "description"),
+        password_set_at=int(_first(row, "pwdlastset") or 0),
     )
 
 

@@ -1,12 +1,13 @@
 """FreeIPA: `service/host` is a service, and a name without a host is a user."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from ldap3 import Connection
 from ldap3.utils.dn import escape_rdn
 
-from provision.kdc import common
+from provision.kdc import common, marks
 from provision.kdc.client import client_of
 from provision.kdc.contract import Outcome
 from provision.kdc.directory import ipa_api
@@ -15,11 +16,13 @@ from provision.kdc.directory.ipa_api import Call, Commands, Refused
 from provision.kdc.foreign import ForeignKdc
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
-from provision.model.kerberos import Abilities, KdcEntry, Key, Rekey
+from provision.model.kerberos import Abilities, KdcEntry, Key, Mark, Rekey
 from provision.model.value import Secret, Value, replace
 from provision.state.store import State
 
 UNKNOWN_KVNO = 0
+# A service's schema has no description. This attribute of every principal takes any DN, and all may read it.
+SERVICE_MARK = "krbobjectreferences"
 OUR_SURNAME = "Managed by provision"
 ENROLMENT = "in FreeIPA a host/ principal belongs to the machine's enrolment; set `host_principal: false`"
 
@@ -28,6 +31,8 @@ class Listing(Value, frozen=True):
     has_keys: bool
     keyed_at: str  # Stands for the keys, which FreeIPA may not let us see.
     is_others: bool  # A host, or a user that we did not add.
+    mark: Mark | None
+    description: str
 
 
 class Issued(Value, frozen=True):
@@ -58,15 +63,33 @@ class FreeIpaKdc(ForeignKdc):
         with self._ldap() as ldap:
             keys = {name: self._keys(ldap, name, listing) for name, listing in keyed.items()}
         keys |= self._hidden_keys([name for name in keys if not keys[name]])
-        return {name: replace(common.new_entry(each), requires_preauth=True) for name, each in keys.items()}
+        return {
+            name: replace(
+                common.new_entry(keys[name]),
+                requires_preauth=True,
+                mark=listing.mark,
+                changed_at=int(re.sub(r"\D", "", listing.keyed_at) or 0),
+            )
+            for name, listing in keyed.items()
+        }
 
-    def create(self, principals: Collection[str], enctypes: Sequence[int]) -> Outcome:
+    def create(
+        self, principals: Collection[str], enctypes: Sequence[int], mark: Mark | None = None
+    ) -> Outcome:
         """An entry without keys is finished: an interrupted run, or an administrator, left it for us."""
         listed = self._list(principals)
         refused = {name: ENROLMENT for name in principals if _kind(name) == "host"}
-        refused |= {name: common.EXISTS for name, each in listed.items() if each.has_keys or each.is_others}
+        for name, each in listed.items():
+            if each.has_keys or each.is_others or each.mark not in (None, mark):
+                refused[name] = common.EXISTS
         missing = [name for name in principals if name not in refused and name not in listed]
-        refused |= self._change({name: _adding(name) for name in missing})
+        # A server may take no mark from this account.
+        unmarked = (
+            self._change({name: _adding(name, **_marking(name, mark)) for name in missing})
+            if mark
+            else missing
+        )
+        refused |= self._change({name: _adding(name) for name in unmarked})
         # An alias, or the same name in another case, is not ours to give keys to.
         present = self._list([name for name in principals if name not in refused])
         unlisted = [name for name in principals if name not in refused and name not in present]
@@ -78,7 +101,28 @@ class FreeIpaKdc(ForeignKdc):
             for command in ("service_allow_create_keytab", "service_allow_retrieve_keytab")
         ]
         self._commands.run(grants)  # If they are refused, either the next step fails or we keep the keys.
-        return self._give_keys(dict.fromkeys(present, enctypes), refused)
+        found = tuple(name for name in present if name in listed and listed[name].mark is None)
+        return replace(self._give_keys(dict.fromkeys(present, enctypes), refused), found=found)
+
+    def set_mark(self, principals: Collection[str], mark: Mark) -> Outcome:
+        listed = self._list(principals)
+        refused = {name: ENROLMENT for name in listed if _kind(name) == "host"}
+        calls = {
+            name: _call("mod", name, **_marking(name, mark, each.description))
+            for name, each in listed.items()
+            if name not in refused
+        }
+        return Outcome(refused | self._change(calls))
+
+    def neighbours(self, principals: Collection[str]) -> set[Mark]:
+        calls = [
+            ("service_find", stem, {"all": True, "sizelimit": 0}) for stem in marks.service_stems(principals)
+        ]
+        entries = [each for answer in self._commands.run(calls) for each in answer.entries]
+        ours = set(principals)
+        return {
+            mark for each in entries if ours.isdisjoint(each["krbprincipalname"]) and (mark := _mark_of(each))
+        }
 
     def rekey(self, changes: Sequence[Rekey]) -> Outcome:
         wanted = {change.principal: [key.enctype for key in change.keys] for change in changes}
@@ -114,12 +158,18 @@ class FreeIpaKdc(ForeignKdc):
         ):
             if answer.error_code == ipa_api.NOT_FOUND:
                 continue
-            entry = answer.result
+            entry = answer.entries[0] if answer.entries else {}
             if answer.error or "has_keytab" not in entry:
                 raise KdcError(f"FreeIPA would not show {name}: {answer.error or 'its keys are not listed'}.")
             if entry.get("krbcanonicalname", entry.get("krbprincipalname")) == [name]:
                 is_others = _kind(name) != "service" and entry.get("sn") != [OUR_SURNAME]
-                listed[name] = Listing(entry["has_keytab"], str(entry.get("krblastpwdchange")), is_others)
+                listed[name] = Listing(
+                    entry["has_keytab"],
+                    str(entry.get("krblastpwdchange")),
+                    is_others,
+                    _mark_of(entry),
+                    " ".join(entry.get("description", ())),
+                )
         return listed
 
     def _keys(self, ldap: Connection, name: str, listing: Listing) -> Sequence[Key]:
@@ -172,7 +222,17 @@ def _call(verb: str, principal: str, **options: object) -> Call:
     return f"{kind}_{verb}", key, options
 
 
-def _adding(principal: str) -> Call:
+def _mark_of(entry: Mapping[str, object]) -> Mark | None:
+    return marks.found_in(f"{entry.get(SERVICE_MARK)} {entry.get('description')}")
+
+
+def _marking(principal: str, mark: Mark, description: str = "") -> dict[str, object]:
+    if _kind(principal) == "service":
+        return {"setattr": [f"{SERVICE_MARK}=cn={marks.text_of(mark)}"]}
+    return {"setattr": [f"description={marks.description(mark, description)}"]}
+
+
+def _adding(principal: str, **options: object) -> Call:
     if _kind(principal) == "service":  # The name may be a load balancer's, with no host entry.
-        return _call("add", principal, force=True, skip_host_check=True)
-    return _call("add", principal, givenname=principal.rpartition("@")[0], sn=OUR_SURNAME)
+        return _call("add", principal, force=True, skip_host_check=True, **options)
+    return _call("add", principal, givenname=principal.rpartition("@")[0], sn=OUR_SURNAME, **options)

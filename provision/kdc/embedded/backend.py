@@ -9,7 +9,7 @@ from provision.kdc.contract import Outcome
 from provision.kdc.embedded import live
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
-from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Rekey
+from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Mark, Rekey
 from provision.model.value import Secret, replace
 from provision.state.store import State
 
@@ -32,13 +32,24 @@ class FileKdc:
             found[name] = replace(found[name], keys=tuple(replace(k, secret=None) for k in found[name].keys))
         return found
 
-    def create(self, principals: Collection[str], enctypes: Sequence[int]) -> Outcome:
-        return self.restore({name: random_keys(1, enctypes) for name in principals})
+    def create(
+        self, principals: Collection[str], enctypes: Sequence[int], mark: Mark | None = None
+    ) -> Outcome:
+        return self.restore({name: random_keys(1, enctypes) for name in principals}, mark)
 
-    def restore(self, keys: Mapping[str, tuple[Key, ...]]) -> Outcome:
+    def set_mark(self, principals: Collection[str], mark: Mark) -> Outcome:
+        present = [name for name in principals if name in self._entries]
+        self._save({name: replace(self._entries[name], mark=mark) for name in present})
+        return Outcome(dict.fromkeys(set(principals).difference(present), common.ABSENT))
+
+    def neighbours(self, principals: Collection[str]) -> set[Mark]:
+        others = set(self._entries).difference(principals)
+        return {mark for name in others if (mark := self._entries[name].mark)}
+
+    def restore(self, keys: Mapping[str, tuple[Key, ...]], mark: Mark | None = None) -> Outcome:
         refused = {name: "its key is not known" for name, each in keys.items() if not _are_known(each)}
         refused |= dict.fromkeys(keys.keys() & set(self._entries), common.EXISTS)
-        self._save({name: new_entry(each) for name, each in keys.items() if name not in refused})
+        self._save({name: replace(new_entry(keys[name]), mark=mark) for name in keys if name not in refused})
         return Outcome(refused)
 
     def rekey(self, changes: Sequence[Rekey]) -> Outcome:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from keystore.enctypes import AES256_SHA1, AES256_SHA2
+from provision.kdc import marks
 from provision.kdc.common import new_entry, random_keys
 from provision.model.kerberos import KdcEntry, Key
 from provision.model.value import Secret, replace
@@ -74,8 +75,12 @@ def _admin_service(max_life: int) -> KdcEntry:
 
 def _line(name: str, entry: KdcEntry, flags: int, stamp: bytes, seal: "_KeySeal") -> str:
     tagged = {TAG_MODIFIED_BY: stamp, TAG_MASTER_KVNO: struct.pack("<H", 1)}
-    if entry.attributes.session_enctypes:
-        tagged[TAG_STRINGS] = f"session_enctypes\0{entry.attributes.session_enctypes}\0".encode()
+    strings = {
+        "session_enctypes": entry.attributes.session_enctypes,
+        marks.ATTRIBUTE: entry.mark and marks.text_of(entry.mark),
+    }
+    if any(strings.values()):
+        tagged[TAG_STRINGS] = "".join(f"{key}\0{value}\0" for key, value in strings.items() if value).encode()
     fields: list[object] = ["princ", 38, len(name.encode()), len(tagged), len(entry.keys), 0, name, flags]
     fields += [entry.max_life, entry.max_renewable_life, 0, entry.attributes.password_expires]
     fields += [0, 0, 0]  # Last success, last failure, count of failures.

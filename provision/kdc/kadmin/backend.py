@@ -7,13 +7,13 @@ from itertools import starmap
 from typing import TYPE_CHECKING, TypeVar
 
 from keystore.enctypes import AES, name_of
-from provision.kdc import common
+from provision.kdc import common, marks
 from provision.kdc.contract import Outcome
 from provision.kdc.kadmin import replies
 from provision.kdc.kadmin.session import Kadmin, Request
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
-from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Rekey
+from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Mark, Rekey
 from provision.model.value import Secret, replace
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ MOST_PROCESSES = 4  # Readers share the database's lock, and a `cpw` hashes its 
 MIN_READS_PER_PROCESS = 120
 MIN_REKEYS_PER_PROCESS = 16
 RENEWABLE = ("-maxrenewlife", f"{common.MAX_RENEWABLE_LIFE} seconds")
+_NAME = re.compile(r'[^-\s"\\@][^\s"\\@]*@[^\s"\\@]+')
 
 
 class KadminKdc:
@@ -63,6 +64,7 @@ class KadminKdc:
             entries[name] = replace(
                 entry,
                 keys=common.newest_first(keys),
+                mark=replies.mark(strings),
                 max_life=entry.max_life or common.MAX_LIFE,  # With no limit of its own, MIT's usual one.
                 attributes=replace(
                     entry.attributes, session_enctypes=replies.session_enctypes(name, strings)
@@ -74,8 +76,39 @@ class KadminKdc:
             for name, entry in entries.items()
         }
 
-    def create(self, principals: Collection[str], enctypes: Sequence[int]) -> Outcome:
-        add = ("addprinc", *RENEWABLE, "-pwexpire", "never", *_keysalts(enctypes))
+    def create(
+        self, principals: Collection[str], enctypes: Sequence[int], mark: Mark | None = None
+    ) -> Outcome:
+        life = marks.provisional_life(mark) if mark else common.MAX_RENEWABLE_LIFE
+        add = ("addprinc", "-maxrenewlife", f"{life} seconds", "-pwexpire", "never", *_keysalts(enctypes))
+        outcome = self._add(add, principals, enctypes)
+        if mark:  # Only now: in the same batch, `setstr` would also mark one that was there already.
+            made = [name for name in principals if name not in outcome.refused]
+            self._mark(made, mark, provisional=made)
+        return outcome
+
+    def set_mark(self, principals: Collection[str], mark: Mark) -> Outcome:
+        provisional = [name for name, e in self._listed(principals).items() if marks.is_provisional(e, mark)]
+        return Outcome(self._mark(principals, mark, provisional))
+
+    def neighbours(self, principals: Collection[str]) -> set[Mark]:
+        listings = self._session.ask(
+            [("listprincs", f"{stem}*/*") for stem in marks.service_stems(principals)]
+        )
+        names = {line for text in listings for line in text.splitlines() if _NAME.fullmatch(line)}
+        answers = self._session.ask([("getstrs", name) for name in names.difference(principals)])
+        return set(filter(None, map(replies.mark, answers)))
+
+    def _mark(self, principals: Collection[str], mark: Mark, provisional: Collection[str]) -> dict[str, str]:
+        marking = [("setstr", name, marks.ATTRIBUTE, marks.text_of(mark)) for name in principals]
+        return self._change([*marking, *(("modprinc", *RENEWABLE, name) for name in provisional)])
+
+    def _listed(self, principals: Collection[str]) -> dict[str, KdcEntry]:
+        answers = self._session.ask([("getprinc", "-terse", _checked(name)) for name in principals])
+        listings = zip(principals, map(replies.listing, principals, answers), strict=True)
+        return {name: listing.entry for name, listing in listings if listing}
+
+    def _add(self, add: Request, principals: Collection[str], enctypes: Sequence[int]) -> Outcome:
         if not self._is_remote or not AES.issuperset(enctypes):
             return Outcome(self._change([(*add, "-randkey", name) for name in principals]))
         # A remote admin may lack the extract privilege, so the keys have to be known in advance.
@@ -109,11 +142,9 @@ class KadminKdc:
 
     def purge(self, oldest_kept: Mapping[str, int]) -> Outcome:
         # Given a kvno above the current one, purgekeys would leave the principal with no key at all.
-        answers = self._session.ask([("getprinc", "-terse", _checked(name)) for name in oldest_kept])
-        refused, requests = {}, []
-        for (name, kvno), answer in zip(oldest_kept.items(), answers, strict=True):
-            listing = replies.listing(name, answer)
-            if listing and not any(key.kvno >= kvno for key in listing.entry.keys):
+        entries, refused, requests = self._listed(oldest_kept), {}, []
+        for name, kvno in oldest_kept.items():
+            if name in entries and not any(key.kvno >= kvno for key in entries[name].keys):
                 refused[name] = common.NO_KEY_LEFT
             else:
                 requests.append(("purgekeys", "-keepkvno", str(kvno), name))
@@ -185,7 +216,7 @@ def _reading(share: int, principals: Sequence[str]) -> list[Request]:
 
 
 def _checked(principal: str) -> str:
-    if not re.fullmatch(r'[^-\s"\\@][^\s"\\@]*@[^\s"\\@]+', principal):
+    if not _NAME.fullmatch(principal):
         raise KdcError(f"{principal!r} is not a principal's name that kadmin can be given.")
     return principal
 

@@ -2,9 +2,10 @@
 
 import re
 
+from provision.kdc import marks
 from provision.kdc.common import ABSENT, EXISTS
 from provision.model.errors import KdcError
-from provision.model.kerberos import Attributes, KdcEntry, Key
+from provision.model.kerberos import Attributes, KdcEntry, Key, Mark
 from provision.model.value import Value
 
 REQUIRES_PREAUTH = 0x80
@@ -56,6 +57,7 @@ def listing(principal: str, reply: str) -> Listing | None:
             max_renewable_life=_number(fields[11]),
             requires_preauth=bool(int(fields[7]) & REQUIRES_PREAUTH),
             attributes=Attributes(password_expires=int(fields[3]) % 2**32),  # Printed signed after 2038.
+            changed_at=int(fields[2]) % 2**32,
         )
     except ValueError:
         raise _unrecognised("getprinc", reply) from None
@@ -69,6 +71,12 @@ def session_enctypes(principal: str, reply: str) -> str:
         raise KdcError(f"The KDC would not show the attributes of {principal}: {_reason(reply)}.")
     found = re.search(r"^session_enctypes: (.*)$", reply, re.MULTILINE)
     return found[1] if found else ""
+
+
+def mark(reply: str) -> Mark | None:
+    """From `getstrs`."""
+    found = re.search(f"^{marks.ATTRIBUTE}: (.*)$", reply, re.MULTILINE)
+    return marks.found_in(found[1]) if found else None
 
 
 def lockout(policy: str, reply: str) -> str:
