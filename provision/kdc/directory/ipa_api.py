@@ -31,7 +31,11 @@ Call = tuple[str, str, Mapping[str, object]]  # Command, its one argument, its o
 class Answer(Value, frozen=True):
     error: str | None = None
     error_code: int = 0
-    result: dict[str, Any] = {}
+    result: dict[str, Any] | list[dict[str, Any]] = []
+
+    @property
+    def entries(self) -> list[dict[str, Any]]:
+        return self.result if isinstance(self.result, list) else [self.result]
 
 
 class _Batch(Value, frozen=True):
