@@ -15,6 +15,7 @@ from provision.hosts.script import (
     raise_redirections,
     split,
 )
+from provision.model.access import UNKNOWN_ACL
 from provision.model.errors import HostError
 from provision.model.observed import Edit
 from provision.transport.session import Result
@@ -64,13 +65,16 @@ def _steps(edits: Sequence[Edit]) -> Iterator[str]:
     by_path = {edit.path: edit for edit in edits}
     file_folders = by_folder(edit.path for edit in _on_files(edits))
     for folder, paths in file_folders.items():
-        yield f"echo folder; {call('enter', folder)} && {call('redirect_links', *paths)}"
+        followed = [file for file, path in paths.items() if not by_path[path].replaces_link]
+        yield f"echo folder; {call('enter', folder)} && {call('redirect_links', *followed)}"
     yield '[ -z "$redirected" ] || exit 0'
 
     # Staging a file proves its own accounts.
     if unstaged := [edit for edit in edits if edit.action in ("access", "folder")]:
         yield call("require_accounts", "passwd", *sorted({account(edit.owner) for edit in unstaged}))
         yield call("require_accounts", "group", *sorted({account(edit.group) for edit in unstaged}))
+    if dropped := [edit.path for edit in edits if edit.drops_acl]:
+        yield call("require_setfacl", dropped[0])
     for edit in filter(_sets_folder, edits):
         split(edit.path)
         yield f"{call('enter', edit.path, 'make_folder')} || exit"
@@ -106,14 +110,28 @@ def _stage(folder: str, writes: dict[str, Edit]) -> Iterator[str]:
     for owner, files in owners.items():
         yield call("give", *owner, *files)
     yield call("check_staged_access", _description(writes), *writes)
+    for file, edit in writes.items():
+        if edit.acl:
+            yield call("keep_acl", file, _kept_acl(edit), f"{edit.mode:o}")
     yield call("check_staged_content", "\n".join(digests), *writes)
     if replaced := [f".{file}" for file, edit in writes.items() if edit.expected]:
         yield call("outdate", next(iter(writes)), *replaced)
     yield call("flush", *writes)
 
 
+def _kept_acl(edit: Edit) -> str:
+    if edit.acl == UNKNOWN_ACL:
+        raise HostError(
+            f"{printable(edit.path)} has an ACL, which cannot be kept without getfacl and setfacl. "
+            "Install them (the package acl), then run `provision apply`."
+        )
+    return edit.acl
+
+
 def _compare(folder: str, edits: dict[str, Edit]) -> Iterator[str]:
-    if present := {file: edit.expected for file, edit in edits.items() if edit.expected}:
+    if links := [file for file, edit in edits.items() if edit.replaces_link]:
+        yield f"{call('visit', folder)}; {call('still_links', *links)}"
+    if present := {file: e.expected for file, e in edits.items() if e.expected and not e.replaces_link}:
         digests = "\n".join(f"{digest}  {file}" for file, digest in present.items())
         yield f"{call('visit', folder)}; {call('still_same', digests, *present)}"
     if absent := [file for file, edit in edits.items() if not edit.expected]:
@@ -122,10 +140,11 @@ def _compare(folder: str, edits: dict[str, Edit]) -> Iterator[str]:
 
 def _change(folder: str, file: str, edit: Edit) -> str:
     owner, mode = f"{edit.owner}:{edit.group}", f"{edit.mode:o}"
+    drop = "drop" if edit.drops_acl else ""
     if _sets_folder(edit):
-        return call("set_folder_access", edit.path, owner, mode)
+        return call("set_folder_access", edit.path, owner, mode, drop)
     if edit.action == "access":
-        return f"{call('visit', folder)}; {call('set_access', file, edit.expected, owner, mode)}"
+        return f"{call('visit', folder)}; {call('set_access', file, edit.expected, owner, mode, drop)}"
     return f"here={quote(folder)}; {call('enter', folder)} && {call('remove', file)} && flush ."
 
 

@@ -15,16 +15,23 @@ from provision.hosts.script import (
     compose,
     garbled,
     raise_redirections,
+    split,
 )
+from provision.hosts.surroundings import Surroundings
 from provision.model.errors import HostError
+from provision.model.files import Folder
 from provision.model.observed import FileFacts, HostFacts, Query
-from provision.model.value import Secret, Value
+from provision.model.value import Secret, Value, replace
 from provision.transport.scratch import REMOVE_ABANDONED
 from provision.transport.session import Result
 from provision.transport.shell import lines_in, printable
 
+_LONGEST_PATH = 4200
+MOST_SENT = MAX_FILE_SIZE
+
 _STAT = re.compile(
-    r"stat (\d{1,20}):([0-9a-f]{1,4}):(\d{1,10}):(\d{1,10}):(\d{1,10}):passwd=([^:]*):group=([^:]*):(\./.*)"
+    r"stat (\d{1,20}):([0-9a-f]{1,4}):(\d{1,10}):(\d{1,10}):(\d{1,10}):(\d{1,20}:\d{1,20})"
+    r":passwd=([^:]{0,256}):group=([^:]{0,256}):(\./.*)"
 )
 _DIGEST = re.compile(r"digest ([0-9a-f]{64})  (\./.+)")
 
@@ -34,6 +41,7 @@ class _Stat(Value, frozen=True):
     mode: int
     links: int
     uid: str
+    inode: str  # With its device.
     owner: str
     group: str
 
@@ -42,13 +50,15 @@ class _Listing:
     """One folder's part of the answer, by file."""
 
     def __init__(self) -> None:
+        self.here = ""  # The folder, with no link in its path; if it is absent, the nearest one above.
+        self.absent = ""  # The rest of the path from there.
         self.stats: dict[str, _Stat] = {}
         self.digests: dict[str, str] = {}
         self.base64: dict[str, list[str]] = {}
 
 
-def script_for(query: Query) -> bytes:
-    return compose("observe", _steps(query))
+def script_for(query: Query, most_sent: int = MOST_SENT) -> bytes:
+    return compose("observe", [f"most_sent={most_sent}", *_steps(query)])
 
 
 def _steps(query: Query) -> Iterator[str]:
@@ -56,13 +66,29 @@ def _steps(query: Query) -> Iterator[str]:
     for folder, paths in by_folder(query.paths).items():
         known = "".join(f"{query.paths[path]}  {file}\n" for file, path in paths.items() if query.paths[path])
         yield "echo folder"
-        yield f"{call('enter', folder)} && {call('look', MAX_FILE_SIZE, known, *paths)}"
+        look = call("look", MAX_FILE_SIZE, known, *paths)
+        yield f"if {call('enter', folder)}; then {look}; else absent; fi"
+    yield "print_acls"
+    if query.wanted:
+        yield "print_machine"
+        yield _ask_memberships(query)
     yield call("missing_accounts", "passwd", *map(account, sorted(query.users)))
     yield call("missing_accounts", "group", *map(account, sorted(query.groups)))
     yield "echo done"
 
 
-def facts_from(query: Query, result: Result) -> HostFacts:
+def _ask_memberships(query: Query) -> str:
+    usual = "".join(
+        f"{stat.S_IFREG | file.mode:x}:{file.owner}:group={file.group}:{split(file.path)[1]}\n"
+        for file in query.wanted
+        if not file.mode & stat.S_IROTH
+    )
+    users = {account(file.owner) for file in query.wanted} - {"root"}
+    return call("print_memberships", usual, *sorted(users))
+
+
+def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> HostFacts:
+    """A file of more than `most_sent` bytes has no content, even if its digest is not the known one."""
     if result.status:
         raise HostError(f"could not look at its files: {complaint(result)}")
     lines = lines_in(result.stdout)
@@ -70,17 +96,29 @@ def facts_from(query: Query, result: Result) -> HostFacts:
     raise_redirections(lines, folders)
     if lines.count("folder") != len(folders) or lines[-2:] != ["done", ""]:
         raise garbled()
-    files = {
-        path: _file_facts(path, file, listing, query.paths[path])
-        for paths, listing in zip(folders, _listings(lines), strict=True)
-        for file, path in paths.items()
-        if file in listing.stats
-    }
+    around = Surroundings(lines)
+    files, places = {}, {}
+    wanted = {file.path for file in query.wanted if not isinstance(file, Folder)}
+    for paths, listing in zip(folders, _listings(lines), strict=True):
+        if "./" not in listing.stats:
+            raise garbled()
+        for file, path in paths.items():
+            if file in listing.stats:
+                found = _file_facts(path, file, listing, query.paths[path], most_sent)
+                files[path] = replace(found, acl=around.acl_of(listing.here.rstrip("/") + file[1:]))
+            if path in wanted:
+                places[path] = around.places(listing.here, listing.stats["./"].inode, listing.absent + file)
+        if not (listing.absent or wanted.isdisjoint(paths.values())):
+            folder = replace(_folder_facts(listing.stats["./"]), acl=around.acl_of(listing.here))
+            if folder.access.is_open_folder():
+                files.setdefault(split(next(iter(paths.values())))[0], folder)
     missing = {line for line in lines if line.startswith("missing ")}
     return HostFacts(
         files,
         frozenset(user for user in query.users if f"missing passwd {user}" in missing),
         frozenset(group for group in query.groups if f"missing group {group}" in missing),
+        memberships=around.memberships(file.owner for file in query.wanted),
+        places=places,
     )
 
 
@@ -91,16 +129,18 @@ def _listings(lines: list[str]) -> list[_Listing]:
         if line == "folder":
             listings.append(_Listing())
         elif listings and (found := _STAT.fullmatch(line)):
-            size, mode, links, uid, gid, owner, group, file = found.groups()
+            size, mode, links, uid, gid, inode, owner, group, file = found.groups()
             listings[-1].stats[file] = _Stat(
-                int(size), int(mode, 16), int(links), uid, _name(owner, uid), _name(group, gid)
+                int(size), int(mode, 16), int(links), uid, inode, _name(owner, uid), _name(group, gid)
             )
         elif listings and (found := _DIGEST.fullmatch(line)):
             listings[-1].digests[found[2]] = found[1]
             content = listings[-1].base64[found[2]] = []
+        elif listings and line.startswith(("here ", "absent ")):
+            setattr(listings[-1], *line[:_LONGEST_PATH].split(" ", 1))
         elif " " not in line:
             content.append(line)
-        elif not line.startswith("missing "):
+        elif not line.startswith(("missing ", *Surroundings.PREFIXES)):
             raise garbled()
     return listings
 
@@ -109,17 +149,21 @@ def _name(name: str, number: str) -> str:
     return number if name == "UNKNOWN" else printable(name)
 
 
-def _file_facts(path: str, file: str, listing: _Listing, known: str | None) -> FileFacts:
+def _folder_facts(found: _Stat) -> FileFacts:
+    return FileFacts(found.owner, found.group, stat.S_IMODE(found.mode), "", None, "folder")
+
+
+def _file_facts(path: str, file: str, listing: _Listing, known: str | None, most_sent: int) -> FileFacts:
     found = listing.stats[file]
     mode = stat.S_IMODE(found.mode)
     if stat.S_ISDIR(found.mode):
-        return FileFacts(found.owner, found.group, mode, "", None, "folder")
+        return _folder_facts(found)
     shown = printable(path)
     if not stat.S_ISREG(found.mode):
         raise HostError(f"{shown} is neither a file nor a folder. Move it away.")
     if found.size > MAX_FILE_SIZE:
         raise HostError(f"{shown} is larger than the limit of {MAX_FILE_SIZE >> 20} MiB. Move it away.")
-    if file not in listing.digests or "./" not in listing.stats:
+    if file not in listing.digests:
         raise garbled()
     folder = listing.stats["./"]
     if found.links > 1 and (folder.mode & 0o022 or folder.uid not in ("0", found.uid)):
@@ -127,12 +171,16 @@ def _file_facts(path: str, file: str, listing: _Listing, known: str | None) -> F
             f"{shown} is a hard link in a folder that other users can write to. Replace it with a copy."
         )
     digest = listing.digests[file]
-    if digest == known:
+    if digest == known or found.size > most_sent:
         return FileFacts(found.owner, found.group, mode, digest, None)
     try:
         content = b64decode("".join(listing.base64[file]), validate=True)
     except ValueError:
         raise garbled() from None
-    if len(content) > MAX_FILE_SIZE or hashlib.sha256(content).hexdigest() != digest:
-        raise HostError(f"{shown} changed while it was being read. Run the command again.")
+    if len(content) > most_sent or hashlib.sha256(content).hexdigest() != digest:
+        raise changed_meanwhile(path)
     return FileFacts(found.owner, found.group, mode, digest, Secret(content))
+
+
+def changed_meanwhile(path: str) -> HostError:
+    return HostError(f"{printable(path)} changed while it was being read. Run the command again.")

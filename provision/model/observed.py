@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from provision.model.access import Access, Memberships
+from provision.model.files import File
 from provision.model.ssh_target import SshTarget
-from provision.model.value import Secret, Value
+from provision.model.value import EMPTY, Secret, Value
 
 
 class Query(Value, frozen=True):
@@ -12,6 +14,10 @@ class Query(Value, frozen=True):
     paths: dict[str, str | None]
     users: frozenset[str] = frozenset()
     groups: frozenset[str] = frozenset()
+    wanted: tuple[File, ...] = ()  # What the inventory gives the host.
+
+
+Content = Secret
 
 
 class FileFacts(Value, frozen=True):
@@ -19,14 +25,25 @@ class FileFacts(Value, frozen=True):
     group: str
     mode: int
     digest: str  # SHA-256 in hex; empty for a folder.
-    content: Secret | None  # None for a folder, and for a file whose digest the query named.
+    content: Content | None  # None for a folder, and for a file whose digest the query named.
     kind: Literal["file", "folder"] = "file"
+    acl: str = ""
+    link: str = ""  # Where the path leads, if it is a link. The other facts are of that file.
+
+    @property
+    def access(self) -> Access:
+        return Access(self.owner, self.group, self.mode, self.acl)
 
 
 class HostFacts(Value, frozen=True):
-    files: dict[str, FileFacts]  # A path is left out only if it is absent. Unreadable is an error.
+    # A path is left out only if it is absent; unreadable is an error. The folder of a wanted file is
+    # added if others can write to it.
+    files: dict[str, FileFacts]
     missing_users: frozenset[str] = frozenset()
     missing_groups: frozenset[str] = frozenset()
+    memberships: Memberships = EMPTY  # Asked only where a file is closed in a way of its owner's choosing.
+    # For each wanted file, names for where it is stored, which are equal on hosts that share it.
+    places: dict[str, tuple[str, ...]] = EMPTY
 
 
 class Edit(Value, frozen=True):
@@ -39,6 +56,14 @@ class Edit(Value, frozen=True):
     group: str = ""
     mode: int = 0
     content: Secret | None = None
+    acl: str = ""  # What it has afterwards.
+    drops_acl: bool = False
+    replaces_link: bool = False  # Otherwise a link is followed.
+
+    def result(self, before: FileFacts | None, digest: str, content: Content | None) -> FileFacts:
+        kind: Literal["file", "folder"] = "file" if digest else "folder"
+        link = before.link if before and not self.replaces_link else ""
+        return FileFacts(self.owner, self.group, self.mode, digest, content, kind, self.acl, link)
 
 
 class ChangeSet(Value, frozen=True):

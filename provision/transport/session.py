@@ -1,7 +1,9 @@
 """One long-lived `sh` that reads scripts from its standard input and frames what they print."""
 
 import secrets
+import threading
 import time
+from contextlib import ExitStack
 from typing import Protocol
 
 from provision.model.errors import THE_HOST, HostError
@@ -9,6 +11,8 @@ from provision.model.value import Value
 from provision.transport.shell import printable
 
 MAX_OUTPUT = 64 << 20
+_USUAL_OUTPUT = 2 << 20
+_LARGE_OUTPUT_TURN = threading.Lock()  # Only one session at a time may hold more than the usual.
 _LONGEST_IN_TIMEOUTS = 30  # So that a host cannot hold a run for ever by dripping bytes.
 _TRUSTED_IDLE_SECONDS = 10  # After longer, a firewall may have forgotten the connection.
 
@@ -100,14 +104,26 @@ class Session:
 
     def read_until(self, *marks: bytes, secret: bool) -> tuple[bytes, bytes]:
         """What came before one of the marks, and that mark. Secret output is never quoted in an error."""
-        searched = 0
+        with ExitStack() as turn:
+            try:
+                return self._read_until(marks, secret, turn)
+            except HostError:
+                self._received.clear()
+                raise
+
+    def _read_until(self, marks: tuple[bytes, ...], secret: bool, turn: ExitStack) -> tuple[bytes, bytes]:
+        searched, has_turn = 0, False
         while True:
             for mark in marks:
                 if (position := self._received.find(mark, searched)) >= 0:
-                    before = bytes(self._received[:position])
+                    before = bytes(memoryview(self._received)[:position])
                     del self._received[: position + len(mark)]
                     return before, mark
             searched = max(0, len(self._received) - max(map(len, marks)))
+            if len(self._received) > _USUAL_OUTPUT and not has_turn:
+                asked_at = time.monotonic()
+                has_turn = turn.enter_context(_LARGE_OUTPUT_TURN)
+                self._started += time.monotonic() - asked_at  # The wait was not the host's fault.
             if not self._receive():
                 raise ShellEnded("" if secret else printable(bytes(self._received)))
 

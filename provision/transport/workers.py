@@ -34,6 +34,9 @@ class Workers:
                 return
             try:
                 finished.put((item, work(item)))
+            except HostError as error:
+                error.__context__ = None  # Its frames, and the error's own, hold all that the host printed.
+                finished.put((item, error.with_traceback(None)))
             except BaseException as error:
                 finished.put((item, error))
 

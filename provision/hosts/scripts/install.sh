@@ -87,8 +87,8 @@ check_staged_access() {
     describe "$@" "./$staging"
     case $found in "$wanted${newline}0 "*) return ;; esac
     for line in $wanted; do
-        # Where only a group may read, the ACL's own users could too.
-        case "${line%% *}:${found##*"$newline"}" in *[1-7]0:[!0]*) drop_acl "./${line##*/}" ;; esac
+        # Where only a group may read or write, the ACL's own users could too.
+        case "${line%% *}:${found##*"$newline"}" in *[1-7]0:[!0]* | *[67][45]:[!0]*) drop_acl "./${line##*/}" ;; esac
         chmod "${line%% *}" "./${line##*/}" || exit
     done
     read_back "$wanted" "$@"
@@ -98,6 +98,15 @@ drop_acl() {
     setfacl -b "$1" 2>/dev/null ||
         fail "$here has a default ACL, which could let others read ${1#./}, and setfacl did not take it off." \
             "Install setfacl, or remove the folder's default ACL."
+}
+
+# Gives the staged file $1 the ACL entries $2 of the file that it replaces, and the mode $3.
+keep_acl() {
+    setfacl --set "u::-,o::-,$2" "$1" && chmod "$3" "$1" || fail "(to keep the ACL of ${here%/}${1#.})"
+}
+
+require_setfacl() {
+    command -v setfacl >/dev/null || fail "$1 has an ACL, and there is no setfacl to take it off."
 }
 
 check_staged_content() {
@@ -130,6 +139,12 @@ changed() {
 still_absent() {
     for file; do
         [ ! -e "$file" ] && [ ! -L "$file" ] || changed "$file"
+    done
+}
+
+still_links() {
+    for file; do
+        [ -L "$file" ] && [ -f "$file" ] || changed "$file"
     done
 }
 
@@ -178,10 +193,12 @@ close_staging() {
 }
 
 # Sets the owner $3 and mode $4 of the file $1, through a descriptor that is proved to have the digest $2.
+# With a $5, takes its ACL off.
 set_access() {
     {
         opened_directly "$1"
         [ "$(sha256sum)" = "$2  -" ] || changed "$1"
+        [ -z "$5" ] || setfacl -b /proc/self/fd/0 || exit
         chown "$3" /proc/self/fd/0 && chmod "$4" /proc/self/fd/0
     } <"$1" || exit
     read_back "$4 $3 $1" "$1"
@@ -189,6 +206,7 @@ set_access() {
 
 set_folder_access() {
     visit "$1"
+    [ -z "$4" ] || setfacl -b . || exit
     chown "$2" . && chmod "00$3" . || exit
     read_back "$3 $2 ." .
 }

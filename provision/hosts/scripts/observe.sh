@@ -1,26 +1,78 @@
+looked='' # The files and folders whose ACLs are wanted.
+unsure='' # Set if a file is absent or not as we left it.
+
+describe_folder() {
+    printf 'here %s\n' "$PWD"
+    looked=$looked$PWD$newline
+    facts=$(stat -c '%s:%f:%h:%u:%g:%d:%i:passwd=%U:group=%G:%n' ./ "$@") || exit
+    seen=$seen$facts$newline
+    printf 'stat %s\n' $facts
+}
+
+# For a folder that is absent, describes the last one that `enter` reached.
+absent() {
+    unsure=yes
+    printf 'absent %s\n' "$part/$rest"
+    describe_folder
+}
+
 # Describes the files here that are named after $2, which lists the digests that need no content.
-# No file of more than $1 bytes is read.
+# No file of more than $1 bytes is read, and none of more than $most_sent is sent.
 look() {
-    limit=$1 known=$2 present='' readable=''
+    limit=$1 known=$2 present='' readable='' large=''
     shift 2
     remove_stale_staging
     redirect_links "$@"
     for file; do
-        [ -e "$file" ] && [ ! -L "$file" ] && present=$present$file$newline
+        [ -e "$file" ] && [ ! -L "$file" ] || { unsure=yes && continue; }
+        present=$present$file$newline looked=$looked${PWD%/}${file#.}$newline
     done
-    [ -n "$present" ] || return 0
-    facts=$(stat -c '%s:%f:%h:%u:%g:passwd=%U:group=%G:%n' ./ $present) || exit
-    seen=$seen$facts
-    printf 'stat %s\n' $facts
+    describe_folder $present
     for line in $facts; do
-        case ${line#*:} in 8???:*) [ "${line%%:*}" -le "$limit" ] && readable=$readable./${line##*/}$newline ;; esac
+        case ${line#*:} in 8???:*) ;; *) continue ;; esac
+        [ "${line%%:*}" -le "$limit" ] && readable=$readable./${line##*/}$newline
+        [ "${line%%:*}" -le "$most_sent" ] || large=$large./${line##*/}$newline
     done
     [ -n "$readable" ] || return 0
     digests=$(sha256sum $readable) || exit
     for line in $digests; do
         printf 'digest %s\n' "$line"
         case $known in *"$line$newline"*) continue ;; esac
-        file=./${line##*/}
+        file=./${line##*/} unsure=yes
+        case $large in *"$file$newline"*) continue ;; esac
         { opened_directly "$file" && base64; } <"$file" || exit
     done
 }
+
+# One program for all the folders. Without getfacl, ls still shows which files have an ACL.
+print_acls() {
+    if command -v getfacl >/dev/null; then
+        acls=$(getfacl -psE -- $looked 2>/dev/null)
+    else
+        acls=$(QUOTING_STYLE=literal ls -ldn -- $looked 2>/dev/null)
+    fi
+    [ -z "$acls" ] || printf 'acl %s\n' $acls
+}
+
+# Prints the groups of the users after $1, if a file that not all may read lacks the mode and owners in $1.
+print_memberships() {
+    usual=$1
+    shift
+    for line in $seen; do
+        line=${line#*:}
+        case $line in 8??[0-389ab]:*) ;; *) continue ;; esac
+        case $usual in *"${line%%:*}:${line#*:passwd=}$newline"*) continue ;; esac
+        for user; do
+            groups=$(id -Gn -- "$user" 2>/dev/null) && printf 'member %s:%s\n' "$user" "$groups"
+        done
+        return 0
+    done
+}
+
+# What tells this machine's folders from another's. Mounts take time to read, and matter only before a write.
+print_machine() {
+    read -r boot </proc/sys/kernel/random/boot_id && printf 'boot %s\n' "$boot"
+    [ -z "$unsure" ] || while IFS=' ' read -r source point rest; do
+        case $source in *:/* | //*) printf 'mount %s %s\n' "$source" "$point" ;; esac
+    done </proc/self/mounts
+} 2>/dev/null
