@@ -1,7 +1,7 @@
 """MIT's keytab file format, version 2 (0x0502): the one that MIT, Heimdal, Windows and Java write."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
@@ -10,6 +10,7 @@ from keystore.errors import Damaged, KeystoreError
 
 MAX_BYTES = 64 << 20
 MAX_ENTRIES = 1_000_000
+SMALL_KVNO, LARGE_KVNO = 128, 240
 
 _MAGIC = b"\x05\x02"
 _RECORD_SIZE = struct.Struct(">i")
@@ -61,6 +62,25 @@ def decode(data: bytes) -> list[Entry]:
 
 def encode(entries: Iterable[Entry]) -> bytes:
     return _MAGIC + b"".join(map(_encode_record, entries))
+
+
+def unwrapped(entries: Sequence[Entry], principals: Collection[str]) -> list[Entry]:
+    """With the timestamps by which MIT logs these principals in with their highest kvno.
+
+    It takes a small kvno for a large one that has wrapped around, unless its entry is the older of the two.
+    """
+    limits: dict[str, int] = {}
+    for entry in entries:
+        if entry.kvno > LARGE_KVNO and entry.principal in principals:
+            limits[entry.principal] = min(limits.get(entry.principal, entry.timestamp), entry.timestamp)
+    return [
+        msgspec.structs.replace(entry, timestamp=limit - 1)
+        if (limit := limits.get(entry.principal)) is not None
+        and entry.kvno < SMALL_KVNO
+        and entry.timestamp >= limit
+        else entry
+        for entry in entries
+    ]
 
 
 def _decode_record(record: bytes) -> Entry:

@@ -23,7 +23,7 @@ class KeytabHandler(Handler[KeytabFile]):
         if records is None:
             return [None]
         oldest = [record.oldest_kvno for record in records.values()]
-        return [wanted_entries(records), oldest, sorted(self._dropped())]
+        return [wanted_entries(records), oldest, sorted(self._dropped()), *self._near_wrap()]
 
     def _principals(self) -> dict[str, PrincipalRecord] | None:
         """None until all of them have keys."""
@@ -45,6 +45,10 @@ class KeytabHandler(Handler[KeytabFile]):
         keep_newer = not self.files.snapshot.abilities.creates
         return merged(present, self._principals() or {}, self._dropped(), keep_newer)
 
+    def _near_wrap(self) -> list[str]:
+        entries = wanted_entries(self._principals() or {})
+        return sorted({entry.principal for entry in entries if entry.kvno > keytab.LARGE_KVNO})
+
     def ours(self) -> tuple[str, ...]:
         """A principal that the inventory no longer names stays ours until its removal is agreed."""
         former = self.record.ours if self.record and not self.record.clean_up else ()
@@ -52,13 +56,14 @@ class KeytabHandler(Handler[KeytabFile]):
 
     def compare(self, ready: bool) -> Comparison:
         present = entries_of(self.facts)
-        return Comparison(
-            right=ready and present is not None and same_entries(present, self._merged(present))
-        )
+        if not ready or present is None or not same_entries(present, self._merged(present)):
+            return Comparison(right=False)
+        return Comparison(right=present == keytab.unwrapped(present, self._near_wrap()))
 
     def render(self, change: FileChange, original: Copy | None) -> bytes:
         entries, now = self._merged(entries_of(self.facts) or []), int(self.files.snapshot.now)
-        return keytab.encode(replace(entry, timestamp=entry.timestamp or now) for entry in entries)
+        dated = [replace(entry, timestamp=entry.timestamp or now) for entry in entries]
+        return keytab.encode(keytab.unwrapped(dated, self._near_wrap()))
 
     @staticmethod
     def remove(path: str, record: FileRecord, facts: FileFacts, original: Copy | None) -> Edit | None:

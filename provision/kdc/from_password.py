@@ -43,15 +43,18 @@ def saltings_at(server: str, principal: str, wanted: Sequence[int]) -> list[Salt
 
 
 def proved(server: str, entries: Sequence[Entry], kvno: int | None) -> list[Entry]:
-    """Logs in with each key. The first failure ends it, so a wrong password costs one try at most."""
+    """One login, with the key that the KDC picks. A domain controller takes no other, even a right one."""
     principal = entries[0].principal
     with client_of(server, principal.rpartition("@")[2]) as client:
-        for entry in entries:
-            if complaint := client.log_in_with_keys(principal, [entry]):
+        if complaint := client.log_in_with_keys(principal, entries):
+            if "No key table entry" in complaint:
                 raise KdcError(
-                    f"The password does not log {principal} in at {server}, so nothing was written. "
-                    f"{complaint}"
+                    f"The KDC at {server} wants another enctype for {principal}, so nothing was written. "
+                    "Leave out --enctype."
                 )
+            raise KdcError(
+                f"The password does not log {principal} in at {server}, so nothing was written. {complaint}"
+            )
         told = client.ticket_keys([principal]).get(principal)
     if told and kvno not in (None, told.kvno):
         raise UsageError(f"The KDC has {principal} at kvno {told.kvno}, not {kvno}. Nothing was written.")

@@ -1,7 +1,10 @@
 """The contract and a domain's own traps, against Samba, as an account that has rights in one OU only."""
 
+import fcntl
+
 import pytest
 
+from provision.kdc import waiting
 from provision.kdc.as_probe import salt_of
 from provision.kdc.backends import open_kdc
 from provision.kdc.common import keys_from
@@ -93,6 +96,26 @@ class TestActiveDirectory(SetsPasswords):
         assert salt == b"LAB.TESTDave"
         keys = keys_from(Secret(b"His-own-passw0rd"), salt, 1, [AES256])
         assert rig.lab.logs_in(rig.keytab(name, keys), name)
+
+    def test_an_ordinary_user_gets_a_keytab_from_the_password(self, rig):
+        rig.controller.tool("user", "add", "Frank", "His-own-passw0rd")
+        name, out = f"frank@{REALM}", rig.lab.work / "frank.keytab"
+        command = ("keytab", "from-password", name, "--out", out)
+        assert "does not log" in rig.lab.provision(*command, input="Not-his-passw0rd\n", expect=1).stderr
+        weaker = rig.lab.provision(*command, "-e", "aes128-cts", input="His-own-passw0rd\n", expect=1)
+        assert "Leave out --enctype" in weaker.stderr
+        assert not out.exists()
+        rig.lab.provision(*command, input="His-own-passw0rd\n")
+        assert rig.lab.logs_in(out, name)
+
+    def test_a_controller_that_stalls_is_given_up(self, rig, monkeypatch, caplog):
+        monkeypatch.setattr(waiting, "GIVE_UP_SECONDS", 1)
+        monkeypatch.setattr(waiting, "TELL_AFTER_SECONDS", 0.2)
+        with (rig.controller.dir / "private/sam.ldb").open("r+") as database:
+            fcntl.lockf(database, fcntl.LOCK_EX)
+            with pytest.raises(KdcError, match=f"Gave up on the directory at {SERVER}"):
+                rig.kdc.observe([rig.name()])
+        assert "Waiting for the directory" in caplog.text
 
     def test_asking_never_counts_as_a_failed_login(self, rig):
         name = rig.name()
