@@ -48,7 +48,6 @@ class NativeClient:
     def connect(self, route: Route, direct: socket.socket | None) -> Session:
         with self._logged_in(route, direct) as (transport, wire):
             channel = transport.open_session()
-            channel.set_combine_stderr(True)
             channel.exec_command(START_SHELL)
         # A jump host has a limit on open files too, which we cannot see.
         link = ChannelLink(channel, wire, descriptors=3 if route.jump else 1)

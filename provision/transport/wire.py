@@ -1,6 +1,7 @@
 """paramiko's two ends: the stream under its transport, and the channel above it."""
 
 import contextlib
+import math
 import socket
 import time
 from typing import cast
@@ -13,6 +14,9 @@ from provision.transport.session import MAX_OUTPUT
 
 _LOGIN_IN_TIMEOUTS = 4
 _MOST_BEFORE_FIRST_SCRIPT = 1 << 22
+
+_ERRORS_UNREAD_SECONDS = 1
+_LAST_WORDS = 4096
 
 
 class Wire:
@@ -84,9 +88,15 @@ class LeanTransport(paramiko.Transport):
 
 
 class ChannelLink:
+    """SSH does not order errors against output, so a login script's could land inside any answer.
+
+    They are kept apart, and only their end is handed on, as the last words of a shell that has ended.
+    """
+
     def __init__(self, channel: paramiko.Channel, wire: Wire, descriptors: int) -> None:
         self._channel = channel
         self._wire = wire
+        self._errors = b""
         self.descriptors = descriptors
 
     def send(self, data: bytes, timeout: float | None) -> None:
@@ -103,11 +113,31 @@ class ChannelLink:
             raise (TimeoutError if self._wire.timed_out else BrokenPipeError) from None
 
     def receive(self, timeout: float | None) -> bytes:
-        self._channel.settimeout(timeout)
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        with contextlib.suppress(paramiko.SSHException, EOFError):
+            while (data := self._output(deadline)) is None:
+                pass
+            if data:
+                return data
+            self._take_errors()
+        last_words, self._errors = self._errors, b""
+        return last_words
+
+    def _output(self, deadline: float) -> bytes | None:
+        """None if there is none yet."""
+        self._take_errors()
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        self._channel.settimeout(min(left, _ERRORS_UNREAD_SECONDS))
         try:
             return self._channel.recv(1 << 20)
-        except (paramiko.SSHException, EOFError):
-            return b""
+        except TimeoutError:
+            return None
+
+    def _take_errors(self) -> None:
+        """Left unread, they would fill the channel's window and hold the output up."""
+        if self._channel.recv_stderr_ready():
+            self._errors = (self._errors + self._channel.recv_stderr(MAX_OUTPUT))[-_LAST_WORDS:]
 
     def is_open(self) -> bool:
         return not (self._channel.closed or self._channel.eof_received)

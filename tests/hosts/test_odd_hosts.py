@@ -23,6 +23,8 @@ def login_script(text):
 
 ODDITIES = {
     "noisy": login_script(NOISE),
+    "stty": login_script("stty erase ^H"),
+    "errors without end": login_script("(while echo late >&2; do sleep 0.001; done) >/dev/null &"),
     "tcsh": "usermod -s /usr/bin/tcsh $U; echo 'echo Welcome' >$H/.cshrc",
     "umask 077": login_script("umask 077"),
     "umask 000": login_script("umask 000") + "; echo 'Defaults !umask' >/etc/sudoers.d/umask",
