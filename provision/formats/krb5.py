@@ -29,6 +29,12 @@ def read(text: str) -> dict[str, str]:
     return {key: "\n".join(value for value, _ in found) for key, found in _Outline(text).relations.items()}
 
 
+def read_what_parses(text: str) -> dict[str, list[str]]:
+    """Each key's values, passing over bad lines: Java reads some files that MIT refuses."""
+    relations = _Outline(text, is_strict=False).relations
+    return {key: [value for value, _ in found] for key, found in relations.items()}
+
+
 def edit(text: str, changes: Mapping[str, str | None]) -> str:
     outline = _Outline(text)
     for key, value in changes.items():
@@ -75,7 +81,8 @@ def _unquote(value: str) -> str:
 class _Outline:
     """Reads as MIT's parser does. Included files are not followed."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, is_strict: bool = True) -> None:
+        self._is_strict = is_strict
         self.relations: dict[str, list[tuple[str, Line]]] = {}
         self.ends: dict[_Path, tuple[int, str]] = {}  # Where a block's next line goes, and its indentation.
         self._open: _Path = ()
@@ -84,20 +91,28 @@ class _Outline:
             content = line.text.strip(" \t\r\f\v")
             is_preamble = not self._open and not line.text.startswith("[")
             if not (is_preamble or content[:1] in ("", "#", ";") or re.match(r"include(dir)?\s", line.text)):
-                self._read(content, line)
-        if len(self._open) > 1:
+                try:
+                    self._read(content, line)
+                except FormatError:
+                    if is_strict:
+                        raise
+        if is_strict and len(self._open) > 1:
             raise FormatError("a { is never closed", text.rstrip().count("\n") + 1)
 
     def _read(self, content: str, line: Line) -> None:
         if self._awaits_brace:
-            if not content.startswith("{"):
-                raise FormatError("expected { after a name with no value", line.number)
             self._awaits_brace = False
-            self._mark(line, line.indent + _STEP)
-        elif content.startswith("["):
+            if content.startswith("{"):
+                self._mark(line, line.indent + _STEP)
+                return
+            if self._is_strict:
+                raise FormatError("expected { after a name with no value", line.number)
+            self._open = self._open[:-1]
+        if content.startswith("["):
             header = _SECTION.match(content)
-            if not header or len(self._open) > 1:
+            if not header or (self._is_strict and len(self._open) > 1):
                 raise FormatError("a section starts inside braces, or lacks its ]", line.number)
+            check_section([header[1]], line)
             self._open = (header[1],)
             self._mark(line, _STEP)
         elif content.startswith("}"):
@@ -116,6 +131,7 @@ class _Outline:
         if value in ("", "{"):
             if len(path) > MAX_DEPTH:
                 raise FormatError(f"braces are nested more than {MAX_DEPTH} deep", line.number)
+            check_section(path, line)
             self._open, self._awaits_brace = path, not value
             self._mark(line, line.indent + _STEP)
         else:
@@ -123,5 +139,4 @@ class _Outline:
             self._mark(line, line.indent)
 
     def _mark(self, line: Line, indent: str) -> None:
-        check_section(self._open, line)
         self.ends[self._open] = line.end, indent

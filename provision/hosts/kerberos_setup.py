@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
 
 from keystore import enctypes
+from provision.formats import krb5
 from provision.formats.settings import MAX_BYTES
 from provision.hosts.script import complaint, compose
 from provision.hosts.target import KerberosSetup
@@ -38,40 +38,21 @@ def setup_from(realm: str, result: Result) -> KerberosSetup:
     lines = lines_in(result.stdout)
     stripped = (line.removeprefix("profile ").strip() for line in lines if line.startswith("profile "))
     profile = [line for line in stripped if line[:1] not in ("", "#", ";")]
-    relations = list(_relations(profile))
+    relations = krb5.read_what_parses("\n".join(profile))
     forbidden: dict[int, str] = {}
     # MIT and Java disagree on which of a repeated setting counts, so each one does.
-    for place, value in relations:
-        if len(place) == 2 and place[0] == "libdefaults" and place[1] in _ENCTYPE_SETTINGS:
+    for setting in _ENCTYPE_SETTINGS:
+        for value in relations.get(f"libdefaults/{setting}", ()):
             for enctype in enctypes.AES - _allowed_by(value):
-                forbidden.setdefault(enctype, f"{place[1]} in krb5.conf")
+                forbidden.setdefault(enctype, f"{setting} in krb5.conf")
     for jvm in filter(None, map(_JVM.fullmatch, lines)):
         if int(jvm[1] or 0) < _FIRST_JAVA_WITH_SHA2:
             for enctype in _SHA2:
                 forbidden.setdefault(enctype, f"Java {jvm[1] or 'of unknown version'} at {printable(jvm[2])}")
-    kdcs = tuple(
-        dict.fromkeys(printable(value) for place, value in relations if place == ("realms", realm, "kdc"))
-    )
+    kdcs = tuple(dict.fromkeys(map(printable, relations.get(f"realms/{realm}/kdc", ()))))
     has_kinit = "kinit" in lines
     digest = hashlib.sha256(repr((profile, sorted(forbidden), has_kinit)).encode()).hexdigest()
     return KerberosSetup(digest, forbidden, kdcs, has_kinit)
-
-
-def _relations(lines: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each value, with the section, subsections and name that lead to it."""
-    place: list[str] = []
-    for line in lines:
-        name, equals, value = (part.strip() for part in line.partition("="))
-        if line.startswith("["):
-            place = [line[1:].partition("]")[0]]
-        elif line.startswith("}"):
-            place = place[:-1]
-        elif not equals or len(place) > 8:
-            continue
-        elif value in ("{", ""):  # The brace may be on the next line.
-            place.append(name)
-        else:
-            yield (*place, name.rstrip("*")), value.strip('"')
 
 
 def _allowed_by(setting: str) -> frozenset[int]:

@@ -35,6 +35,13 @@ def test_a_hosts_answer_has_a_limit_in_lines():
         lines_in(b"\n" * 1_000_001)
 
 
+@pytest.mark.parametrize("slip", ["nonsense", "}", "R = {", "empty =", "[unclosed"])
+def test_a_slip_in_a_hosts_krb5_conf_hides_no_restriction_after_it(slip):
+    lines = ["[realms]", slip, "[libdefaults]", "permitted_enctypes = aes-sha2"]
+    profile = "".join(f"profile {line}\n" for line in lines).encode()
+    assert sorted(kerberos_setup.setup_from("R", Result(0, profile, b"")).forbidden) == [17, 18]
+
+
 def test_a_hosts_krb5_conf_has_a_limit():
     profile = b"profile [realms]\nprofile R = {\nprofile kdc = k\nprofile ".ljust(4 << 20, b"#")
     assert kerberos_setup.setup_from("R", Result(0, profile, b"")).kdcs == ("k",)
