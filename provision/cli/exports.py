@@ -16,9 +16,11 @@ app = typer.Typer(help="Print what outside clients need.", no_args_is_help=True)
 
 def _write_new(path: Path, content: bytes) -> None:
     from provision.state.durable import write_whole
+    from provision.state.git import ignore_file
 
     if path.exists() or path.is_symlink():
         raise UsageError(f"{path} exists. Move it away, or choose another name.")
+    ignore_file(path)
     write_whole(path, content)
 
 

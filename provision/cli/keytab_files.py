@@ -9,6 +9,7 @@ from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPa
 from provision.cli.output import printable, say, say_json, say_table
 from provision.cli.prompts import read_unseen
 from provision.model.errors import ProvisionError, UsageError
+from provision.model.principal import Principal
 
 if TYPE_CHECKING:
     from keystore.keytab import Entry
@@ -108,25 +109,22 @@ def _enctypes(names: list[str]) -> list[int]:
 
 def _qualify(principal: str, inventory: Path) -> tuple[str, list[str]]:
     """The full name, and the inventory's KDCs if it is in the inventory's realm."""
-    import re
-
     from provision.inventory.loading import load
 
-    if not re.fullmatch(r"[\w.$+-]+(/[\w.$+-]+)*(@[\w.-]+)?", principal):
+    if not (given := Principal.parse(principal, foreign=True)):
         raise UsageError(f"{principal!r} is not a principal such as etl or etl/host.example.com@REALM.")
-    name, _, realm = principal.partition("@")
-    if realm and inventory == DEFAULT_INVENTORY and not inventory.exists():
+    if given.realm and inventory == DEFAULT_INVENTORY and not inventory.exists():
         return principal, []
     document = load(inventory).document
-    if realm not in ("", document.realm):
+    if given.realm not in ("", document.realm):
         return principal, []
-    return f"{name}@{document.realm}", list(document.kdc.servers)
+    return f"{given.name}@{document.realm}", list(document.kdc.servers)
 
 
 def _server(principal: str, named: list[str]) -> str:
     from provision.kdc.client import configured_server
 
-    realm = principal.rpartition("@")[2]
+    realm = Principal.of(principal).realm
     if server := named[0] if named else configured_server(realm):
         return server
     raise UsageError(f"No KDC is known for {realm}. Name one with --kdc, or use --offline with --kvno.")
@@ -150,11 +148,13 @@ def _write(path: Path, present: list["Entry"], new: list["Entry"]) -> None:
 
     from keystore import keytab
     from provision.state.durable import write_whole
+    from provision.state.git import ignore_file
 
     slots = {(entry.principal, entry.kvno, entry.enctype) for entry in new}
     kept = [entry for entry in present if (entry.principal, entry.kvno, entry.enctype) not in slots]
     try:
         before = path.stat() if path.exists() else None
+        ignore_file(path)
         write_whole(path.resolve(), keytab.encode([*kept, *new]))
         if before:  # Whoever read it still can, unless that was everyone.
             os.chown(path, before.st_uid, before.st_gid)

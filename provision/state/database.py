@@ -10,6 +10,7 @@ from pathlib import Path
 from provision.model.errors import ProvisionError
 from provision.model.passwords import check_passphrase
 from provision.state.durable import write_whole
+from provision.state.git import ignore_file
 from provision.state.sealing import KEY_BYTES, PASSPHRASE_VARIABLE, Seal, SealError, key_file
 from provision.state.store import State
 
@@ -73,6 +74,7 @@ def new_image(identity: str = "", rows: Iterable[Row] = (), passphrase: str | No
     else:
         key = os.urandom(KEY_BYTES)
         key_file(key_id).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        ignore_file(key_file(key_id))
         write_whole(key_file(key_id), key.hex().encode() + b"\n")
         source, seal = "file", Seal(key)
     with closing(empty_state().database) as database:

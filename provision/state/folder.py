@@ -9,6 +9,7 @@ from pathlib import Path
 from provision.state.backend import DATABASE, StateBackend, lock_holder
 from provision.state.database import connect, unsealed
 from provision.state.durable import write_whole
+from provision.state.git import IGNORE_FILE, ignore_folder
 from provision.state.store import State
 
 
@@ -20,9 +21,8 @@ class Folder(StateBackend):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (self._path / ".gitignore").exists():
-            (self._path / ".gitignore").write_text("*\n")
+        if not (self._path / IGNORE_FILE).exists():  # It is sealed, so a team may choose to commit it.
+            ignore_folder(self._path)
         with (self._path / "lock").open("a+") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

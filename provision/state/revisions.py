@@ -1,13 +1,12 @@
 """Stops a team member with an old checkout from undoing what the others have applied."""
 
-import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from provision.model.errors import ProvisionError
 from provision.state.backend import operator
+from provision.state.git import ask_git
 from provision.state.store import State
 
 
@@ -40,10 +39,7 @@ def newest_inventory(state: State, inventory: Path) -> Iterator[None]:
 
 
 def _git(inventory: Path, *arguments: str) -> str:
-    if not shutil.which("git"):
-        return ""
-    command = ["git", "-C", str(inventory.parent), *arguments, "--", inventory.name]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    return ask_git(inventory.parent, *arguments, "--", inventory.name)
 
 
 def _stale(inventory: Path, newer: str, remedy: str) -> ProvisionError:
