@@ -70,6 +70,16 @@ def test_the_result_is_the_same(lab, oddity, user, openssh):
     assert listing == "755 root\n755 root\n400 hdfs\n"
 
 
+@pytest.mark.parametrize("user", ["root", "deploy"])
+@pytest.mark.parametrize("openssh", [False, True])
+def test_what_a_login_script_complains_of_later_is_not_in_the_answer(lab, user, openssh):
+    host = lab.hosts[list(ODDITIES).index("errors without end")]
+    access = SshTarget(host.name, user=user, config_file=f"{lab.dir}/openssh" if openssh else None)
+    with Pool() as pool:
+        result = pool.run(access, b"printf a; sleep 0.3; printf b; echo own >&2")
+    assert (result.stdout, result.stderr) == (b"ab", b"own")
+
+
 def test_without_root_only_the_users_own_files_work_and_unreadable_is_not_absent(lab):
     host = lab.hosts[-1]
     access = SshTarget(host.name, user="alice", sudo=False)
