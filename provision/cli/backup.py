@@ -82,7 +82,7 @@ def state_key(
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Encrypt the state anew, under a new key file or a new passphrase.
+    """Encrypt the state anew, under a new key file or a new passphrase. A shared one gets a passphrase.
 
     \b
     Example: provision rotate state-key --passphrase
@@ -95,6 +95,7 @@ def state_key(
     with Project(inventory).place() as place:
         if not place.exists():
             raise UsageError(f"There is no state in {place.name}.")
+        passphrase = passphrase or place.is_shared
         with place.read() if dry_run else place.write() as state:
             target = "a new passphrase" if passphrase else "a new key file"
             if dry_run:

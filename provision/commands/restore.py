@@ -1,6 +1,5 @@
 """restore: puts a backup's state in place, and its inventory too if there is none."""
 
-import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +8,7 @@ from provision.kdc.embedded.backend import FileKdc
 from provision.model.desired import Desired
 from provision.model.value import Value, replace
 from provision.report.wording import moment
-from provision.state.backend import StateBackend
+from provision.state.backend import StateBackend, name_to_keep_as
 from provision.state.backups import Backup, check_is_backup, open_backup
 from provision.state.database import key_file_of, new_image, rows_of, state_of
 from provision.state.durable import write_whole
@@ -44,7 +43,7 @@ def restore_state(
 ) -> Restored:
     """The state is marked before it is put in place, so it is never there unmarked."""
     with backend.locked():
-        kept = f"state.db.before-{time.strftime('%Y%m%d-%H%M%S')}" if backend.exists() else None
+        kept = name_to_keep_as() if backend.exists() else None
         if kept:
             consent(
                 f"This replaces the state in {backend.name} with that of {moment(saved.made_at)}, and "

@@ -1,6 +1,8 @@
 """A state that a team shares on an admin host. Only sealed bytes go there, never the key."""
 
 import sqlite3
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -15,17 +17,22 @@ from provision.transport.session import Result
 from provision.transport.shell import emit, printable, quote
 
 _NO = 75
+_CHECK_SECONDS = 8
+GRACE_SECONDS = 12  # By then a run that has lost its lock has noticed, and has ended what it started.
 _CHUNK = 16 << 20  # Below the limit on what one script may print.
 
 
 class SharedState(StateBackend):
     """`pool` must be its own, since the lock lasts as long as that connection does."""
 
+    is_shared = True
+
     def __init__(self, name: str, access: SshTarget, folder: str, pool: Pool) -> None:
         self.name = name
         self._access = access
         self._folder = quote(folder)
         self._pool = pool
+        self._one_at_a_time = threading.Lock()  # A second script would need a second connection.
         self._keeper = 0  # The process over there that holds the lock.
         self._seen: str | None = None  # The digest of the database that our copy came from.
         self._pages = Pages(b"")
@@ -37,20 +44,29 @@ class SharedState(StateBackend):
             f"mkdir -p {self._folder} && cd {self._folder} && exec 9<. || exit\n"
             f"flock -n 9 || {{ [ $? = 1 ] && cat holder && exit {_NO}; exit 1; }}\n"
             f"rm -f holder; {emit(lock_holder().encode())} > holder || exit\n"
-            "(while kill -0 $$; do sleep 0.2 9<&-; done) >/dev/null 2>&1 3>&- & echo $!"
+            "(while kill -0 $$; do sleep 0.2 9<&-; done) >/dev/null 2>&1 3>&- &\n"
+            "echo $! $(($(date +%s) - $(stat -c %Y changing 2>/dev/null || echo 0)))"
         )
         if result.status == _NO:
             raise self._busy(printable(result.stdout))
-        if not result.stdout.strip().isdigit():
+        keeper, _, quiet_for = result.stdout.strip().partition(b" ")
+        if not (keeper.isdigit() and quiet_for.removeprefix(b"-").isdigit()):
             raise ProvisionError(
                 f"Cannot lock the state in {self.name}: its shell gave an answer that is not ours."
             )
-        self._keeper = int(result.stdout)
+        self._keeper = int(keeper)
         try:
+            time.sleep(max(0, GRACE_SECONDS - max(0, int(quiet_for))))
             yield
         finally:
             with suppress(ProvisionError):
-                self._run(f"kill {self._keeper}")
+                self._run(f"kill -0 {self._keeper} && rm -f {self._folder}/changing; kill {self._keeper}")
+
+    def check_lock(self) -> None:
+        """Also leaves word, for the next holder, that a change is under way."""
+        script = f"kill -0 {self._keeper} || exit {_NO}; cd {self._folder} && : > note && mv -f note changing"
+        if self._run(script, _CHECK_SECONDS).status == _NO:
+            raise self._lost()
 
     def exists(self) -> bool:
         # A folder that we may not enter is an error, and must not pass for an empty one.
@@ -91,21 +107,24 @@ class SharedState(StateBackend):
             f"incoming {DATABASE} && sync ."
         )
         if result.status == _NO:
-            raise ProvisionError(
-                f"This run lost its lock on the state in {self.name}, so its copy may be stale. It stopped "
-                "before doing anything that is not written down there. Run the command again."
-            )
+            raise self._lost()
         self._seen, self._pages = digest, pages
+
+    def _lost(self) -> ProvisionError:
+        return ProvisionError(
+            f"This run lost its lock on the state in {self.name}, so its copy may be stale. It stopped "
+            "before doing anything that is not written down there. Run the command again."
+        )
 
     def _writable(self) -> State:
         state = self._copy()
         state.after_commit = lambda: self.put(state.database.serialize())
         return state
 
-    def _run(self, script: str) -> Result:
+    def _run(self, script: str, timeout: float | None = None) -> Result:
         try:
-            # The folder's group is the team.
-            result = self._pool.run(self._access, f"umask 007\n{script}".encode())
+            with self._one_at_a_time:  # The folder's group is the team.
+                result = self._pool.run(self._access, f"umask 007\n{script}".encode(), timeout)
         except HostError as error:
             raise ProvisionError(f"Cannot reach the state in {self.name}: {error}") from None
         if result.status not in (0, _NO):

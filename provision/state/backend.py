@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
 from provision.model.errors import ProvisionError
-from provision.state.database import connect, empty_state, explained, new_image, unsealed
+from provision.state.database import KeyLost, connect, empty_state, explained, new_image, unsealed
 from provision.state.store import State
 
 DATABASE = "state.db"
@@ -18,6 +18,7 @@ DATABASE = "state.db"
 
 class StateBackend(ABC):
     name: str
+    is_shared = False  # Other people open it, from machines that have none of our key files.
 
     @abstractmethod
     def locked(self) -> AbstractContextManager[None]: ...
@@ -37,21 +38,34 @@ class StateBackend(ABC):
     def _writable(self) -> State: ...
 
     @contextmanager
-    def read(self) -> Iterator[State]:
+    def read(self, *, recover: bool = False) -> Iterator[State]:
         """A copy in memory, with no lock held. Writes to it are lost; no state reads as an empty one."""
-        state = self._copy() if self.exists() else empty_state()
+        is_there = self.exists() and not (recover and self._lost_identity())
+        state = self._copy() if is_there else empty_state()
         state.is_copy = True
         with explained(self.name), closing(state.database):
             yield state
 
     @contextmanager
-    def write(self) -> Iterator[State]:
-        """Under the one lock. Creates the state if there is none."""
+    def write(self, *, recover: bool = False) -> Iterator[State]:
+        """Under the one lock. Creates the state if there is none or, with `recover`, if its key is lost."""
         with self.locked():
             if not self.exists():
                 self.put(new_image())
+            elif recover and (identity := self._lost_identity()):
+                self.put(new_image(identity), keep_old_as=name_to_keep_as())
             with explained(self.name), closing((state := self._writable()).database):
                 yield state
+
+    def _lost_identity(self) -> str | None:
+        """That of a state whose key file is gone. Its successor takes it, and so finds the ledger."""
+        with explained(self.name), closing(connect()) as database:
+            self.copy_into(database)
+            try:
+                unsealed(database, self.name)
+            except KeyLost:
+                return str(database.execute("SELECT identity FROM header").fetchone()[0])
+        return None
 
     def _copy(self) -> State:
         with explained(self.name):
@@ -64,6 +78,10 @@ class StateBackend(ABC):
             f"Another run is using the state in {self.name} ({holder.strip()}). Nothing was changed. "
             "Try again when it has finished."
         )
+
+
+def name_to_keep_as() -> str:
+    return f"{DATABASE}.before-{time.strftime('%Y%m%d-%H%M%S')}"
 
 
 def operator() -> str:

@@ -25,6 +25,10 @@ PRAGMA user_version = {FORMAT_VERSION};
 Row = tuple[str, str, bytes]  # A record's table, name and plain body.
 
 
+class KeyLost(ProvisionError):
+    pass
+
+
 class _Connection(sqlite3.Connection):
     def commit(self) -> None:
         """An older state takes our format with its first change. Until then, its own release opens it."""
@@ -136,9 +140,10 @@ def _seal_from_file(path: Path, place: str) -> Seal:
     try:
         return Seal(bytes.fromhex(path.read_text()))
     except (FileNotFoundError, ValueError):
-        raise ProvisionError(
+        raise KeyLost(
             f"The key to the state in {place} is missing or damaged: {path}. Copy it from the account that "
-            "made the state, or run `provision restore FILE`."
+            "made the state, or run `provision restore FILE`. If there is neither, `provision apply "
+            "--recover` sets the state aside, and takes over what the hosts hold."
         ) from None
 
 

@@ -9,7 +9,9 @@ import pytest
 from provision.hosts.patching import PAGE, Pages, patch
 from provision.hosts.shared_state import SharedState
 from provision.model.errors import ProvisionError
+from provision.state import fence
 from provision.state.folder import Folder
+from provision.transport.pool import Pool
 from provision.transport.process import ProcessLink
 from provision.transport.session import Session
 
@@ -49,7 +51,7 @@ class Here:
     def __init__(self, link):
         self.session, self.sent, self.damage = Session(link, silence=None), 0, (b"", b"")
 
-    def run(self, access, script):
+    def run(self, access, script, timeout=None):
         self.sent += len(script)
         return self.session.run(script.replace(*self.damage))
 
@@ -96,3 +98,43 @@ def test_a_state_that_someone_else_changed_is_not_patched(tmp_path, table):
     with pytest.raises(ProvisionError, match="lost its lock"):
         table["1000"] = "new"
     assert stored(tmp_path, "1000") != "new"
+
+
+class SlowKdc:
+    """Its change takes effect after a wait, as that of a kadmin does which waits for the database."""
+
+    def __init__(self, pool, file):
+        self.pool, self.file = pool, file
+
+    def rekey(self, first):
+        self.pool.run(None, f"{first}; echo changed > {self.file}".encode())
+
+
+@pytest.mark.parametrize("when", ["never", "before", "during"])
+def test_a_change_does_not_land_once_the_lock_is_lost(tmp_path, pool, when, monkeypatch):
+    monkeypatch.setattr(fence, "CHECK_EVERY_SECONDS", 0.01)
+    shared, changed = SharedState("there", None, str(tmp_path / "state"), pool), tmp_path / "changed"
+    with shared.locked(), Pool() as programs:
+        kdc, lose = fence.fenced(SlowKdc(programs, changed), shared.check_lock), f"kill -9 {shared._keeper}"
+        if when == "never":
+            kdc.rekey("sleep 0.1")
+        else:
+            if when == "before":
+                pool.run(None, f"{lose}; while kill -0 {shared._keeper}; do sleep 0.01; done".encode())
+            with pytest.raises(ProvisionError, match="lost its lock"):
+                kdc.rekey(f"{lose}; sleep 30" if when == "during" else ":")
+    assert changed.exists() == (when == "never")
+
+
+@pytest.mark.parametrize("is_lost", [True, False])
+def test_the_next_run_waits_out_a_change_that_was_under_way(tmp_path, pool, is_lost, monkeypatch):
+    shared, waits = SharedState("there", None, str(tmp_path / "state"), pool), []
+    with shared.locked():
+        shared.check_lock()
+        gone = f"while kill -0 {shared._keeper}; do sleep 0.01; done"
+        if is_lost:
+            pool.run(None, f"kill -9 {shared._keeper}; {gone}".encode())
+    pool.run(None, gone.encode())
+    monkeypatch.setattr("time.sleep", waits.append)
+    with shared.locked():
+        assert (waits[0] > 0) == is_lost
