@@ -21,7 +21,7 @@ def adopt(
     Example: provision adopt 'hdfs/*' 'mapred/*'
     """
     from provision.cli.terminal import Terminal
-    from provision.commands import goals
+    from provision.commands.adopt import adopt, matching
     from provision.commands.project import Project
     from provision.report.wording import counted, naming
     from provision.state.records import Records
@@ -29,14 +29,12 @@ def adopt(
     with Project(inventory).state(write=not dry_run) as state:
         records = Records(state)
         known = records.principals
-        names = [
-            name for name in goals.matching(globs, known) if known[name].unconfirmed or not known[name].owned
-        ]
+        names = [name for name in matching(globs, known) if known[name].unconfirmed or not known[name].owned]
         if due := [name for name in names if known[name].released or known[name].rotation]:
             Terminal(yes=yes or dry_run).require_consent(
                 f"A host gave these up, so the next `apply` deletes or rotates them: {naming(due)}."
             )
-        goals.adopt(records, names)
+        adopt(records, names)
     if as_json:
         say_json({"adopted": names, "applied": not dry_run})
     elif names:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, Limit, Yes
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, Limit, SaveAs, Yes
 from provision.cli.output import complain, say, say_json
 from provision.model.errors import UsageError
 
@@ -37,9 +37,8 @@ def scope_of(project: "Project", limit: list[str] | None, only: list[str] | None
     parts = frozenset(part for part in ALL_PARTS if not names or any(part in PARTS[name] for name in names))
     if (limit or only) and (flags.get("recover") or flags.get("new_realm")):
         raise UsageError("--recover and --new-realm concern the whole cluster. Leave out --limit and --only.")
-    hosts = project.select(limit)
     resume = "settings" in names
-    return Scope(None if hosts is None else frozenset(hosts), parts, resume_settings=resume, **flags)
+    return Scope(project.select(limit), parts, resume_settings=resume, **flags)
 
 
 def validate(inventory: InventoryPath = DEFAULT_INVENTORY, as_json: AsJson = False) -> None:
@@ -67,13 +66,13 @@ def plan(
     check: Annotated[bool, typer.Option("--check", help="Exit 3 if anything differs.")] = False,
     limit: Limit = None,
     only: Only = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save it, for `apply --plan`.")] = None,
+    out: SaveAs = None,
     recover: Recover = False,
     new_realm: NewRealm = False,
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what differs on the KDC and the hosts. Changes nothing anywhere.
+    """Show all that `apply` would do. Changes nothing anywhere.
 
     \b
     Examples:
@@ -81,20 +80,12 @@ def plan(
       provision plan --check || echo drift
     """
     from provision.cli import running
-    from provision.cli.terminal import Terminal
-    from provision.commands import saved_plan
+    from provision.commands.apply import Apply
     from provision.commands.project import Project
-    from provision.report import summary
 
     project = Project(inventory)
-    scope = scope_of(project, limit, only, recover=recover, new_realm=new_realm)
-    with running.started(project, scope, Terminal(), dry_run=True) as loop:
-        loop.observe()
-        wave = loop.plan()
-        result = summary.of_plan(loop.run, wave)
-        if out and result.ok:
-            saved_plan.save(out, loop.run, wave)
-    running.show(result, as_json=as_json, detail=detail)
+    command = Apply(scope_of(project, limit, only, recover=recover, new_realm=new_realm))
+    result = running.run(project, command, dry_run=True, save_as=out, detail=detail, as_json=as_json)
     if check and result.differs:
         raise typer.Exit(3)
 
@@ -106,7 +97,8 @@ def apply(
     yes: Yes = False,
     max_removals: MaxRemovals = 3,
     plan_file: Annotated[
-        Path | None, typer.Option("--plan", metavar="FILE", help="Do just what `plan --out` saved.")
+        Path | None,
+        typer.Option("--plan", metavar="FILE", help="Do just what `--out` saved, and nothing more."),
     ] = None,
     recover: Recover = False,
     new_realm: NewRealm = False,
@@ -122,24 +114,21 @@ def apply(
       provision apply --limit "dn[01:05].example.com" --only identities
     """
     from provision.cli import running
-    from provision.cli.terminal import Terminal
-    from provision.commands import saved_plan
+    from provision.commands.apply import Apply
     from provision.commands.project import Project
 
     if plan_file and (limit or only or recover or new_realm):
         raise UsageError("A saved plan has its own --limit, --only, --recover and --new-realm.")
     project = Project(inventory)
-    reviewed = saved_plan.load(plan_file, project.desired) if plan_file else None
-    scope = (
-        reviewed.scope if reviewed else scope_of(project, limit, only, recover=recover, new_realm=new_realm)
+    if plan_file:
+        running.run_saved(
+            project, plan_file, dry_run=dry_run, detail=detail, as_json=as_json, max_removals=max_removals
+        )
+        return
+    command = Apply(scope_of(project, limit, only, recover=recover, new_realm=new_realm))
+    running.run(
+        project, command, yes=yes, dry_run=dry_run, detail=detail, as_json=as_json, max_removals=max_removals
     )
-    terminal = Terminal(yes=yes, max_removals=max_removals)
-    with running.started(project, scope, terminal, dry_run=dry_run) as loop:
-        loop.observe()
-        if reviewed:
-            saved_plan.check(reviewed, loop.run, loop.plan())
-            terminal.yes, terminal.only = True, reviewed.consenting
-        running.finish(loop, as_json=as_json, detail=detail)
 
 
 def build(
@@ -167,18 +156,23 @@ def build(
     Example: provision build --out bundles
     """
     from provision.cli import running
-    from provision.cli.terminal import Terminal
+    from provision.commands.apply import Apply
     from provision.commands.project import Project
 
     project = Project(inventory)
     scope = scope_of(
         project, limit, only, recover=recover, new_realm=new_realm, bundles=True, delivered=delivered
     )
-    with running.started(
-        project, scope, Terminal(yes=yes, max_removals=max_removals), dry_run=dry_run, out=out
-    ) as loop:
-        loop.observe()
-        running.finish(loop, as_json=as_json, detail=detail)
+    running.run(
+        project,
+        Apply(scope),
+        yes=yes,
+        dry_run=dry_run,
+        detail=detail,
+        as_json=as_json,
+        max_removals=max_removals,
+        out=out,
+    )
     if not (dry_run or as_json):
         complain(f"The bundles are in {out}/HOST, and their owners and modes in {out}/manifest.json.")
 
@@ -188,6 +182,7 @@ def rollback(
     limit: Limit = None,
     yes: Yes = False,
     dry_run: DryRun = False,
+    out: SaveAs = None,
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
@@ -197,18 +192,16 @@ def rollback(
     Example: provision rollback --limit nn1.example.com
     """
     from provision.cli import running
-    from provision.cli.terminal import Terminal
+    from provision.commands.apply import Rollback
     from provision.commands.project import Project
-    from provision.files.execute.records import set_rolled_back
-    from provision.model.value import replace
 
-    project, terminal = Project(inventory), Terminal(yes=yes, only=())
-    scope = replace(scope_of(project, limit, ["settings"]), resume_settings=False)
-    with running.started(project, scope, terminal, dry_run=dry_run) as loop:
-        loop.observe()
-        if not dry_run:
-            terminal.require_consent(
-                "This takes provision's settings out: daemons that restart lose their security."
-            )
-        set_rolled_back(loop.run, True)
-        running.finish(loop, as_json=as_json, detail=detail)
+    project = Project(inventory)
+    running.run(
+        project,
+        Rollback(project.select(limit)),
+        yes=yes,
+        dry_run=dry_run,
+        save_as=out,
+        detail=detail,
+        as_json=as_json,
+    )

@@ -1,17 +1,10 @@
 """node add, remove and replace: edit the inventory, then apply."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, Yes
-from provision.model.errors import HostError, ProvisionError, UsageError
-
-if TYPE_CHECKING:
-    from provision.cli.terminal import Terminal
-    from provision.commands.project import Project
-    from provision.engine.loop import Loop
-    from provision.state.schema import Revocation
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, SaveAs, Yes
 
 app = typer.Typer(help="Add, remove and replace hosts.", no_args_is_help=True)
 
@@ -20,26 +13,10 @@ Address = Annotated[str | None, typer.Option(metavar="IP", help="Where to reach 
 Compromised = Annotated[bool, typer.Option("--compromised", help="It was stolen: wait for no host.")]
 
 
-def _names(patterns: list[str]) -> list[str]:
+def _names(patterns: list[str]) -> tuple[str, ...]:
     from provision.inventory.names import expand
 
-    return list(dict.fromkeys(name for pattern in patterns for name in expand(pattern)))
-
-
-def _agree(loop: "Loop", terminal: "Terminal", revocations: list["Revocation"]) -> None:
-    from provision.report.text import revocations_text
-
-    if not loop.dry_run:
-        terminal.require_consent(revocations_text(revocations))
-
-
-def _apply(loop: "Loop", project: "Project", as_json: bool, detail: bool) -> None:
-    from provision.cli import running
-
-    if not loop.dry_run:
-        project.save()
-    loop.observe()
-    running.finish(loop, as_json=as_json, detail=detail)
+    return tuple(dict.fromkeys(name for pattern in patterns for name in expand(pattern)))
 
 
 @app.command()
@@ -56,6 +33,7 @@ def add(
     ] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
+    out: SaveAs = None,
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
@@ -67,32 +45,16 @@ def add(
       provision node add edge2.example.com --role gateway --address 10.0.0.9
     """
     from provision.cli import running
-    from provision.cli.terminal import Terminal
-    from provision.commands import add_node
+    from provision.commands.add_node import AddNodes
     from provision.commands.project import Project
-    from provision.engine.snapshot import Scope
-    from provision.inventory.editing import add_hosts
-    from provision.report.wording import naming
 
-    before, names = Project(inventory), _names(hosts)
-    roles = [name.strip() for each in role or () for name in each.split(",")]
-    # Running the command again finishes it.
-    new = [name for name in names if name not in before.desired.hosts]
-    if len(new) < len(names) and (role or group or address or alias):
-        old = [name for name in names if name not in new]
-        raise UsageError(
-            f"{old[0]} is already in the inventory. To change it, edit the file and run `provision apply`."
-        )
-    project = (
-        before.edit(lambda text: add_hosts(text, new, roles, group, address, alias or ())) if new else before
+    roles = tuple(name.strip() for each in role or () for name in each.split(","))
+    command = AddNodes(
+        hosts=_names(hosts), roles=roles, group=group, address=address, aliases=tuple(alias or ())
     )
-    with running.started(project, Scope(), Terminal(yes=yes, only=names), dry_run=dry_run) as loop:
-        if new and not dry_run:
-            roles_given = ", ".join(project.desired.hosts[new[0]].roles) or "a client, with no key"
-            loop.run.report.notes.append(f"Added to {inventory}: {naming(new)}, as {roles_given}.")
-            project.save()
-        add_node.observe(loop, new, before.desired)
-        running.finish(loop, as_json=as_json, detail=detail)
+    running.run(
+        Project(inventory), command, yes=yes, dry_run=dry_run, save_as=out, detail=detail, as_json=as_json
+    )
 
 
 @app.command()
@@ -102,6 +64,7 @@ def remove(
     compromised: Compromised = False,
     yes: Yes = False,
     dry_run: DryRun = False,
+    out: SaveAs = None,
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
@@ -113,21 +76,13 @@ def remove(
       provision node remove dn07.example.com --compromised
     """
     from provision.cli import running
-    from provision.cli.terminal import Terminal
-    from provision.commands import goals
     from provision.commands.project import Project
-    from provision.engine.snapshot import Scope
-    from provision.inventory.editing import remove_hosts
+    from provision.commands.remove_node import RemoveNodes
 
-    before, names, terminal = Project(inventory), _names(hosts), Terminal(yes=yes, only=())
-    listed = [name for name in names if name in before.desired.hosts]
-    project = before.edit(lambda text: remove_hosts(text, listed)) if listed else before
-    with running.started(project, Scope(), terminal, dry_run=dry_run) as loop:
-        revocations = goals.to_remove(loop.run, names, before.desired, compromised=compromised)
-        if revocations:
-            _agree(loop, terminal, revocations)
-        goals.remove_hosts(loop.run, revocations, compromised=compromised)
-        _apply(loop, project, as_json, detail)
+    command = RemoveNodes(hosts=_names(hosts), compromised=compromised)
+    running.run(
+        Project(inventory), command, yes=yes, dry_run=dry_run, save_as=out, detail=detail, as_json=as_json
+    )
 
 
 @app.command()
@@ -144,6 +99,7 @@ def replace(
     compromised: Compromised = False,
     yes: Yes = False,
     dry_run: DryRun = False,
+    out: SaveAs = None,
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
@@ -154,31 +110,12 @@ def replace(
       provision node replace dn07.example.com --host-key SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s
     """
     from provision.cli import running
-    from provision.cli.terminal import Terminal
-    from provision.commands import goals
     from provision.commands.project import Project
-    from provision.engine.snapshot import Scope
-    from provision.inventory.editing import set_address
+    from provision.commands.remove_node import ReplaceNodes
 
-    project, names = Project(inventory), _names(hosts)
-    if unknown := [name for name in names if name not in project.desired.hosts]:
-        raise UsageError(f"{unknown[0]} is not in the inventory. Add it there first.")
-    if (host_key and len(host_key) != len(names)) or (address and len(names) > 1):
-        raise UsageError(
-            "Give one --host-key for each host, in the same order, and --address with one host only."
-        )
-    if address:
-        project = project.edit(lambda text: set_address(text, names[0], address))
-    terminal = Terminal(yes=yes, only=names)
-    with running.started(project, Scope(), terminal, dry_run=dry_run) as loop, project.pool() as pool:
-        revocations = goals.giving_up_everything(loop.run, names, project.desired)
-        _agree(loop, terminal, revocations)
-        for index, name in enumerate(() if dry_run else names):
-            try:
-                if host_key:
-                    pool.accept_host_key(project.desired.hosts[name].access, host_key[index])
-                pool.run(project.desired.hosts[name].access, b"true")
-            except HostError as error:
-                raise ProvisionError(f"{name}: {error}. No key or certificate was changed.") from None
-        goals.replace_hosts(loop.run, revocations, compromised=compromised)
-        _apply(loop, project, as_json, detail)
+    command = ReplaceNodes(
+        hosts=_names(hosts), host_keys=tuple(host_key or ()), address=address, compromised=compromised
+    )
+    running.run(
+        Project(inventory), command, yes=yes, dry_run=dry_run, save_as=out, detail=detail, as_json=as_json
+    )

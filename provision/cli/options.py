@@ -16,3 +16,7 @@ Limit = Annotated[
     list[str] | None,
     typer.Option("--limit", "-l", metavar="HOSTS", help="Only these hosts: names, ranges, globs or groups."),
 ]
+SaveAs = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="FILE", help="Change nothing, and save the plan for `apply --plan`."),
+]

@@ -16,6 +16,8 @@ from provision.model.errors import ProvisionError
 from provision.model.tty import interactive
 
 if TYPE_CHECKING:
+    from provision.engine.outcome import Clock
+    from provision.hosts.target import Target
     from provision.kdc.contract import Kdc
     from provision.state.backend import StateBackend
     from provision.state.store import State
@@ -23,13 +25,14 @@ if TYPE_CHECKING:
 
 
 class Project:
-    def __init__(self, path: Path, edited: str | None = None, *, original: str | None = None) -> None:
-        """With `edited`, the inventory as it will be once `save` has replaced the `original` text."""
+    def __init__(self, path: Path, edited: str | None = None) -> None:
+        """With `edited`, the inventory as it will be once `save` has written that text."""
         self.path = path
         self.inventory = load(path, edited)
         self.desired = desire(self.inventory)
         self._edited = edited
-        self._original = original
+        self._original: str | None = None
+        self._before: Project | None = None
 
     @property
     def text(self) -> str:
@@ -37,7 +40,14 @@ class Project:
 
     def edit(self, change: Callable[[str], str]) -> "Project":
         text = self.text
-        return Project(self.path, change(text), original=text)
+        project = Project(self.path, change(text))
+        project._original, project._before = text, self
+        return project
+
+    @property
+    def before(self) -> "Project":
+        """As it was before `edit`."""
+        return self._before or self
 
     def save(self) -> None:
         from provision.state.durable import write_whole
@@ -58,8 +68,8 @@ class Project:
         inside = [self.inventory.path, *(path for path in paths if path.is_relative_to(folder))]
         return {str(path.relative_to(folder)): path.read_bytes() for path in inside}
 
-    def select(self, patterns: list[str] | None) -> list[str] | None:
-        return select(patterns, self.desired.hosts, self.desired.groups) if patterns else None
+    def select(self, patterns: list[str] | None) -> frozenset[str] | None:
+        return frozenset(select(patterns, self.desired.hosts, self.desired.groups)) if patterns else None
 
     @property
     def is_shared(self) -> bool:
@@ -100,3 +110,21 @@ class Project:
 
         with self.state(write=write) as state, self.pool() as pool:
             yield state, pool, open_kdc(self.desired.kdc, state, pool)
+
+    @contextmanager
+    def cluster(self, *, write: bool, out: Path | None) -> Iterator[tuple["State", "Kdc", "Target", "Clock"]]:
+        """With `out`, that folder stands for the hosts."""
+        from provision.engine.outcome import Clock
+
+        with self.kdc(write=write) as (state, pool, kdc), closing(_target(pool, out)) as target:
+            yield state, kdc, target, Clock()
+
+
+def _target(pool: "Pool", out: Path | None) -> "Target":
+    if out:
+        from provision.hosts.folder import BuildFolder
+
+        return BuildFolder(out)
+    from provision.hosts.remote import RemoteHosts
+
+    return RemoteHosts(pool)

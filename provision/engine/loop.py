@@ -1,19 +1,20 @@
 """Observe, plan one wave, execute it, and again, until nothing is left that this run can do."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 
 from provision.engine import finalize, guards, preflight
+from provision.engine.consent import Consent
 from provision.engine.execute import execute
 from provision.engine.outcome import Report
-from provision.engine.plan import follow_ups, plan_wave
+from provision.engine.plan import follow_ups, is_settled, plan_wave
+from provision.engine.reasons import WaitReason
 from provision.engine.run import Run
 from provision.engine.steps import CheckPorts, FileChange, Plan, SaveRecord, Step, Wait
 from provision.files.execute.hooks import run_hooks
 from provision.files.execute.install import install
 from provision.files.execute.records import approve_files
 from provision.kerberos.execute.enctype_probe import EnctypeProbe
-from provision.model.value import replace
+from provision.model.value import Value, replace
 from provision.removal.execute import revoke
 from provision.report import phrases
 from provision.state.schema import Deployment
@@ -21,30 +22,46 @@ from provision.state.schema import Deployment
 # A busy KDC undoes about one change in eight, so a step may need repeating, but not without end.
 MOST_ATTEMPTS = 24
 WORTH_TELLING_SECONDS = 1.5
+UNREVIEWED = "the saved plan does not name. Run `provision plan` to see it"
 
 
 def _only_records_progress(plan: Plan) -> bool:
-    """Then nothing can follow from it, as whatever depends on a host's progress would be waiting."""
+    """Then no file needs comparing again, unless a key or certificate has a next step."""
     is_idle = not (plan.changes or plan.waits or plan.hooks)
     return is_idle and all(
         isinstance(step, SaveRecord) and isinstance(step.record, Deployment) for step in plan.steps
     )
 
 
+class Work(Value, frozen=True):
+    """All that a run set out to do."""
+
+    steps: set[tuple[type, str]] = set()  # Each kind of step, and its subject.
+    files: set[tuple[str, str]] = set()  # Each host and path.
+
+
 class Loop:
-    def __init__(self, run: Run, *, dry_run: bool = False) -> None:
-        self.run = run
-        self.dry_run = dry_run
+    def __init__(self, run: Run, consent: Consent, reviewed: Work | None = None) -> None:
+        """With `reviewed`, whatever it does not name is left undone."""
         guards.check_realm_name(run.desired, run.records.cluster)
-        self.tell: Callable[[str], None] = lambda _: None  # What it waits for.
-        self.probe = EnctypeProbe(run, dry_run=dry_run)
+        self.run = run
+        self.consent = consent
+        self.probe = EnctypeProbe(run)
+        self._reviewed = reviewed
         self._attempts: dict[type, Counter[str]] = defaultdict(Counter)
         self._stuck: dict[tuple[type, str], str] = {}
         self._declined: set[str] = set()
         self._hooks_held: list[Wait] = []
 
+    @property
+    def work(self) -> Work:
+        steps = {(kind, subject) for kind, subjects in self._attempts.items() for subject in subjects}
+        return Work(steps, {(change.host, change.path) for change in self.run.report.changes})
+
     def observe(self, *, expect_changes: bool = False) -> None:
-        preflight.observe(self.run, None if self.dry_run else self._execute, expect_changes=expect_changes)
+        preflight.observe(
+            self.run, lambda steps: self._execute(self._possible(steps)), expect_changes=expect_changes
+        )
 
     def plan(self) -> Plan:
         """The next wave. It may look at hosts again, and changes nothing."""
@@ -64,7 +81,10 @@ class Loop:
         while self._advance(plan := self.plan()):
             del plan  # A large one would stay in memory while the next is made.
         for (_, subject), reason in self._stuck.items():
-            run.report.failures.setdefault(subject, reason)
+            if run.dry_run:  # Foreseeing that the run will have to stop is no failure of the preview.
+                run.report.waits.append(Wait(subject, WaitReason.REFUSED, detail=reason))
+            else:
+                run.report.failures.setdefault(subject, reason)
         run.report.waits.extend(self._hooks_held)
         return finalize.close(run, plan)
 
@@ -75,7 +95,7 @@ class Loop:
         self._claim_state()
         if steps := self._possible(plan.steps):
             self._execute(steps)
-            if _only_records_progress(plan):
+            if _only_records_progress(plan) and is_settled(self.run.snapshot()):
                 return False
             while steps := self._possible(follow_ups(self.run.snapshot())):
                 self._execute(steps)
@@ -94,12 +114,12 @@ class Loop:
         }
         if not (asking := asking - self._declined):
             return False
-        approved = run.operator.approve(plan, asking)
+        approved = self.consent.approve(plan, asking)
         self._declined |= asking - set(approved)
+        files = [each for each in plan.changes if each.needs_consent and each.host in approved]
+        run.report.agreed_files.update((each.host, each.path) for each in files)
         with run.records.transaction():
-            approve_files(
-                run, (each for each in plan.changes if each.needs_consent and each.host in approved)
-            )
+            approve_files(run, files)
             for revocation in plan.revocations:
                 if revocation.host in approved:
                     revoke(run, revocation)
@@ -121,6 +141,10 @@ class Loop:
             run.records.cluster = claimed
 
     def _possible(self, steps: list[Step]) -> list[Step]:
+        for step in steps:
+            is_change = step.reason and not isinstance(step, CheckPorts)
+            if self._reviewed and is_change and (type(step), step.subject) not in self._reviewed.steps:
+                self._stuck[type(step), step.subject] = f"it needs a step that {UNREVIEWED}"
         return [step for step in steps if (type(step), step.subject) not in self._stuck]
 
     def _execute(self, steps: list[Step]) -> None:
@@ -139,7 +163,10 @@ class Loop:
 
     def _install(self, changes: list[FileChange]) -> None:
         run = self.run
-        install(run, changes)
+        for change in changes:
+            if self._reviewed and (change.host, change.path) not in self._reviewed.files:
+                run.fail(change.host, f"{change.path} needs a change that {UNREVIEWED}")
+        install(run, [change for change in changes if change.host in run.facts])
         run.served = None
         run.delivered = not run.scope.bundles
         for host in {change.host for change in changes}:
@@ -155,7 +182,8 @@ class Loop:
         until, first = min(timed, key=lambda each: each[0])
         seconds = max(0.0, until - run.clock.now())
         if seconds >= WORTH_TELLING_SECONDS:
-            self.tell(f"Waiting {seconds:.0f} s: {phrases.of_wait(first)}.")
+            run.operator.tell(f"Waiting {seconds:.0f} s: {phrases.of_wait(first)}.")
+        run.report.pauses.append((first, seconds))
         run.clock.sleep(seconds)
         run.served = None
         run.ask_kdc([wait.subject for wait in plan.waits if wait.subject in run.records.principals])

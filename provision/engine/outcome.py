@@ -1,26 +1,38 @@
 """What a run did and left, and how it talks to whoever started it."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Protocol, TypeVar
 
 import msgspec
 
-from provision.engine.steps import FileChange, Plan, Step, Wait
+from provision.engine.steps import FileChange, Step, Wait
+from provision.model.value import Value
 from provision.state.schema import Revocation
 
 T = TypeVar("T")
 
 
+class CommandRun(Value, frozen=True):
+    """One pass of a role's `on_change` over the hosts where it was due."""
+
+    role: str
+    hosts: list[str]
+
+
 class Report(msgspec.Struct):
     steps: list[Step] = []
     changes: list[FileChange] = []
+    commands: list[CommandRun] = []
+    pauses: list[tuple[Wait, float]] = []  # Each with its seconds.
     revocations: list[Revocation] = []
     reminders: list[Revocation] = []  # Of earlier runs that did not finish them.
     restarts: dict[str, Collection[str]] = {}  # Each host, and its roles.
     failures: dict[str, str] = {}  # By host or principal.
     waits: list[Wait] = []
     notes: list[str] = []
+    questions: list[str] = []  # What the command itself needed consent for.
+    agreed_files: set[tuple[str, str]] = set()  # The host and path of each that needed consent.
 
     @property
     def is_finished(self) -> bool:
@@ -28,8 +40,10 @@ class Report(msgspec.Struct):
 
 
 class Operator(Protocol):
-    def approve(self, plan: Plan, hosts: Set[str]) -> Set[str]:
-        """Of these hosts, those whose withdrawals and foreign files may go ahead. Raises to stop the run."""
+    def agrees(self, question: Callable[[], str]) -> bool:
+        """False if there is nobody to ask. Raises to stop the run."""
+
+    def tell(self, text: str) -> None: ...
 
     def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]: ...
 

@@ -37,6 +37,11 @@ def follow_ups(snapshot: Snapshot) -> list[Step]:
     return [each for each in _plan_secrets(snapshot, None, set(snapshot.facts)) if isinstance(each, Step)]
 
 
+def is_settled(snapshot: Snapshot) -> bool:
+    """Whether no key or certificate has anything to do or wait for, given that every file is up to date."""
+    return not any(_plan_secrets(snapshot, set(), set()))
+
+
 def _plan_secrets(
     snapshot: Snapshot, behind: Set[tuple[str, str]] | None, distrustful: Set[str]
 ) -> list[Step | Wait | None]:

@@ -25,7 +25,7 @@ DELETED = (
 )
 
 
-def observe(run: Run, execute: Callable[[list[Step]], None] | None, *, expect_changes: bool) -> None:
+def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: bool) -> None:
     """Agreed deletions go to `execute` at once: a stolen key must not wait for slow hosts."""
     if run.scope.resume_settings:
         set_rolled_back(run, False)
@@ -35,10 +35,9 @@ def observe(run: Run, execute: Callable[[list[Step]], None] | None, *, expect_ch
     run.ask_kdc(run.principals)
     if run.principals:
         _check_same_kdc(run)
-    if execute:
-        snapshot = run.snapshot()
-        due = (deletion(snapshot, name) for name in run.principals)
-        execute([step for step in due if isinstance(step, DeletePrincipal)])
+    snapshot = run.snapshot()
+    due = (deletion(snapshot, name) for name in run.principals)
+    execute([step for step in due if isinstance(step, DeletePrincipal)])
     run.collect(answers, len(names))
     if run.scope.recover and (found := guards.unknown_certificates(run.snapshot())):
         forget_trust(run, found)
@@ -65,6 +64,8 @@ def _hosts_to_ask(run: Run) -> list[str]:
             run.fail(name, STOLEN)
         elif name in deleted:
             run.fail(name, DELETED.format(name))
+        elif name in run.left_out:
+            run.fail(name, "the saved plan leaves it out, as it failed then. Run `provision plan` for it")
         else:
             names.append(name)
     if run.scope.whole:

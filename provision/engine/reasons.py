@@ -15,6 +15,7 @@ class Reason(Enum):
     FOLLOW_KDC = auto()
     SET_KEY = auto()
     KEY_TOO_OLD = auto()
+    TRY_ENCTYPE = auto()
     ROTATE_KEY = auto()
     SWITCH_KEY = auto()
     RESTORE_ATTRIBUTES = auto()
@@ -25,6 +26,7 @@ class Reason(Enum):
     DELETE_AGAIN = auto()
 
     CREATE_ROOT = auto()
+    PUBLISH_ROOT = auto()
     PUBLISH_NEXT_ROOT = auto()
     CREATE_ISSUER = auto()
     REPLACE_ISSUER = auto()
@@ -73,6 +75,7 @@ class WaitReason(Enum):
     REVOCATION_UNAGREED = auto()
     FILE_UNAGREED = auto()
     HOOK_HELD = auto()
+    REFUSED = auto()
 
 
 class FileReason(Enum):

@@ -27,6 +27,8 @@ class Run:
         operator: Operator,
         scope: Scope,
         clock: Clock,
+        *,
+        dry_run: bool = False,
     ) -> None:
         self.desired = desired
         self.records = records
@@ -35,6 +37,8 @@ class Run:
         self.operator = operator
         self.scope = scope
         self.clock = clock
+        self.dry_run = dry_run  # The KDC, the hosts, the state and the clock are stand-ins.
+        self.left_out: Collection[str] = ()  # Hosts that a saved plan does not cover.
         self.report = Report()
         self.facts: dict[str, HostFacts] = {}
         self._last_seen: dict[str, FileFacts] = {}
@@ -51,13 +55,13 @@ class Run:
             state=self.records.state,
             scope=self.scope,
             now=self.clock.now(),
-            facts=self.facts,
+            facts=dict(self.facts),
             principals=self.principals,
-            kdc=self.entries,
+            kdc=dict(self.entries),
             kdc_seen_at=self.kdc_seen_at,
             abilities=self.kdc.abilities,
-            lagging=self.lagging,
-            served=self.served,
+            lagging=dict(self.lagging),
+            served=self.served and dict(self.served),
             delivered=self.delivered,
         )
 

@@ -68,6 +68,9 @@ class BuildFolder:
     ) -> Iterator[tuple[str, HostError | None]]:
         return ((access.name, None) for access in hosts)
 
+    def admit(self, host: SshTarget, host_key: str | None) -> None:
+        pass
+
     def close(self) -> None:
         """The manifest lists every host, so it is written once."""
         self._processes.close()

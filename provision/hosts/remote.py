@@ -89,6 +89,11 @@ class RemoteHosts:
 
         return self._on_each(attempt, hosts)
 
+    def admit(self, host: SshTarget, host_key: str | None) -> None:
+        if host_key:
+            self._pool.accept_host_key(host, host_key)
+        self._pool.run(host, b"true")
+
     def close(self) -> None:
         self._pool.close()
 

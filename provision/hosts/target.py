@@ -49,4 +49,7 @@ class Target(Protocol):
     ) -> Iterator[tuple[str, HostError | None]]:
         """kinit, then a service ticket to itself, leaving no file behind. The error holds kinit's words."""
 
+    def admit(self, host: SshTarget, host_key: str | None) -> None:
+        """Accept a new machine's host key by its fingerprint, if one is given, and prove a login."""
+
     def close(self) -> None: ...

@@ -25,3 +25,7 @@ class HostError(ProvisionError):
 
 class KdcError(ProvisionError):
     """The KDC could not be asked, or gave an answer that we don't recognise."""
+
+
+def unattended(question: str) -> ProvisionError:
+    return ProvisionError(f"{question}\nNothing was changed. To go ahead with no terminal, pass --yes.")

@@ -14,6 +14,7 @@ STEPS = {
     Reason.FOLLOW_KDC: "follow a key that was changed on the KDC",
     Reason.SET_KEY: "set a new key",
     Reason.KEY_TOO_OLD: "rotate key past `kdc.max_key_age`",
+    Reason.TRY_ENCTYPE: "create a temporary principal to try an enctype with, and delete it",
     Reason.ROTATE_KEY: "rotate key",
     Reason.SWITCH_KEY: "switch the KDC to the new key",
     Reason.RESTORE_ATTRIBUTES: "put back its password expiry and session enctypes",
@@ -23,6 +24,7 @@ STEPS = {
     Reason.DELETE: "delete principal",
     Reason.DELETE_AGAIN: "delete principal again, as the KDC brought it back",
     Reason.CREATE_ROOT: "create a root certificate",
+    Reason.PUBLISH_ROOT: "publish a new root certificate",
     Reason.PUBLISH_NEXT_ROOT: "publish the next root certificate",
     Reason.CREATE_ISSUER: "create an issuer",
     Reason.REPLACE_ISSUER: "replace the issuer",
@@ -69,6 +71,7 @@ WAITS = {
         "port {detail} still serves a certificate that ends {when}; restart that daemon"
     ),
     WaitReason.UNDELIVERED: ("deliver this build to every host, then run `provision build --delivered`"),
+    WaitReason.REFUSED: "{detail}",
     WaitReason.SECRET_MISSING: "{detail} waits for a key or certificate",
     WaitReason.REMOVAL_UNAGREED: (
         "it is gone from the inventory; see `provision plan`, then agree with `provision apply --yes`"

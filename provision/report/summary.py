@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from itertools import groupby
 
 import msgspec
 
 from provision.engine.outcome import Report
 from provision.engine.reasons import Reason
 from provision.engine.run import Run
-from provision.engine.steps import CreatePrincipal, Plan, Step, Wait
-from provision.files.restarts import roles_to_restart
-from provision.kdc import retiring
+from provision.engine.steps import CreatePrincipal, SwitchKeys, Wait
 from provision.model.value import replace
 from provision.report import phrases, residual_access
 from provision.report.wording import naming
@@ -36,6 +35,26 @@ class Restart(msgspec.Struct, frozen=True):
     hosts: list[str]
 
 
+class CommandLine(msgspec.Struct, frozen=True):
+    """One pass of a role's `on_change` command."""
+
+    role: str
+    command: str
+    hosts: tuple[str, ...]
+
+
+class Pause(msgspec.Struct, frozen=True):
+    text: str
+    seconds: float
+
+
+class KeyLine(msgspec.Struct, frozen=True):
+    """A principal that gets a new key."""
+
+    principal: str
+    holders: tuple[str, ...]
+
+
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
     applied: bool
     ok: bool
@@ -45,28 +64,24 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     revocations: list[Revocation] = msgspec.field(name="withdrawals")
     steps: list[Line]
     files: list[FileLine]
+    keys: list[KeyLine]
+    commands: list[CommandLine]  # In order.
+    pauses: list[Pause]  # In order.
+    wait_seconds: float  # Their sum.
     restarts: list[Restart]  # In order.
     waiting: list[Line]
     failures: list[Line]
     notes: list[str]
+    questions: list[str]  # What the command itself needs consent for.
 
 
-def of_plan(run: Run, plan: Plan) -> Summary:
-    due = retiring.overdue(run.records, run.clock.now()) if run.scope.whole else {}
-    notes = [*run.report.notes, *_lockouts(run)]
-    work = Report(
-        steps=[*plan.steps, *(Step(each.principal, Reason.DROP_OLD_KEYS) for each in due.values())],
-        changes=plan.changes,
-        revocations=[*run.report.revocations, *plan.revocations],
-        restarts=dict(roles_to_restart(run.desired, plan.changes)),
-        failures=run.report.failures,
-        waits=plan.waits,
-        notes=notes,
-    )
-    return _summarise(run, work, applied=False, ok=not work.failures)
+def of_preview(run: Run) -> Summary:
+    run.report.notes.extend(_lockouts(run))
+    return _summarise(run, run.report, applied=False, ok=not run.report.failures)
 
 
-def of_report(run: Run, report: Report) -> Summary:
+def of_report(run: Run) -> Summary:
+    report = run.report
     # One that was repeated with more urgency differs at most in its files.
     told = dict.fromkeys(replace(each, paths=()) for each in (*report.reminders, *report.revocations))
     for host, facts in residual_access.of(run, told):
@@ -81,41 +96,69 @@ def of_report(run: Run, report: Report) -> Summary:
     return _summarise(run, report, applied=True, ok=report.is_finished and not is_trusted)
 
 
-def of_stored_goal(run: Run, *, dry_run: bool) -> Summary:
+def of_stored_goal(run: Run) -> Summary:
     report = run.report
     stored = "All but what failed is stored" if report.failures else "Stored"
     begins = f"{stored}. The next `provision apply` or `provision build` begins it."
-    report.notes.append("Nothing was stored." if dry_run else begins)
+    report.notes.append("Nothing was stored." if run.dry_run else begins)
     return _summarise(run, report, applied=False, ok=not report.failures)
 
 
+def after_interruption(run: Run) -> str:
+    goals = (run.records.principals.get(name) for name in run.principals)
+    if any(record and record.rotation and record.rotation.allow_gap for record in goals):
+        return "Some hosts may lack their new keys, and cannot log in. Run `provision apply` now."
+    return "The cluster works as it is, and `provision apply` carries on."
+
+
 def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:
-    # A withdrawal already lists the principals that it deletes.
+    # A revocation already lists the principals that it deletes.
     listed = {Line(name, phrases.STEPS[Reason.DELETE]) for each in work.revocations for name in each.deleted}
     lines = dict.fromkeys(
         Line(step.subject, phrases.STEPS[step.reason]) for step in work.steps if step.reason
     )
     steps = [line for line in lines if line not in listed]
+    asked = set() if applied else work.agreed_files
     files = [
-        FileLine(c.host, c.path, c.part, phrases.of_change(c), phrases.diff_of(c), c.needs_consent)
+        FileLine(c.host, c.path, c.part, phrases.of_change(c), phrases.diff_of(c), (c.host, c.path) in asked)
         for c in work.changes
     ]
+    rekeyed = dict.fromkeys(step.subject for step in work.steps if isinstance(step, SwitchKeys))
+    pauses = _pauses(work)
     limit = run.scope.limit
     touched = {line.host for line in files} | {wait.subject for wait in work.waits}
     return Summary(
         applied=applied,
         ok=ok,
-        differs=bool(steps or files or work.revocations or work.waits),
+        differs=bool(steps or files or work.commands or work.revocations or work.waits),
         up_to_date=sum(name in run.desired.hosts and name not in touched for name in run.facts),
         offline=sorted(set(run.desired.hosts if limit is None else limit) - set(run.hosts_in_scope())),
         revocations=work.revocations,
         steps=steps,
         files=list(dict.fromkeys(sorted(files, key=lambda line: (line.path, line.host)))),
+        keys=[KeyLine(name, run.desired.holders[name]) for name in rekeyed],
+        commands=list(_commands(run)),
+        pauses=pauses,
+        wait_seconds=sum(each.seconds for each in pauses),
         restarts=_restarts(run, work.restarts),
         waiting=_lines(work.waits),
         failures=[Line(*failure) for failure in sorted(work.failures.items())],
         notes=work.notes,
+        questions=[] if applied else work.questions,
     )
+
+
+def _pauses(report: Report) -> list[Pause]:
+    """Looking again and again for one reason is one pause."""
+    groups = groupby(report.pauses, key=lambda each: phrases.of_wait(each[0]))
+    pauses = (Pause(text, round(sum(seconds for _, seconds in group))) for text, group in groups)
+    return [each for each in pauses if each.seconds]
+
+
+def _commands(run: Run) -> Iterator[CommandLine]:
+    for each in run.report.commands:
+        if hook := run.desired.roles[each.role].on_change:
+            yield CommandLine(each.role, hook.command, tuple(each.hosts))
 
 
 def _lines(waits: list[Wait]) -> list[Line]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from provision.engine.steps import CLUSTER
-from provision.report.summary import FileLine, Line, Summary
+from provision.report.summary import FileLine, KeyLine, Line, Summary
 from provision.report.wording import counted, naming
 from provision.state.schema import Revocation
 
@@ -14,28 +14,52 @@ MORE = "--detail shows them all"
 
 
 def plan_text(plan: Summary, detail: bool) -> str:
-    lines = [*_work(plan, detail, show_diffs=True), *_section("Waiting", _grouped(plan.waiting, detail))]
-    lines += [*_restarts(plan, detail), *plan.notes]
-    if plan.differs:
-        changed = len({line.host for line in plan.files})
-        lines.append(
-            f"{counted(len(plan.files), 'file')} to change on {counted(changed, 'host')}{_rest(plan)}."
-        )
-    else:
-        lines.append(f"Nothing to do{_rest(plan)}.")
+    """What needs consent comes last, so that it stands right above the question."""
+    unasked = [line for line in plan.files if not line.needs_consent]
+    to_agree = [
+        *_grouped(_revocations(plan.revocations), detail),
+        *_files([line for line in plan.files if line.needs_consent], detail, show_diffs=True),
+        *plan.questions,
+    ]
+    lines = [
+        *_work(plan, unasked, detail, show_diffs=True),
+        *_section(
+            f"Waits, {plan.wait_seconds:.0f} s in all", (f"{p.seconds:.0f} s: {p.text}" for p in plan.pauses)
+        ),
+        *_section("Left unfinished", _grouped(plan.waiting, detail, causes=True)),
+        *_restarts(plan, detail),
+        *plan.notes,
+        f"{_outlook(plan)}{_rest(plan)}.",
+        *_section("Needs your consent", to_agree),
+    ]
     return "\n".join(lines)
 
 
 def report_text(report: Summary, detail: bool) -> str:
-    lines = [*_work(report, detail, show_diffs=detail), *_restarts(report, detail), *report.notes]
-    files, changed = (
-        {(line.host, line.path) for line in report.files},
-        len({line.host for line in report.files}),
-    )
-    done = (
-        f"{counted(len(files), 'file')} changed on {counted(changed, 'host')}" if files else "No file changed"
-    )
-    return "\n".join([*lines, f"{done}{_rest(report)}."])
+    lines = [
+        *_section("Removals", _grouped(_revocations(report.revocations), detail)),
+        *_work(report, report.files, detail, show_diffs=detail),
+        *_restarts(report, detail),
+        *report.notes,
+        f"{_file_count(report, 'changed') if report.files else 'No file changed'}{_rest(report)}.",
+    ]
+    return "\n".join(lines)
+
+
+def _outlook(plan: Summary) -> str:
+    failed = naming([line.subject for line in plan.failures])
+    if not plan.differs:
+        return (
+            f"Could not look at {failed}, so what is to be done there is not known"
+            if failed
+            else "Nothing to do"
+        )
+    return _file_count(plan, "to change") + (f"; could not plan for {failed}" if failed else "")
+
+
+def _file_count(result: Summary, verb: str) -> str:
+    files, hosts = {(line.host, line.path) for line in result.files}, {line.host for line in result.files}
+    return f"{counted(len(files), 'file')} {verb} on {counted(len(hosts), 'host')}"
 
 
 def trouble_text(result: Summary, detail: bool) -> str:
@@ -67,12 +91,30 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
     return [f"{title}:", *body] if body else []
 
 
-def _work(result: Summary, detail: bool, *, show_diffs: bool) -> list[str]:
+def _work(result: Summary, files: list[FileLine], detail: bool, *, show_diffs: bool) -> list[str]:
+    commands = (
+        f"{n}. `{each.command}` for {each.role}, on {naming(each.hosts, every=detail)}"
+        for n, each in enumerate(result.commands, 1)
+    )
     return [
-        *_section("Removals", _grouped(_revocations(result.revocations), detail)),
         *_section("Keys and certificates", _grouped(result.steps, detail)),
-        *_section("Files", _files(result.files, detail, show_diffs)),
+        *_section("Holders of the new keys", _holders(result.keys, detail)),
+        *_section("Files", _files(files, detail, show_diffs)),
+        *_section("Commands", commands),
     ]
+
+
+def _holders(keys: list[KeyLine], detail: bool) -> Iterator[str]:
+    """Keys with many holders come first. A key whose one holder is in its name says nothing new."""
+    shown = [
+        each for each in keys if detail or not (len(each.holders) == 1 and each.holders[0] in each.principal)
+    ]
+    shown = sorted(shown, key=lambda each: -len(each.holders))[: None if detail else MOST_GROUPS]
+    yield from (f"{each.principal}: {naming(each.holders, every=detail)}" for each in shown)
+    if len(shown) < len(keys):
+        rest = sorted({each.principal for each in keys} - {each.principal for each in shown})
+        hosts = {host for each in keys if each not in shown for host in each.holders}
+        yield f"{naming(rest)}: {naming(hosts)}; {MORE}"
 
 
 def _revocations(revocations: list[Revocation]) -> Iterator[Line]:
@@ -111,7 +153,7 @@ def _grouped(lines: Iterable[Line], detail: bool, *, causes: bool = False) -> It
 def _files(files: list[FileLine], detail: bool, show_diffs: bool) -> Iterator[str]:
     groups: dict[str, list[FileLine]] = defaultdict(list)
     for file in files:
-        groups[f"{file.path}: {file.text}{', if you agree' if file.needs_consent else ''}"].append(file)
+        groups[f"{file.path}: {file.text}"].append(file)
     for title, group in groups.items():
         hosts = {file.host for file in group}
         yield f"{title}, on {naming(hosts, every=detail)}"

@@ -57,12 +57,12 @@ class Records:
     def state(self) -> StateView:
         return StateView(
             self.cluster,
-            self.principals,
-            self.hosts,
-            self.deployments,
-            self.anchors,
-            self.former_anchors,
-            self.secrets,
+            self.principals.frozen(),
+            self.hosts.frozen(),
+            self.deployments.frozen(),
+            self.anchors.frozen(),
+            self.former_anchors.frozen(),
+            self.secrets.frozen(),
         )
 
     def _shared(self, deployment: Deployment) -> Deployment:

@@ -1,7 +1,8 @@
 """Typed tables of sealed records in one SQLite file."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, MutableMapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from typing import Any, TypeVar, overload
 
@@ -32,6 +33,10 @@ class State:
         if kind not in self._tables:
             self._tables[kind] = Table(self, kind, record_type, on_open)
         return self._tables[kind]
+
+    def put(self, kind: str, name: str, record: object) -> None:
+        body = self.seal.encrypt(msgspec.msgpack.encode(record), f"{kind}/{name}")
+        self.write("REPLACE INTO records VALUES (?, ?, ?)", kind, name, body)
 
     def write(self, statement: str, *values: object) -> None:
         if self._depth:
@@ -65,6 +70,24 @@ class State:
             self._depth -= 1
 
 
+class Scratch(State):
+    """Reads as another state does, and keeps what is written to it only in memory."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state.database, state.seal, state.identity)
+        self.is_copy = True
+
+    def put(self, kind: str, name: str, record: object) -> None:
+        pass
+
+    def write(self, statement: str, *values: object) -> None:
+        pass
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        yield
+
+
 class Table(MutableMapping[str, T]):
     """Records are opened on first use, so work on one host does not pay for the other ten thousand."""
 
@@ -75,6 +98,12 @@ class Table(MutableMapping[str, T]):
         self._decoder = msgspec.msgpack.Decoder(record_type)
         self._opened: dict[str, T | None] = {}  # None is known to be absent.
         self._names: dict[str, None] | None = None
+        self._views: list[weakref.ref[Frozen[T]]] = []
+
+    def frozen(self) -> "Frozen[T]":
+        view = Frozen(self)
+        self._views = [*(each for each in self._views if each() is not None), weakref.ref(view)]
+        return view
 
     def forget(self) -> None:
         self._opened.clear()
@@ -83,7 +112,9 @@ class Table(MutableMapping[str, T]):
     def _listed(self) -> dict[str, None]:
         if self._names is None:
             query = "SELECT name FROM records WHERE kind = ? ORDER BY name"
-            self._names = {name: None for (name,) in self._state.database.execute(query, (self._kind,))}
+            stored = {name: True for (name,) in self._state.database.execute(query, (self._kind,))}
+            stored |= {name: record is not None for name, record in self._opened.items()}  # For `Scratch`.
+            self._names = {name: None for name, is_there in stored.items() if is_there}
         return self._names
 
     def _open(self, name: str) -> T | None:
@@ -117,20 +148,55 @@ class Table(MutableMapping[str, T]):
         return record
 
     def __setitem__(self, name: str, record: T) -> None:
-        body = self._state.seal.encrypt(msgspec.msgpack.encode(record), f"{self._kind}/{name}")
-        self._state.write("REPLACE INTO records VALUES (?, ?, ?)", self._kind, name, body)
+        self._keep_for_views(name)
+        self._state.put(self._kind, name, record)
         self._opened[name] = record
         if self._names is not None:
             self._names[name] = None
 
     def __delitem__(self, name: str) -> None:
+        self._keep_for_views(name)
         self._state.write("DELETE FROM records WHERE kind = ? AND name = ?", self._kind, name)
         self._opened[name] = None
         if self._names is not None:
             self._names.pop(name, None)
+
+    def _keep_for_views(self, name: str) -> None:
+        for reference in self._views:
+            if (view := reference()) is not None:
+                view.earlier.setdefault(name, self.get(name))
 
     def __iter__(self) -> Iterator[str]:
         return iter(list(self._listed()))
 
     def __len__(self) -> int:
         return len(self._listed())
+
+
+class Frozen(Mapping[str, T]):
+    """A table as it was at one moment. Only records that have been written since are copied."""
+
+    def __init__(self, table: Table[T]) -> None:
+        self._table = table
+        self.earlier: dict[str, T | None] = {}
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        record = self.earlier[name] if name in self.earlier else self._table.get(name)
+        return default if record is None else record
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.get(name) is not None
+
+    def __getitem__(self, name: str) -> T:
+        record: T | None = self.get(name)
+        if record is None:
+            raise KeyError(name)
+        return record
+
+    def __iter__(self) -> Iterator[str]:
+        if not self.earlier:
+            return iter(self._table)
+        return (name for name in dict.fromkeys([*self._table, *self.earlier]) if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

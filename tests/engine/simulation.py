@@ -1,20 +1,25 @@
-"""A cluster in memory, around the real planner, executor and state. Time passes only when asked to."""
+"""A cluster in memory, around the real commands, planner and state. Time passes only when asked to."""
 
 import json
 from collections import defaultdict
+from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
+import yaml
+
 from keystore import keytab, stores
 from keystore.fingerprint import fingerprint
-from provision.commands import goals
-from provision.desired.cluster import desire
-from provision.engine.loop import Loop
-from provision.engine.run import Run
+from provision.commands.add_node import AddNodes
+from provision.commands.apply import Apply
+from provision.commands.project import Project as RealProject
+from provision.commands.remove_node import RemoveNodes
+from provision.commands.rotate_keys import RotateKeys
+from provision.commands.rotate_tls import RotateCertificates, RotateIssuer
+from provision.commands.runner import runner_for
 from provision.engine.snapshot import DAY, Scope
 from provision.hosts.target import KerberosSetup
-from provision.inventory.loading import load
 from provision.kdc.common import random_keys
 from provision.kdc.contract import Outcome
 from provision.kdc.embedded.backend import FileKdc
@@ -57,8 +62,11 @@ class Operator:
     def __init__(self, consents):
         self.consents = consents
 
-    def approve(self, plan, hosts):
-        return hosts if self.consents else set()
+    def agrees(self, question):
+        return self.consents
+
+    def tell(self, text):
+        pass
 
     def track(self, items, label, total):
         return iter(items)
@@ -175,10 +183,42 @@ class Target:
     def kerberos_setup(self, hosts, realm, check_java):
         return self._each(hosts, lambda host: KerberosSetup("", self.forbidden.get(host, {}), (), False))
 
+    def admit(self, host, host_key):
+        if host.name in self.cluster.down:
+            raise HostError("no route")
+
 
 @cache
-def _desired(text):
-    return desire(load(Path("inventory.yaml"), text))
+def _loaded(text):
+    return vars(RealProject(Path("inventory.yaml"), text))
+
+
+class Project(RealProject):
+    """Its inventory is the cluster's own description, and it reaches only the simulation."""
+
+    def __init__(self, cluster, text):
+        vars(self).update(_loaded(text))
+        self._cluster, self._text = cluster, text
+
+    def edit(self, change):
+        project = Project(self._cluster, change(self._text))
+        project._before = self
+        return project
+
+    def save(self):
+        if self._before:
+            cluster, document = self._cluster, yaml.safe_load(self._text)
+            cluster.hosts = list(self.desired.hosts)
+            cluster.offline &= set(cluster.hosts)
+            cluster.sections |= {name: document[name] for name in ("groups", "keytabs") if name in document}
+            cluster.step()
+
+    @contextmanager
+    def cluster(self, *, write, out):
+        cluster = self._cluster
+        state = State(cluster.state.database, cluster.state.seal, "sim")
+        state.after_commit = cluster.step
+        yield state, cluster.kdc, cluster.target, cluster.clock
 
 
 @cache
@@ -209,67 +249,61 @@ class Cluster:
         self.state = empty_state()
 
     @property
-    def desired(self):
+    def project(self):
         hosts = [{"name": name, "offline": name in self.offline} for name in self.hosts]
         shared = {"path": SHARED_KEYTAB, "principals": ["etl"], "hosts": ["all"]}
-        return _desired(json.dumps({"realm": REALM, "hosts": hosts, "keytabs": [shared], **self.sections}))
+        return Project(
+            self, json.dumps({"realm": REALM, "hosts": hosts, "keytabs": [shared], **self.sections})
+        )
+
+    @property
+    def desired(self):
+        return self.project.desired
 
     @property
     def records(self):
         return Records(State(self.state.database, self.state.seal, "sim"))
 
-    def loop(self, *, consents=True, dry_run=False, **scope):
-        state = State(self.state.database, self.state.seal, "sim")
-        state.after_commit = self.step
-        run = Run(
-            self.desired,
-            Records(state),
-            self.kdc,
-            self.target,
-            Operator(consents),
-            Scope(**scope),
-            self.clock,
-        )
-        self.run = run
-        return Loop(run, dry_run=dry_run)
+    def runner(self, command, *, consents=True):
+        return runner_for(self.project, command, Operator(consents), write=True)
 
-    def apply(self, goal=None, **options):
-        loop = self.loop(**options)
-        if goal:
-            goal(loop.run)
-        loop.observe()
-        report = loop.converge()
-        if report.is_finished:
+    def do(self, command, *, consents=True):
+        """Runs a real command. Returns its report; `summary` is what the operator sees of that."""
+        with self.runner(command, consents=consents) as runner:
+            self.run = runner.run
+            self.summary = runner.carry_out(max_removals=9)
+        if self.run.report.is_finished and self.run.scope.whole:
             self.excused &= self.offline
-        return report
+        return self.run.report
+
+    def preview(self, command):
+        with self.runner(command) as runner:
+            return runner.preview()
+
+    def apply(self, *, consents=True, **scope):
+        return self.do(Apply(Scope(**scope)), consents=consents)
 
     def plan(self, **scope):
-        loop = self.loop(dry_run=True, **scope)
-        loop.observe()
-        return loop.plan()
+        return self.preview(Apply(Scope(**scope)))
 
-    def rotate_keys(self, *globs, compromised=False, allow_gap=False):
-        def goal(run):
-            names = [n for n in goals.matching(globs, run.desired.holders) if n in run.records.principals]
-            goals.rotate_keys(run.records, names, compromised=compromised, allow_gap=allow_gap)
-
-        return self.apply(goal)
+    def rotate_keys(self, *globs, **options):
+        return self.do(RotateKeys(globs=globs, **options))
 
     def rotate_certs(self):
-        return self.apply(lambda run: goals.rotate_certificates(run.records, self.hosts))
+        return self.do(RotateCertificates())
 
     def rotate_ca(self):
-        return self.apply(lambda run: goals.rotate_issuer(run, compromised=False))
+        return self.do(RotateIssuer())
+
+    def add(self, host):
+        return self.do(AddNodes(hosts=(host,)))
 
     def remove(self, host, *, compromised=False):
-        def goal(run):
-            revocations = goals.to_remove(run, [host], before, compromised=compromised)
-            goals.remove_hosts(run, revocations, compromised=compromised)
+        return self.do(RemoveNodes(hosts=(host,), compromised=compromised))
 
-        before = self.desired
-        self.hosts = [name for name in self.hosts if name != host]
-        self.offline.discard(host)
-        return self.apply(goal)
+    def has_stored_a_goal(self):
+        """Until it has, a command that was killed has to be run again."""
+        return any(event.what.startswith(("ask to", "remove")) for event in self.records.history.values())
 
     def put(self, host, path, content, owner="root", group="hadoop", mode=0o440):
         self.files[host][path] = FileFacts(owner, group, mode, sha256(content).hexdigest(), Secret(content))

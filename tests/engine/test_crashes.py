@@ -20,8 +20,7 @@ NEW, GONE = "new.sim.test", "h2.sim.test"
 
 
 def add(cluster):
-    cluster.hosts.append(NEW)
-    return cluster.apply()
+    return cluster.add(NEW)
 
 
 def is_added(cluster, _):
@@ -67,6 +66,8 @@ def test_killed_at_every_step(trust, operation, is_done):
         try:
             assert operation(cluster).is_finished
         except Crash:
+            if operation is not add and not cluster.has_stored_a_goal():
+                operation(cluster)
             report = cluster.apply(consents=False)
             assert report.is_finished, (step, report)
         assert is_done(cluster, before), step
@@ -84,8 +85,10 @@ def test_a_host_put_back_at_any_step_of_its_removal_gets_none_of_its_old_secrets
         cluster.steps_left = step
         with suppress(Crash):
             cluster.remove(GONE)
+        if not cluster.has_stored_a_goal():
+            continue
         was_killed, cluster.steps_left = cluster.steps_left is None, None
-        cluster.hosts.append(GONE)
+        cluster.hosts = list(dict.fromkeys([*cluster.hosts, GONE]))
         cluster.watching = False
         assert cluster.apply(consents=False).is_finished, step
         cluster.clock.sleep(RELOAD_SECONDS)

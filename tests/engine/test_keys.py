@@ -1,10 +1,9 @@
 import pytest
 
 from keystore import keytab
-from provision.commands import goals
+from provision.commands.adopt import adopt
 from provision.engine.reasons import WaitReason
 from provision.engine.snapshot import DAY
-from provision.report import summary
 from provision.report.status import status
 from tests.engine.simulation import CONF, ETL, H1, H2, H3, REALM, SHARED_KEYTAB, Cluster, working_cluster
 
@@ -135,9 +134,7 @@ def test_a_vanished_host_needs_consent_and_is_not_stranded_meanwhile():
     cluster.hosts.remove(H2)
     assert cluster.apply(limit=frozenset([H1])).is_finished
     assert cluster.apply(consents=False).waits[0].reason is WaitReason.REMOVAL_UNAGREED
-    cluster.apply(
-        lambda s: goals.rotate_keys(s.records, [ETL], compromised=False, allow_gap=False), consents=False
-    )
+    cluster.rotate_keys("etl")
     assert len(cluster.logins(copy)) == 4
     assert cluster.apply().is_finished
     assert (cluster.logins(copy), cluster.files[H2]) == (set(), {})
@@ -148,7 +145,7 @@ def test_a_dead_host_can_be_removed_and_can_come_back():
     cluster.down.add(H2)
     report = cluster.remove(H2)
     assert report.is_finished
-    assert report.notes == [f"{H2} keeps our files: no route."]
+    assert report.notes[0] == f"{H2} keeps our files: no route."
     assert cluster.logins(cluster.entries(H2)) == set()
     cluster.down.clear()
     cluster.hosts.append(H2)
@@ -188,7 +185,7 @@ def test_a_principal_taken_out_of_a_keytab_is_rotated_for_its_other_holders():
     cluster.watching = False
     assert cluster.apply().is_finished
     assert (held(cluster, H2), kvno(cluster), kvno(cluster, f"report@{REALM}")) == ([], 3, 1)
-    assert not summary.of_plan(cluster.loop().run, cluster.plan()).differs
+    assert not cluster.plan().differs
 
 
 def test_a_removal_that_leaves_a_found_principal_alive_says_so_until_it_is_adopted():
@@ -201,7 +198,7 @@ def test_a_removal_that_leaves_a_found_principal_alive_says_so_until_it_is_adopt
     assert not report.is_finished
     assert set(report.revocations[0].not_ours) == cluster.logins(copy) == {own, ETL}
     assert {line.subject for line in status(cluster.desired, cluster.records, 0).unfinished} == {own, ETL}
-    goals.adopt(cluster.records, [own, ETL])
+    adopt(cluster.records, [own, ETL])
     assert cluster.apply(consents=False).is_finished
     assert cluster.logins(copy) == set()
 

@@ -45,6 +45,8 @@ class Life(RuleBasedStateMachine):
         keystore = self.cluster.files[host].get(KEYSTORE)
         self.stolen.append((self.cluster.entries(host), keystore))
         self.attempt(crash, lambda: self.cluster.remove(host))
+        if (record := self.cluster.records.hosts.get(host)) and not record.tombstone:
+            self.cluster.remove(host)  # It was killed before it stored its goal.
 
     @rule(glob=st.sampled_from(["*", "etl", "hdfs/*"]), crash=crashes, undone=st.integers(0, 2))
     def rotate_keys(self, glob, crash, undone):

@@ -1,8 +1,7 @@
 import pytest
 
-from provision.files.execute.records import set_rolled_back
+from provision.commands.apply import Rollback
 from provision.formats import settings
-from provision.report import summary
 from tests.engine.simulation import CONF, H1, H2, H3, Cluster, Crash
 
 CORE = f"{CONF}/core-site.xml"
@@ -31,14 +30,12 @@ def core(cluster, host=H1):
 
 
 def roll_back(cluster, **scope):
-    return cluster.apply(lambda run: set_rolled_back(run, True), parts=SETTINGS, **scope)
+    return cluster.do(Rollback(**scope))
 
 
 def test_the_plan_has_a_diff_and_the_order_of_restarts():
     cluster = insecure_cluster()
-    loop = cluster.loop(dry_run=True)
-    loop.observe()
-    plan = summary.of_plan(loop.run, loop.plan())
+    plan = cluster.plan()
     (line,) = [line for line in plan.files if (line.host, line.path) == (H1, CORE)]
     assert "~ hadoop.security.authentication = 'kerberos', was 'simple'" in line.diff
     assert [(each.role, each.hosts) for each in plan.restarts] == [("namenode", [H1]), ("datanode", [H2, H3])]
@@ -98,7 +95,6 @@ def test_a_file_of_theirs_that_does_not_parse_is_never_overwritten():
 def test_a_removal_that_is_cut_short_still_tells_what_to_restart_and_what_the_host_can_do():
     cluster = insecure_cluster()
     cluster.apply()
-    cluster.sections["groups"]["workers"]["hosts"].remove(H3)
 
     def interrupt(seconds):
         if seconds > 5:
@@ -110,8 +106,8 @@ def test_a_removal_that_is_cut_short_still_tells_what_to_restart_and_what_the_ho
         cluster.remove(H3)
     del cluster.clock.sleep
     for is_told in (True, False):
-        report = cluster.apply()
-        told = summary.of_report(cluster.run, report)
+        cluster.apply()
+        told = cluster.summary
         assert [each.role for each in told.restarts] == ["namenode", "datanode"] * is_told
         assert any(note.startswith(f"What {H3} can still do") for note in told.notes) == is_told
 
@@ -122,7 +118,6 @@ def test_removal_replaces_the_cookie_secret_and_never_opens_the_removed_host():
     (path,) = [path for path in cluster.files[H2] if "secret" in path]
     old = cluster.read(H2, path)
     assert cluster.read(H3, path) == old
-    cluster.sections["groups"]["workers"]["hosts"].remove(H3)
     assert cluster.remove(H3).is_finished
     assert cluster.read(H2, path) != old
     assert path not in cluster.files[H3]

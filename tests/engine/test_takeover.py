@@ -9,10 +9,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from keystore import pem, stores
 from keystore.credential import Credential
 from keystore.keys import new_key
-from provision.commands import goals
+from provision.commands.rotate_tls import DropInheritedTrust
 from provision.engine.snapshot import DAY
 from provision.formats import settings
-from provision.report import summary
 from tests.engine.simulation import (
     H1,
     H2,
@@ -79,7 +78,8 @@ def test_a_host_removed_before_it_is_taken_over_loses_the_others_trust(reached):
     old = cluster.read(H3, KEYSTORE)
     cluster.down |= set() if reached else {H3}
     cluster.apply(consents=not reached)
-    assert cluster.remove(H3).is_finished
+    assert cluster.remove(H3).is_finished != reached  # Its consent does not cover the others' files.
+    assert cluster.apply().is_finished
     assert not accepts(cluster.read(H1, TRUSTSTORE), old)
 
 
@@ -114,9 +114,11 @@ def test_a_removal_tells_of_a_ca_that_still_vouches_for_the_host(case, ok, verdi
         cluster.sections["tls"]["roots"] = [str(tmp_path / "old.pem")]
     cluster.offline |= {H3} if case == "never seen" else set()
     cluster.clock.sleep(2 * 365 * DAY if case == "expired" else 0)
-    cluster.apply(lambda run: case == "dropped" and goals.drop_inherited_trust(run.records))
-    report = cluster.remove(H3)
-    said = summary.of_report(cluster.run, report)
+    cluster.apply()
+    if case == "dropped":
+        cluster.do(DropInheritedTrust())
+    cluster.remove(H3)
+    said = cluster.summary
     assert verdict in said.notes[-1]
     assert (said.ok, "rejects" in said.notes[-1]) == (ok, "rejects" in verdict)
     assert accepts(cluster.read(H1, TRUSTSTORE), old) == (case != "dropped")
@@ -125,8 +127,8 @@ def test_a_removal_tells_of_a_ca_that_still_vouches_for_the_host(case, ok, verdi
 def test_a_ca_that_never_signed_for_the_host_does_not_spoil_its_removal():
     cluster = secure_by_hand(Cluster(), also_trusted=[LDAP_CA])
     cluster.apply()
-    report = cluster.remove(H3)
-    assert summary.of_report(cluster.run, report).ok
+    cluster.remove(H3)
+    assert cluster.summary.ok
 
 
 def test_daemons_that_trust_the_jvms_cas_are_not_cut_off():
@@ -153,7 +155,7 @@ def test_what_one_host_trusts_is_kept_and_never_passed_to_another():
     )
     assert cluster.apply().is_finished
     assert [len(cluster.trusted(host)) for host in cluster.hosts] == [2, 1, 1]
-    cluster.apply(lambda run: goals.drop_inherited_trust(run.records))
+    cluster.do(DropInheritedTrust())
     assert len(cluster.trusted(H1)) == 1
 
 

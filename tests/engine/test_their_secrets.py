@@ -3,7 +3,6 @@
 import msgspec
 import pytest
 
-from provision.report import summary
 from tests.engine.simulation import H1, SSL_SERVER, Cluster
 
 ZOOKEEPER, KAFKA = "/etc/zookeeper/conf/zookeeper.jaas", "/etc/kafka/conf/kafka.jaas"
@@ -23,9 +22,7 @@ def access_of(cluster, path):
 
 
 def plan_of(cluster):
-    loop = cluster.loop(dry_run=True)
-    loop.observe()
-    return msgspec.json.encode(summary.of_plan(loop.run, loop.plan())).decode()
+    return msgspec.json.encode(cluster.plan()).decode()
 
 
 @pytest.mark.parametrize("path", [ZOOKEEPER, KAFKA])

@@ -2,11 +2,10 @@ import pytest
 
 from keystore import pem, stores
 from keystore.describing import describe, issued_by
-from provision.commands import goals
+from provision.commands.rotate_tls import RotatePasswords, RotateRoot
 from provision.engine.snapshot import DAY
 from provision.formats import settings
 from provision.pki import exports
-from provision.report import summary
 from tests.engine.simulation import (
     H1,
     H2,
@@ -77,7 +76,7 @@ def test_twenty_five_years_of_cron_need_no_other_upkeep():
 def test_a_new_root_is_published_before_it_signs():
     cluster = working_cluster()
     old = roots(cluster)
-    cluster.apply(lambda run: goals.rotate_root(run, 30, compromised=False))
+    cluster.do(RotateRoot(overlap_days=30))
     both = roots(cluster)
     cluster.clock.sleep(29 * DAY)
     cluster.apply()
@@ -183,8 +182,8 @@ def test_a_removal_says_who_still_accepts_the_certificate(trust, hindrance, verd
         cluster.target.stuck_ports[H2] = {9865: chain_in(cluster.read(H2, KEYSTORE))[0]}
     elif hindrance != "none":
         getattr(cluster, hindrance).add(H2)
-    report = cluster.remove(H3)
-    assert verdict in summary.of_report(cluster.run, report).notes[-1]
+    cluster.remove(H3)
+    assert verdict in cluster.summary.notes[-1]
     assert accepts(cluster.read(H2, TRUSTSTORE), old) == (hindrance != "none")
 
 
@@ -196,9 +195,9 @@ def test_a_stalled_removal_can_be_hurried_when_the_host_turns_out_to_be_stolen()
         cluster.remove(H3)
         assert cluster.logins(entries) and accepts(cluster.read(H1, TRUSTSTORE), keystore)
     cluster.watching = False
-    report = cluster.remove(H3, compromised=True)
+    cluster.remove(H3, compromised=True)
     assert not (cluster.logins(entries) or accepts(cluster.read(H1, TRUSTSTORE), keystore))
-    assert len(summary.of_report(cluster.run, report).notes) == 1
+    assert len(cluster.summary.notes) == 1
     cluster.hosts.append(H3)
     assert "stolen" in cluster.apply().failures[H3]
 
@@ -230,10 +229,7 @@ def test_store_passwords_can_be_changed():
     cluster = working_cluster()
     before = settings.read("xml", cluster.read(H1, SSL_SERVER))
     cluster.offline.add(H2)
-    loop = cluster.loop()
-    loop.observe()
-    goals.rotate_passwords(loop.run, [H1, H2])
-    ((missed, reason),) = loop.converge().failures.items()
+    ((missed, reason),) = cluster.do(RotatePasswords(limit=frozenset([H1, H2]))).failures.items()
     assert (missed, "keeps its passwords" in reason) == (H2, True)
     after = settings.read("xml", cluster.read(H1, SSL_SERVER))
     for path, key in (

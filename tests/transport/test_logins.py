@@ -178,9 +178,9 @@ def test_one_login_serves_every_script_until_it_dies(estate, client):
 
 
 MANY_HOSTS = """
-from provision.model.ssh_target import Access
+from provision.model.ssh_target import SshTarget
 from provision.transport.pool import Pool
-hosts = [Access(f"dn{number}") for number in range(70)]
+hosts = [SshTarget(f"dn{number}") for number in range(70)]
 with Pool() as pool:
     for _ in range(2):
         assert [each for _, each in pool.each(lambda host: pool.run(host, b":").status, hosts)] == [0] * 70

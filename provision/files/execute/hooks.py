@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from provision.engine.outcome import CommandRun
 from provision.engine.reasons import WaitReason
 from provision.engine.run import Run
 from provision.engine.steps import Wait
@@ -14,6 +15,7 @@ def run_hooks(run: Run, due: Mapping[str, list[str]]) -> list[Wait]:
     for role in sorted(due, key=lambda name: (name in roles and roles[name].restart_order) or 0):
         hook, hosts = roles[role].on_change if role in roles else None, sorted(due[role])
         size = hook.batch if hook else len(hosts)
+        done = CommandRun(role, [])
         for start in range(0, len(hosts), size):
             batch = [host for host in hosts[start : start + size] if host in run.facts]
             results = (
@@ -21,6 +23,8 @@ def run_hooks(run: Run, due: Mapping[str, list[str]]) -> list[Wait]:
                 if hook is None
                 else dict(run.target.run([*map(run.access, batch)], hook.command, hook.timeout))
             )
+            if hook and batch:
+                _note(run, done, batch)
             for host, error in results.items():
                 if error:
                     run.fail(host, f"the command for {role} failed: {error}")
@@ -35,6 +39,11 @@ def run_hooks(run: Run, due: Mapping[str, list[str]]) -> list[Wait]:
                     for host in held
                     if run.deployment(host).pending_hooks
                 ]
-            if hook and batch:
-                run.records.note(f"run the command for {role}", batch)
     return []
+
+
+def _note(run: Run, done: CommandRun, batch: list[str]) -> None:
+    if not done.hosts:
+        run.report.commands.append(done)
+    done.hosts.extend(batch)
+    run.records.note(f"run the command for {done.role}", batch)

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from keystore import enctypes, keytab
+from provision.engine.reasons import Reason
 from provision.engine.run import Run
-from provision.engine.steps import StageKeys
+from provision.engine.steps import StageKeys, Step
 from provision.files.keytab import wanted_entries
 from provision.hosts.target import KerberosSetup
 from provision.model.errors import HostError, KdcError
@@ -23,9 +24,8 @@ class Route(Value, frozen=True):
 
 
 class EnctypeProbe:
-    def __init__(self, run: Run, *, dry_run: bool = False) -> None:
+    def __init__(self, run: Run) -> None:
         self.run = run
-        self.dry_run = dry_run  # Read the hosts' settings, and create no trial principal.
         self._setups: dict[tuple[str, bool], KerberosSetup | HostError] = {}
         self._everyone: list[str] = []
         self._trials: dict[int, Route] = {}
@@ -79,7 +79,7 @@ class EnctypeProbe:
             if not allow_gap and (unlisted := self._unlisted_kdcs(setup)):  # A bridge is the lesser risk.
                 return Route(obstacle=unlisted)
             setups[host] = setup
-        if self.dry_run or run.kdc.abilities.is_ours:
+        if run.kdc.abilities.is_ours:
             return Route((enctype,))
         if enctype not in self._trials:
             self._trials[enctype] = self._start_trial(enctype)
@@ -115,6 +115,7 @@ class EnctypeProbe:
             if before:
                 run.kdc.delete([name])
             outcome = run.kdc.create([name], [enctype])
+            run.report.steps.append(Step(name, Reason.TRY_ENCTYPE))
             entry = run.kdc.observe([name]).get(name)
             if entry is None:
                 return Route(

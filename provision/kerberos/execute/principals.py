@@ -101,9 +101,9 @@ def _hop(run: Run, name: str, route: Route) -> StagedKeys:
     password = random_password()
 
     def secret(enctype: int) -> Secret | None:
-        if run.kdc.abilities.is_ours:
-            return Secret(enctypes.random_key(enctype))
         is_known = run.kdc.abilities.predictable and enctype in enctypes.AES
+        if run.kdc.abilities.is_ours or (is_known and run.dry_run):
+            return Secret(enctypes.random_key(enctype))
         return Secret(derive(enctype, password.value, default_salt(name))) if is_known else None
 
     kvno = run.entries[name].keys[0].kvno + 1

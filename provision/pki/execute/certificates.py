@@ -76,8 +76,11 @@ class TrustExecutor:
             return None
         return self._signer(issuer or self.records.cluster.issuer).issue
 
+    def _new_key(self) -> bytes:
+        return new_key("ec-p256" if self.run.dry_run else self.tls.key)  # RSA's are slow to find.
+
     def _new_credential(self, host: Host, sign: Sign) -> Credential:
-        key = new_key(self.tls.key)
+        key = self._new_key()
         return sign(key, host.dns_names, host.ip_addresses, self.now, self.tls.days)
 
     def _execute(self, step: Step) -> None:
@@ -106,7 +109,7 @@ class TrustExecutor:
         return f"{self.run.desired.kdc.realm} {role}"
 
     def _make_root(self, signs_from: float) -> None:
-        key = new_key(self.tls.key)
+        key = self._new_key()
         (made,) = certificates.make_root(self._name("root"), key, self.now, root_days(self.tls)).chain
         root = Root(made, fingerprint(made), Secret(key), signs_from, describe(made).not_after)
         self.records.cluster = replace(self.records.cluster, roots=(*self.records.cluster.roots, root))
@@ -114,7 +117,7 @@ class TrustExecutor:
     def _make_issuer(self) -> None:
         root = signing_root(self.records.cluster, self.now) if self.tls.signed_by == "own-root" else None
         if root:
-            key, signer = new_key(self.tls.key), Credential(root.key.value, (root.certificate,))
+            key, signer = self._new_key(), Credential(root.key.value, (root.certificate,))
             issuer = certificates.make_issuer(
                 self._name("issuer"), key, signer, self.now, issuer_days(self.tls)
             )

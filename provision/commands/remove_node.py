@@ -1,0 +1,122 @@
+"""node remove and node replace."""
+
+from collections.abc import Collection
+from itertools import zip_longest
+
+from provision.commands.command import Command
+from provision.commands.project import Project
+from provision.engine.loop import Loop
+from provision.engine.run import Run
+from provision.inventory.editing import remove_hosts, set_address
+from provision.model.desired import Desired
+from provision.model.errors import HostError, ProvisionError, UsageError
+from provision.model.ssh_target import SshTarget
+from provision.model.value import replace
+from provision.removal.execute import revoke
+from provision.removal.plan import revocation
+from provision.report.text import revocations_text
+from provision.state.schema import HostRecord, Revocation
+
+
+class RemoveNodes(Command, frozen=True, kw_only=True):
+    hosts: tuple[str, ...]
+    compromised: bool = False
+
+    def edited(self, project: Project) -> Project:
+        listed = [name for name in self.hosts if name in project.desired.hosts]
+        return project.edit(lambda text: remove_hosts(text, listed)) if listed else project
+
+    def start(self, loop: Loop, project: Project) -> None:
+        run = loop.run
+        revocations = _to_remove(run, self.hosts, project.before.desired, compromised=self.compromised)
+        _agree(loop, revocations, at_once=self.compromised)
+        # Killed between the two writes, `apply` must ask about the host or refuse it, and never take it back.
+        if not (run.dry_run or self.compromised):
+            project.save()
+        with run.records.transaction():
+            for each in revocations:
+                run.records.hosts.setdefault(each.host, HostRecord(SshTarget(each.host)))
+                revoke(run, each, compromised=self.compromised)
+        if self.compromised and not run.dry_run:
+            project.save()
+        loop.observe()
+
+
+class ReplaceNodes(Command, frozen=True, kw_only=True):
+    """The old machine gives up everything, and the new one starts with a clean record."""
+
+    hosts: tuple[str, ...]
+    host_keys: tuple[str, ...] = ()
+    address: str | None = None
+    compromised: bool = False
+
+    def edited(self, project: Project) -> Project:
+        hosts, address = self.hosts, self.address
+        if unknown := [name for name in hosts if name not in project.desired.hosts]:
+            raise UsageError(f"{unknown[0]} is not in the inventory. Add it there first.")
+        if len(self.host_keys) not in (0, len(hosts)) or (address and len(hosts) > 1):
+            raise UsageError(
+                "Give one --host-key for each host, in the same order, and --address with one host only."
+            )
+        return project.edit(lambda text: set_address(text, hosts[0], address)) if address else project
+
+    def consenting(self) -> Collection[str]:
+        return self.hosts
+
+    def start(self, loop: Loop, project: Project) -> None:
+        run, records = loop.run, loop.run.records
+        revocations = _giving_up_everything(run, self.hosts, project.desired)
+        _agree(loop, revocations, at_once=self.compromised)
+        for name, host_key in zip_longest(self.hosts, self.host_keys):
+            try:
+                run.target.admit(run.access(name), host_key)
+            except HostError as error:
+                raise ProvisionError(
+                    f"{name}: {error.about(name)}. No key or certificate was changed."
+                ) from None
+        with records.transaction():
+            for each in revocations:
+                revoke(run, replace(each, leaves=False), compromised=self.compromised)
+                records.hosts[each.host] = HostRecord(run.access(each.host))
+                records.forget_deployments(each.host)
+                records.note("replace host", [each.host])
+        if not run.dry_run:
+            project.save()
+        loop.observe()
+
+
+def _agree(loop: Loop, revocations: list[Revocation], *, at_once: bool) -> None:
+    if revocations and not loop.run.dry_run:  # A plan lists them itself.
+        loop.consent.require(revocations_text(revocations), at_once=at_once)
+
+
+def _giving_up_everything(run: Run, names: Collection[str], before: Desired) -> list[Revocation]:
+    records = run.records
+    for name in names:
+        if name not in records.hosts and records.cluster.realm:
+            # We never reached it, but it may hold the keys that were there before us.
+            found = [
+                p
+                for p in before.hosts[name].principals
+                if p in records.principals and not records.principals[p].owned
+            ]
+            records.hosts[name] = HostRecord(before.hosts[name].access, tuple(found))
+    return [revocation(run.desired, records.state, name, None) for name in names if name in records.hosts]
+
+
+def _to_remove(run: Run, names: Collection[str], before: Desired, *, compromised: bool) -> list[Revocation]:
+    """A removal that is under way is left to finish, unless the host has turned out to be stolen."""
+    records = run.records
+    begun = {
+        each.host: replace(each, paths=())
+        for each in records.revocations.values()
+        if each.leaves and each.host in names
+        if each.host not in records.hosts or records.hosts[each.host].tombstone
+    }
+    fresh = [name for name in names if name not in begun]
+    if unknown := [name for name in fresh if name not in before.hosts and name not in records.hosts]:
+        remedy = " If it was removed earlier, run `provision rotate keys --compromised`." * compromised
+        raise UsageError(
+            f"{unknown[0]} is in neither the inventory nor the state. Nothing was changed.{remedy}"
+        )
+    return [*_giving_up_everything(run, fresh, before), *(begun.values() if compromised else ())]
