@@ -13,7 +13,7 @@ from provision.engine.run import Run
 from provision.hosts.folder import BuildFolder
 from provision.hosts.target import Target
 from provision.kdc.contract import Kdc
-from provision.report import summary, text
+from provision.report import summary
 from provision.report.summary import Summary
 from provision.state.records import Records
 from provision.state.store import Scratch, State
@@ -44,6 +44,7 @@ class Runner:
         self.left_out: Collection[str] = ()
         self._project = project
         self._state = state
+        self._is_under_way = False
         scope = command.scope_in(project)
         self.run = Run(
             project.desired, Records(state, bundles=scope.bundles), kdc, target, operator, scope, clock
@@ -52,11 +53,16 @@ class Runner:
     def carry_out(self, max_removals: int = USUAL_MAX_REMOVALS, reviewed: Work | None = None) -> Summary:
         loop = self._loop(self.run, max_removals, reviewed)
         self.start(loop)
+        self._is_under_way = True
         return self.finish(loop)
 
     def preview(self) -> Summary:
+        """Of the command or, once its goal is stored, of what is left of it."""
         loop = self.preview_loop()
-        self.start(loop)
+        if self._is_under_way:
+            loop.observe()
+        else:
+            self.start(loop)
         return self.finish(loop)
 
     def preview_loop(self) -> Loop:
@@ -88,9 +94,5 @@ class Runner:
         return summary.of_preview(run) if run.dry_run else summary.of_report(run)
 
     def _loop(self, run: Run, max_removals: int, reviewed: Work | None) -> Loop:
-        def whole_plan() -> str:
-            plan = self.preview()
-            return "\n".join(filter(None, [text.trouble_text(plan, False), text.plan_text(plan, False)]))
-
         run.left_out = self.left_out
-        return Loop(run, Consent(run, self.command.consenting(), max_removals, whole_plan), reviewed)
+        return Loop(run, Consent(run, self.command.consenting(), max_removals, self.preview), reviewed)

@@ -5,22 +5,25 @@ from collections.abc import Callable, Collection, Set
 from provision.engine.run import Run
 from provision.engine.steps import Plan
 from provision.model.errors import ProvisionError, unattended
+from provision.report.summary import Summary
+from provision.report.text import plan_text, trouble_text
 
 USUAL_MAX_REMOVALS = 3
 
 
 class Consent:
     def __init__(
-        self, run: Run, hosts: Collection[str] | None, max_removals: int, whole_plan: Callable[[], str]
+        self, run: Run, hosts: Collection[str] | None, max_removals: int, whole_plan: Callable[[], Summary]
     ) -> None:
         self._run = run
         self._hosts = hosts  # A command about some hosts takes no consent for the others. None is all.
         self._max_removals = max_removals
         self._whole_plan = whole_plan
+        self._shown: set[str] = set()  # Hosts whose part of a plan the operator has agreed to.
 
     def require(self, question: str, *, at_once: bool = False) -> None:
         """For what the command itself asks. With `at_once`, no time goes into working out the plan first."""
-        if not self._run.operator.agrees((lambda: question) if at_once else self._whole_plan):
+        if not self._run.operator.agrees((lambda: question) if at_once else self._show_plan):
             raise unattended(question)
         self._run.report.questions.append(question)
 
@@ -35,4 +38,10 @@ class Consent:
                 f"Nothing was changed. Check the inventory, or pass --max-removals {len(leaving)} if "
                 "you meant it."
             )
-        return hosts if hosts and self._run.operator.agrees(self._whole_plan) else set()
+        return hosts if hosts <= self._shown or self._run.operator.agrees(self._show_plan) else set()
+
+    def _show_plan(self) -> str:
+        plan = self._whole_plan()
+        self._shown |= {each.host for each in plan.revocations}
+        self._shown |= {each.host for each in plan.files if each.needs_consent}
+        return "\n".join(filter(None, [trouble_text(plan, detail=False), plan_text(plan, detail=False)]))
