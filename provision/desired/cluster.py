@@ -3,27 +3,48 @@
 from provision.desired.context import Context
 from provision.desired.hosts import Holders, Hosts
 from provision.desired.profiles import profile_hosts
+from provision.desired.service_names import in_force
 from provision.desired.services import kdc_settings, tls_settings
 from provision.inventory.document import OnChange, RoleOverride
 from provision.inventory.loading import Inventory
-from provision.model.desired import Desired, Hook, Role
+from provision.inventory.playbooks import Library
+from provision.model.conventions import Conventions
+from provision.model.desired import Desired, Hook, KdcSettings, Role, TlsSettings
+from provision.model.value import replace
 
 
 def desire(inventory: Inventory) -> Desired:
-    """Needs no state, secret or network. Every fault in the inventory is raised here, not on later use."""
+    """For a new cluster. Needs no state, secret or network, and raises every fault in the inventory."""
     kdc, tls = kdc_settings(inventory), tls_settings(inventory)
-    context = Context(inventory)
+    return _desire(Context(inventory, Library(inventory), in_force(inventory, None)), kdc, tls)
+
+
+def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None) -> Desired:
+    inventory, library = context.inventory, context.library
     profiles = profile_hosts(context)
     inventory.source.check()
-    return Desired(
-        kdc=kdc,
-        tls=tls,
-        hosts=Hosts(inventory, profiles),
-        holders=Holders(profiles),
-        roles={name: _role(context, name) for name in context.library.roles},
-        groups=inventory.groups,
-        key_rules=context.library.key_rules,
-    )
+    hosts, holders = Hosts(inventory, profiles), Holders(profiles)
+
+    def under(stored: Conventions) -> Desired:
+        wanted = in_force(inventory, stored)
+        has_copies = not context.roles_in_use.isdisjoint(library.accounts)
+        decisive = wanted if has_copies else replace(wanted, shared_files=context.conventions.shared_files)
+        if decisive != context.conventions:
+            return _desire(Context(inventory, library, wanted), kdc, tls)
+        return Desired(
+            kdc=kdc,
+            tls=tls,
+            hosts=hosts,
+            holders=holders,
+            roles={name: _role(context, name) for name in library.roles},
+            groups=inventory.groups,
+            conventions=wanted,
+            under=under,
+            contested=context.service_names.contested,
+            key_rules=library.key_rules,
+        )
+
+    return under(context.conventions)
 
 
 def _role(context: Context, name: str) -> Role:
@@ -38,4 +59,5 @@ def _role(context: Context, name: str) -> Role:
         is_master=spec.master,
         runs_jobs=spec.runs_jobs,
         is_any_daemon=spec.any_daemon,
+        tokens=spec.tokens,
     )

@@ -5,38 +5,33 @@ from functools import cache, cached_property
 from provision.desired import audit, hadoop
 from provision.desired.facts import TemplateError, fill, flag, holds
 from provision.desired.layers import own_entries
-from provision.desired.name_rules import name_rules
 from provision.desired.principals import qualified
+from provision.desired.service_names import ServiceLogin, ServiceNames, cluster_suffix
 from provision.inventory.document import Document, HostEntry, Layout, Tls
 from provision.inventory.loading import Inventory
 from provision.inventory.members import Member
 from provision.inventory.playbooks import Library, TlsPort
 from provision.inventory.source import Place, suggest
-from provision.model.value import Value
+from provision.model.conventions import Conventions
 
 DEFAULT_ROLES = ("hdfs", "mapred")
 CLIENT = "client"
 HADOOP_USERS = ("hdfs", "mapred", "yarn")  # Administrators in every cluster's ACLs.
 
 
-class ServiceLogin(Value, frozen=True):
-    """An identity under the cluster's naming custom."""
-
-    principals: tuple[str, ...]  # Its own, then the others in its keytab.
-    keytab: str
-    user: str | None
-
-
 class Context:
-    def __init__(self, inventory: Inventory) -> None:
+    def __init__(self, inventory: Inventory, library: Library, conventions: Conventions) -> None:
         self.inventory = inventory
-        self.library = Library(inventory)
+        self.library = library
+        self.conventions = conventions
         document = inventory.document
         self._names_roles = any(getattr(layer, "roles", ()) for _, layer in _layers(document)[1:])
-        self.facts = _basic_facts(document) | hadoop.plain_facts(document)
+        self.facts = _basic_facts(document, conventions) | hadoop.plain_facts(document)
         self._check_names()
         self.logins = {name: self._login(name) for name in self.library.identities}
-        self.facts |= self._login_facts()
+        users = self._service_users() if self.facts["hadoop"] else []
+        self.service_names = ServiceNames(document, conventions, self.logins, users, self._identities_in_use)
+        self.facts |= self._login_facts(users) | self.service_names.facts()
         self.facts |= hadoop.host_facts(document, self.hosts_with)
         self.facts |= audit.facts(inventory, self.hosts_with, self.tls_ports, self.user("audit"))
         self.lists = hadoop.lists(inventory, self._hosts_of_user)
@@ -94,26 +89,30 @@ class Context:
             principals = tuple(qualified(each, document.realm) for each in written)
         except TemplateError as error:
             raise self.library.source_of("identities", name).error(("identities", name), str(error)) from None
-        return ServiceLogin(principals, naming.keytab, identity.user and self.user(identity.user))
+        user = identity.user and self.user(identity.user)
+        return ServiceLogin(principals, naming.keytab, user, identity.powerless)
 
-    def _login_facts(self) -> dict[str, str]:
-        facts = {}
+    def _login_facts(self, users: list[str]) -> dict[str, str]:
+        proxies = hadoop.section_of(self.inventory.document).proxy_users
+        facts = {"service_users": ",".join(dict.fromkeys([*users, *proxies]))}
         for name, login in self.logins.items():
-            service = login.principals[0].partition("@")[0].partition("/")[0]
             facts[f"{name}.principal"] = login.principals[0]
-            facts[f"{name}.service"] = service
-            facts[f"{name}.user"] = login.user or service
-        services = [(login.principals[0], login.user) for login in self.logins.values() if login.user]
-        section = hadoop.section_of(self.inventory.document)
-        users = self._service_users() if self.facts["hadoop"] else []
-        facts["service_users"] = ",".join(dict.fromkeys([*users, *section.proxy_users]))
-        return facts | {"name_rules": name_rules(section, services, users)}
+            facts[f"{name}.service"] = login.service
+            facts[f"{name}.user"] = login.user or login.service
+        return facts
+
+    @cached_property
+    def roles_in_use(self) -> set[str]:
+        return {role for roles in set(self._roles.values()) for role in roles}
+
+    @cached_property
+    def _identities_in_use(self) -> set[str]:
+        covered = (each for role in self.roles_in_use for each in self.library.with_included(role))
+        return {identity for role in covered for identity in self.library.roles[role].identities}
 
     def _service_users(self) -> list[str]:
         """Of the roles in use only: elsewhere `hue` or `audit` may well be a person."""
-        named = {role for roles in set(self._roles.values()) for role in roles}
-        roles = (self.library.roles[each] for role in named for each in self.library.with_included(role))
-        users = {self.logins[identity].user for role in roles for identity in role.identities}
+        users = {self.logins[identity].user for identity in self._identities_in_use}
         return sorted({*map(self.user, HADOOP_USERS), *filter(None, users)})
 
     def _check_names(self) -> None:
@@ -159,11 +158,12 @@ def _references(layer: Layout) -> list[tuple[tuple[str, ...], str]]:
     return [(where, name) for where, names in sections.items() for name in names]
 
 
-def _basic_facts(document: Document) -> dict[str, str]:
+def _basic_facts(document: Document, conventions: Conventions) -> dict[str, str]:
     return {
         "realm": document.realm,
-        "naming": document.naming,
-        "cluster_suffix": f"-{document.cluster.lower()}" if document.cluster else "",
+        "naming": "ambari" if document.naming == "ambari" else "service",
+        "cluster_suffix": cluster_suffix(document),
+        "service_suffix": conventions.suffix,
         "tls": flag(document.tls is not False),
         "store_type": (document.tls if isinstance(document.tls, Tls) else Tls()).format,
     }

@@ -33,6 +33,7 @@ def plain_facts(document: Document) -> dict[str, str]:
         **_people("admins", section.admins),
         **_people("users", section.users),
         "users.named": flag(section.users is not EVERYONE),
+        "users.limited": flag("*" not in section.users.users),
         "superuser_group": section.superuser_group or _SUPERUSER_GROUP,
         "superuser_group.named": flag(section.superuser_group),
         "queues": ",".join(_queue(name) for name in section.queues),
@@ -70,7 +71,13 @@ def lists(inventory: Inventory, hosts_of_user: HostsWith) -> dict[str, list[Fact
     domains = {host.partition(".")[2] for host in inventory.members} - {""} if section.krb5_conf else set()
     return {
         "queues": [
-            {"queue": _queue(name), **_people("submit", acl.submit), **_people("administer", acl.administer)}
+            {
+                "queue": _queue(name),
+                "queue.path": "root" if name == "root" else f"root.{_queue(name)}",
+                "submit.everyone": flag("*" in acl.submit.users),
+                **_people("submit", acl.submit),
+                **_people("administer", acl.administer),
+            }
             for name, acl in section.queues.items()
         ],
         "proxy_users": [

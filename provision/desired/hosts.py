@@ -12,7 +12,7 @@ from provision.desired.profiles import Profile
 from provision.inventory.loading import Inventory
 from provision.inventory.names import is_ip_address
 from provision.model.desired import Host
-from provision.model.files import File, KeytabFile, SettingsFile
+from provision.model.files import File, KeytabFile, SecretFile, SettingsFile
 from provision.model.value import replace
 
 
@@ -57,6 +57,8 @@ class Hosts(Mapping[str, Host]):
             return replace(
                 file, principals=tuple(dict.fromkeys(on_host(each, name) for each in file.principals))
             )
+        if isinstance(file, SecretFile):
+            return replace(file, secret=file.secret.replace(THIS_HOST, name))
         if not isinstance(file, SettingsFile):
             return file
         settings = file.settings

@@ -51,7 +51,9 @@ def statements(layer: Layout) -> Iterator[tuple[Key, Any]]:
     if layer.accounts:
         yield from _given(("accounts", "users"), layer.accounts.users)
         yield from _given(("accounts", "groups"), layer.accounts.groups)
-    yield from _given((), {key: getattr(layer, key, None) for key in ("host_principal", "pem")})
+    yield from _given(
+        (), {key: getattr(layer, key, None) for key in ("host_principal", "pem", "shared_files")}
+    )
     yield from _ssh_statements(getattr(layer, "ssh", None))
 
 

@@ -46,6 +46,9 @@ class Placement:
         owner = self.get("files", name, "owner", default=self.user(spec.owner))
         return owner, self.get("files", name, "group", default=self.group(spec.group)), mode
 
+    def overrides(self, name: str) -> bool:
+        return ("files", name, "path") in self._said or self.overrides_access(name)
+
     def overrides_access(self, name: str) -> bool:
         return any(("files", name, key) in self._said for key in ("owner", "group", "mode"))
 

@@ -1,6 +1,7 @@
 """Runs the playbooks for one kind of host: a set of roles under one layout."""
 
 from collections import ChainMap
+from collections.abc import Collection, MutableMapping
 from typing import Any, Literal
 
 from provision.desired.context import CLIENT, Context
@@ -9,6 +10,7 @@ from provision.desired.hadoop import section_of
 from provision.desired.layers import Overrides
 from provision.desired.placement import Placement
 from provision.desired.principals import on_host
+from provision.desired.service_files import ServiceFiles
 from provision.inventory.playbooks import Rule, SettingSpec
 from provision.inventory.source import suggest
 from provision.model.files import (
@@ -24,6 +26,7 @@ from provision.model.files import (
     SettingsFile,
     TruststoreFile,
 )
+from provision.model.value import Value
 
 Balancers = tuple[tuple[str, tuple[str, ...]], ...]  # Each name, and the roles behind it (none means all).
 
@@ -32,6 +35,15 @@ _PEM: dict[str, Literal["key", "chain", "trust"]] = {
     "pem-chain": "chain",
     "pem-trust": "trust",
 }
+
+
+class _Audience(Value, frozen=True):
+    """The roles for which a rule is followed once."""
+
+    roles: list[str]
+    facts: MutableMapping[str, str]
+    account: str | None = None  # Whose copies stand in for the shared files.
+    is_optional: bool = False  # They get only the shared files, which no setting of ours makes them read.
 
 
 class RoleRenderer:
@@ -46,8 +58,12 @@ class RoleRenderer:
         self._roles = roles
         self._balancers = balancers
         self._covers = {role: self._library.with_included(role) for role in roles or (CLIENT,)}
+        self._services = ServiceFiles(context, self.placement)
         self._facts = {**context.facts, **self._local_facts()}
-        self._readers: dict[str, dict[str, None]] = {}  # Each file, and the roles that it is for.
+        self._own_facts = {
+            role: self._services.facts(role) for role in roles if role in self._library.accounts
+        }
+        self._readers: dict[str, dict[str, bool]] = {}  # Each file, its roles, and whether each needs it.
         self._principals: dict[str, dict[str, None]] = {}
         self._settings: dict[str, dict[str, Setting]] = {}
         self._follow_playbooks()
@@ -59,7 +75,7 @@ class RoleRenderer:
         has = {role for covered in self._covers.values() for role in covered}
         facts = {
             "host": THIS_HOST,
-            "keystore": flag(any(library.roles[role].keystore for role in has)),
+            "keystore": flag(any(map(self._services.gets_shared, self._covers))),
             "pem": flag(placement.get("pem")),
             "load_balancer": flag(self._balancers),
         }
@@ -79,63 +95,81 @@ class RoleRenderer:
         for role, covered in self._covers.items():
             for each in covered:
                 for identity in self._library.roles[each].identities:
-                    self._add_identity(identity, [role])
+                    self._add_identity(identity, _Audience([role], self._facts))
         for name, template in self._library.facts.items():
             try:
                 self._facts[name] = fill(template, self._facts)
             except TemplateError as error:
                 raise self._library.source_of("facts", name).error(("facts", name), str(error)) from None
         for source, at, rule in self._library.rules:
-            wanted = set(rule.roles)
-            readers = [role for role, has in self._covers.items() if not wanted or not wanted.isdisjoint(has)]
             try:
-                for facts in self._rounds(rule) if readers else ():
-                    self._follow(rule, readers, facts)
+                for audience in self._audiences(rule):
+                    for facts in self._rounds(rule, audience.facts):
+                        self._follow(rule, audience, facts)
             except TemplateError as error:
                 raise source.error(("rules", at), str(error)) from None
 
-    def _rounds(self, rule: Rule) -> list[Facts]:
+    def _audiences(self, rule: Rule) -> list[_Audience]:
+        """Each service by itself, then the roles that read the shared files."""
+        services, wanted = self._services, set(rule.roles)
+        roles = [role for role, has in self._covers.items() if not wanted or not wanted.isdisjoint(has)]
+        own = {role: account for role in roles if (account := services.account(role, rule))}
+        sharing = [role for role in roles if role not in own]
+        if "keystore" in rule.when:
+            sharing = [role for role in sharing if services.gets_shared(role)]
+        audiences = [
+            _Audience([role], ChainMap(self._own_facts[role], self._facts), account)
+            for role, account in own.items()
+        ]
+        audiences.append(_Audience(list(filter(services.gets_shared, own)), self._facts, is_optional=True))
+        return [each for each in (*audiences, _Audience(sharing, self._facts)) if each.roles]
+
+    def _rounds(self, rule: Rule, facts: MutableMapping[str, str]) -> list[Facts]:
         lists = self._context.lists
         if rule.for_each is None:
-            return [self._facts] if holds(rule.when, self._facts) else []
+            return [facts] if holds(rule.when, facts) else []
         if rule.for_each not in lists:
             raise TemplateError(f"{rule.for_each!r} is not a list{suggest(rule.for_each, lists)}")
-        rounds = (ChainMap(dict(item), self._facts) for item in lists[rule.for_each])
-        return [facts for facts in rounds if holds(rule.when, facts)]
+        rounds = (ChainMap(dict(item), facts) for item in lists[rule.for_each])
+        return [each for each in rounds if holds(rule.when, each)]
 
-    def _follow(self, rule: Rule, readers: list[str], facts: Facts) -> None:
+    def _follow(self, rule: Rule, audience: _Audience, facts: Facts) -> None:
         for identity in rule.identities:
-            self._add_identity(identity, readers)
+            self._add_identity(identity, audience)
         for name in rule.files:
-            self._add_file(name, readers)
+            self._add_file(name, audience)
         for name, settings in rule.settings.items():
-            if self._add_file(name, readers):
+            if added := self._add_file(name, audience):
                 filled = {fill(key, facts): _setting(spec, facts) for key, spec in settings.items()}
-                self._settings.setdefault(name, {}).update(filled)
+                self._settings.setdefault(added, {}).update(filled)
 
-    def _add_file(self, name: str, readers: list[str]) -> bool:
-        """Each part is switched on as a whole, so that rules need not say so."""
+    def _add_file(self, name: str, audience: _Audience) -> str | None:
+        """The file, or the audience's copy. Each part is switched on as a whole, so rules need not say so."""
         part = self._part(name)
         if part != "keytabs" and not self._facts["tls" if part == "tls" else "hadoop"]:
-            return False
-        self._readers.setdefault(name, {}).update(dict.fromkeys(readers))
-        return True
+            return None
+        if audience.is_optional and not self._library.files[name].shared_by:
+            return None
+        name = self._services.file(name, audience.account)
+        readers = self._readers.setdefault(name, {})
+        readers |= {role: readers.get(role) or not audience.is_optional for role in audience.roles}
+        return name
 
-    def _add_identity(self, name: str, readers: list[str]) -> None:
+    def _add_identity(self, name: str, audience: _Audience) -> None:
         login = self._context.logins[name]
         services = [each for each in login.principals if not each.startswith("host/")]
         own = login.principals if self.placement.get("host_principal", default=True) else services
         shared = [
-            on_host(principal, balancer)
-            for balancer, roles in self._balancers
-            if not roles or not set(roles).isdisjoint(readers)
-            for principal in services
+            on_host(each, balancer) for balancer in self._balancing(audience.roles) for each in services
         ]
         if shared:
             self._facts[f"{name}.public"] = shared[0]
-        if own:
-            self._add_file(login.keytab, readers)
-            self._principals.setdefault(login.keytab, {}).update(dict.fromkeys((*own, *shared)))
+        keytab = self._services.keytab(name, audience.roles[0], audience.account)
+        if own and self._add_file(keytab, audience):
+            self._principals.setdefault(keytab, {}).update(dict.fromkeys((*own, *shared)))
+
+    def _balancing(self, readers: Collection[str]) -> list[str]:
+        return [name for name, roles in self._balancers if not roles or not set(roles).isdisjoint(readers)]
 
     def _part(self, name: str) -> str:
         spec = self._library.files[name]
@@ -154,6 +188,7 @@ class RoleRenderer:
             raise self._library.source_of("files", name).error(("files", name), str(error)) from None
         roles = tuple(role for role in self._readers[name] if role in self._roles)
         common = {"owner": owner, "group": group, "mode": mode, "part": self._part(name), "roles": roles}
+        common["optional_for"] = tuple(role for role in roles if not self._readers[name][role])
         return [self._file(name, common | {"path": path}) for path in paths if path]
 
     def _file(self, name: str, common: dict[str, Any]) -> File:
@@ -166,7 +201,9 @@ class RoleRenderer:
             case "truststore":
                 return TruststoreFile(**common)
             case "secret":
-                return SecretFile(**common, secret=name)
+                # Behind a load balancer, a cookie that one host signed comes back to the others.
+                holder = next(iter(self._balancing(self._readers[name])), THIS_HOST)
+                return SecretFile(**common, secret=f"{name}@{holder}" if spec.per_host else name)
             case "folder":
                 return Folder(**common)
             case "settings":

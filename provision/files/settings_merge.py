@@ -9,7 +9,14 @@ from provision.files.handler import Comparison
 from provision.files.host_files import is_as_we_left_it, would_widen
 from provision.formats import settings as formats
 from provision.model.errors import HostError
-from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD, TRUSTSTORE_PASSWORD, Setting, SettingsFile
+from provision.model.files import (
+    KEY_PASSWORD,
+    KEYSTORE_PASSWORD,
+    TRUSTSTORE_PASSWORD,
+    KeyRules,
+    Setting,
+    SettingsFile,
+)
 from provision.model.observed import FileFacts
 from provision.model.sharing import is_rule_list, joined, their_part
 from provision.model.value import Secret
@@ -25,16 +32,6 @@ HARMLESS = re.compile(
 )
 FLAGS = ("", "true", "false")
 WORLD_READABLE = 0o004
-DEFAULT_ACL = "security.service.authorization.default.acl"
-# Hadoop takes either name for the same setting, and the later one in the file wins.
-FORMER_NAMES = {
-    "dfs.permissions.enabled": ("dfs.permissions",),
-    "dfs.permissions.superusergroup": ("dfs.permissions.supergroup",),
-    "hadoop.zk.acl": ("yarn.resourcemanager.zk-acl",),
-    "mapreduce.cluster.acls.enabled": ("mapred.acls.enabled",),
-    "mapreduce.job.end-notification.url": ("job.end.notification.url",),
-    "security.job.client.protocol.acl": ("security.job.submission.protocol.acl",),
-}
 
 
 def values_in(
@@ -68,12 +65,13 @@ def merge(
         if key in present and key not in ours:
             theirs.setdefault(key, present[key])
         base = theirs.get(key)
-        if key in present and key in ours and setting.merge in ("default", "include"):
+        if key in present and key in ours and setting.merge in ("default", "include", "replace"):
             written = _last_written(facts, record).get(key, present[key])
             base = their_part(setting, present[key], written, theirs.get(key))
             if base and written != present[key] and not is_rule_list(setting):
                 theirs[key] = base
-        aliases = [old for old in FORMER_NAMES.get(key, ()) if old in present and old not in file.settings]
+        former = file.key_rules.former_names(key)
+        aliases = [old for old in former if old in present and old not in file.settings]
         if aliases and base is None and (key not in ours or aliases[0] in theirs):
             base = present[aliases[0]]
         theirs |= {old: present[old] for old in aliases if old not in theirs}
@@ -84,8 +82,8 @@ def merge(
             value = passwords[setting.password].text if setting.password in passwords else ""
         else:
             value = joined(setting, base)
-        if setting.merge != "set" and value is not None:
-            merged[key] = value
+        if setting.merge not in ("set", "absent"):
+            merged[key] = value or ""
         edits |= dict.fromkeys([key, *aliases], value)
     changed = {key: new for key, new in edits.items() if present.get(key) != new}
     lines = (_line(key, present.get(key), new, file.settings.get(key)) for key, new in changed.items())
@@ -101,7 +99,7 @@ def merge(
 
 def _given_back(file: SettingsFile, ours: Iterable[str], theirs: Mapping[str, str]) -> list[str]:
     dropped = [key for key in ours if key not in file.settings]
-    former = [old for key in dropped for old in FORMER_NAMES.get(key, ()) if old in theirs]
+    former = [old for key in dropped for old in file.key_rules.former_names(key) if old in theirs]
     return [key for key in dict.fromkeys(dropped + former) if key not in file.settings]
 
 
@@ -112,7 +110,7 @@ def _risk(
     present: Mapping[str, str],
     given_back: Mapping[str, str | None],
 ) -> FileReason | None:
-    if any(_narrows(key, present, value) for key, value in given_back.items()):
+    if any(_narrows(file.key_rules, key, present, value) for key, value in given_back.items()):
         return FileReason.NARROW_ACL
     if record and not is_as_we_left_it(facts, record):
         # Nothing records what we wrote under a key that was set whole, so additions cannot be told from it.
@@ -122,11 +120,12 @@ def _risk(
     return None
 
 
-def _narrows(key: str, present: Mapping[str, str], restored: str | None) -> bool:
+def _narrows(rules: KeyRules, key: str, present: Mapping[str, str], restored: str | None) -> bool:
     """People may have come to rely on an ACL while we held it open."""
-    is_open = key.endswith(".protocol.acl") and present.get(key) == "*"
-    standing_in = (restored, *map(present.get, (*FORMER_NAMES.get(key, ()), DEFAULT_ACL)), "*")
-    return is_open and next(acl for acl in standing_in if acl is not None).strip() != "*"
+    if present.get(key) != "*" or (default := rules.default_acl(key)) is None:
+        return False
+    standing_in = (restored, *map(present.get, (*rules.former_names(key), default)), "*")
+    return next(acl for acl in standing_in if acl is not None).strip() != "*"
 
 
 def _last_written(facts: FileFacts | None, record: FileRecord | None) -> Mapping[str, str]:

@@ -96,6 +96,7 @@ class Layout(Value, frozen=True, kw_only=True):
     accounts: Accounts | None = None
     host_principal: bool | None = None
     pem: bool | None = None
+    shared_files: bool | None = None
 
 
 class HostEntry(Layout, frozen=True, kw_only=True):
@@ -155,7 +156,7 @@ class Document(Layout, frozen=True, kw_only=True):
     realm: f.Realm
     state: f.LocalPath = ".provision"
     playbooks: f.LocalPath | None = None
-    naming: Literal["service", "ambari"] = "service"
+    naming: Literal["service", "cluster", "ambari"] = "service"
     cluster: f.Name | None = None
     kdc: Kdc = Kdc()
     ssh: Ssh | None = None
@@ -166,3 +167,7 @@ class Document(Layout, frozen=True, kw_only=True):
     keytabs: tuple[Keytab, ...] = ()
     hadoop: Hadoop | bool = False
     audit: Audit = Audit()
+
+    def __post_init__(self) -> None:
+        if self.naming == "cluster" and not self.cluster:
+            raise ValueError("`naming: cluster` ends each service's name with the cluster's; set `cluster`")

@@ -10,9 +10,10 @@ from provision.inventory import fields as f
 from provision.inventory.loading import Inventory
 from provision.inventory.reading import read
 from provision.inventory.source import Source, suggest
+from provision.model.desired import Tokens
 from provision.model.files import KeyRules
 from provision.model.products import Catalogue, Product
-from provision.model.value import Value
+from provision.model.value import Value, replace
 
 Condition = Annotated[
     str,
@@ -44,6 +45,8 @@ class FileSpec(Value, frozen=True):
     syntax: Literal["xml", "properties", "cfg", "krb5", "jaas", "shell", "ini"] = "xml"
     part: Literal["keytabs", "tls", "settings"] | None = None
     keep_access: bool = False
+    per_host: bool = False  # For a secret: each host, or load balancer, has its own.
+    shared_by: f.Name | None = None  # The role that reads it. Any other service gets a copy of its own.
 
     def __post_init__(self) -> None:
         if (self.directory is None) == (self.paths is None):
@@ -59,6 +62,7 @@ class Naming(Value, frozen=True):
 class Identity(Naming, frozen=True):
     user: f.Account | None = None  # Whom Hadoop takes it for.
     ambari: Naming | None = None
+    powerless: bool = False  # No harm comes of another cluster's service passing for it.
 
 
 class TlsPort(Value, frozen=True):
@@ -71,11 +75,12 @@ class RoleSpec(Value, frozen=True):
     identities: tuple[f.Name, ...] = ()
     restart_order: int | None = None
     tls_ports: tuple[f.Port | TlsPort, ...] = ()
-    keystore: bool = True
+    keystore: bool | Literal["own", "optional"] = True
     calls: tuple[f.Name, ...] = ()
     master: bool = False
     runs_jobs: bool = False
     any_daemon: bool = False
+    tokens: Tokens | None = None
     when: tuple[Condition, ...] = ()  # What the cluster must be like to have this role.
 
 
@@ -85,7 +90,7 @@ class SettingSpec(Value, frozen=True):
     groups: tuple[str, ...] | None = None
     password: Literal["keystore-password", "key-password", "truststore-password"] | None = None
     final: bool = False
-    merge: Literal["set", "default", "include", "absent"] = "set"
+    merge: Literal["set", "default", "include", "absent", "replace"] = "set"
     separator: str = ","
     replaces: tuple[str, ...] = ()
 
@@ -136,8 +141,38 @@ class Library:
         ]
         for source, book in self._books:
             self._check_references(source, book)
+        self.accounts: dict[str, str] = {}  # The roles that get copies of shared files, and who owns those.
+        self._originals: dict[str, str] = {}
+        shared = {name: file for name, file in self.files.items() if file.shared_by}
+        for role in self.roles:
+            self._add_copies(role, shared)
+
+    def _add_copies(self, role: str, shared: dict[str, FileSpec]) -> None:
+        """They go beside the role's keytab, and to its owner alone."""
+        covered = {name: self.roles[name] for name in self.with_included(role)}
+        keytabs = [
+            self.files[self.identities[i].keytab] for each in covered.values() for i in each.identities
+        ]
+        is_sharing = any(file.shared_by in covered for file in shared.values())
+        if is_sharing or not (shared and keytabs and any(each.keystore for each in covered.values())):
+            return
+        keytab = keytabs[0]
+        self.accounts[role] = keytab.owner
+        for name, file in shared.items():
+            copy = replace(
+                file,
+                owner=keytab.owner,
+                group=keytab.group,
+                mode="0400",
+                directory=file.directory if file.directory == "keytabs" else keytab.directory,
+                name=None,
+                shared_by=None,
+            )
+            self.files.setdefault(copy_name(keytab.owner, name), copy)
+            self._originals[copy_name(keytab.owner, name)] = name
 
     def source_of(self, section: str, name: str) -> Source:
+        name = self._originals.get(name, name) if section == "files" else name
         return next(source for source, book in reversed(self._books) if name in getattr(book, section))
 
     def with_included(self, role: str) -> list[str]:
@@ -155,6 +190,7 @@ class Library:
 
         for name, file in book.files.items():
             refer("directories", (file.directory,) if file.directory else (), "files", name, "directory")
+            refer("roles", (file.shared_by,) if file.shared_by else (), "files", name, "shared_by")
         for name, identity in book.identities.items():
             keytabs = (identity.keytab, (identity.ambari or identity).keytab)
             refer("files", keytabs, "identities", name)
@@ -171,6 +207,10 @@ class Library:
             if any(self.files[each].kind != "settings" for each in rule.settings if each in self.files):
                 source.complain(("rules", at, "settings"), "only a file of kind settings takes settings")
         source.check()
+
+
+def copy_name(account: str, file: str) -> str:
+    return f"{account}-{file}"
 
 
 def _paths(inventory: Inventory) -> list[Path]:

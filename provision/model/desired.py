@@ -1,8 +1,9 @@
 """What the inventory and the playbooks ask for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal
 
+from provision.model.conventions import Conventions
 from provision.model.files import File, KeyRules, KeytabFile, SecretFile
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
@@ -45,6 +46,14 @@ class Hook(Value, frozen=True):
     timeout: float = 300.0
 
 
+class Tokens(Value, frozen=True):
+    """What a daemon gives out in exchange for a ticket, and goes on accepting without one."""
+
+    name: str
+    days: int  # The longest that one lasts, by default.
+    setting: str  # The key that changes that.
+
+
 class Role(Value, frozen=True):
     restart_order: int | None = None  # Lower restarts first; None has no daemon.
     on_change: Hook | None = None
@@ -52,6 +61,7 @@ class Role(Value, frozen=True):
     is_master: bool = False  # Users call it from any host, and it looks up their groups.
     runs_jobs: bool = False  # Under the users' own accounts.
     is_any_daemon: bool = False  # It stands for several daemons, of which a host may run only some.
+    tokens: Tokens | None = None
 
 
 class Host(Value, frozen=True):
@@ -80,4 +90,7 @@ class Desired(Value, frozen=True):
     holders: Mapping[str, tuple[str, ...]]  # Each principal, and the hosts whose keytabs hold it.
     roles: Mapping[str, Role]
     groups: Mapping[str, tuple[str, ...]]
+    conventions: Conventions
+    under: Callable[[Conventions], "Desired"]  # The same inventory, for a cluster that has other conventions.
+    contested: tuple[str, ...] = ()  # Its service names that another cluster in the realm may have too.
     key_rules: KeyRules = KeyRules()

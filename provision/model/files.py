@@ -19,6 +19,7 @@ class File(Value, frozen=True, kw_only=True):
     mode: int
     part: Part
     roles: tuple[str, ...] = ()  # Whose daemons read it.
+    optional_for: tuple[str, ...] = ()  # Those of them that do so only if the site has set that up.
 
 
 class KeytabFile(File, frozen=True, kw_only=True):
@@ -40,7 +41,7 @@ class PemFile(File, frozen=True, kw_only=True):
 class SecretFile(File, frozen=True, kw_only=True):
     """Random text, the same on every host that names it, and replaced when one of them is removed."""
 
-    secret: str
+    secret: str  # Its name: `NAME` for the whole cluster's, `NAME@HOST` for one host's or load balancer's.
 
 
 class Folder(File, frozen=True, kw_only=True):
@@ -53,7 +54,8 @@ class Setting(Value, frozen=True):
     final: bool = False
     # `default` gives way to a value already there; `include` adds our items to the list already there.
     # `absent` removes a key that the product refuses beside ours.
-    merge: Literal["set", "default", "include", "absent"] = "set"
+    # `replace` changes only a value that `replaces` lists.
+    merge: Literal["set", "default", "include", "absent", "replace"] = "set"
     separator: str = ","
     replaces: tuple[str, ...] = ()  # Values, or items of a list, that count as not being there.
 

@@ -12,6 +12,8 @@ def is_rule_list(setting: Setting) -> bool:
 
 def their_part(setting: Setting, present: str, written: str, found: str | None) -> str | None:
     """What is there now, less what we added when we made `written` out of `found`."""
+    if setting.merge != "include":
+        return found if present == written else present
     if is_rule_list(setting):
         found = GAP.join(written.split(GAP)[1:-1])
     added = set(_items(setting, written)).difference(_items(setting, found or ""))
@@ -25,6 +27,8 @@ def joined(setting: Setting, theirs: str | None) -> str | None:
     """The value that the key should have, or None if it should be absent."""
     if setting.merge == "absent":
         return None
+    if setting.merge == "replace":
+        return setting.value if theirs is not None and theirs.strip() in setting.replaces else theirs
     if theirs is None or setting.merge == "set":
         return setting.value
     if setting.merge == "default":
@@ -51,5 +55,4 @@ def _joined_rules(setting: Setting, theirs: str) -> str:
 
 
 def _items(setting: Setting, text: str) -> list[str]:
-    parts = text.split(setting.separator) if setting.merge == "include" else [text]
-    return [part.strip() for part in parts if part.strip()]
+    return [part.strip() for part in text.split(setting.separator) if part.strip()]

@@ -3,6 +3,7 @@
 from provision.engine.run import Run
 from provision.kerberos.rotation import rotating
 from provision.model.value import replace
+from provision.removal.plan import is_own_secret
 from provision.state.schema import HostRecord, Revocation, Tombstone
 
 
@@ -24,9 +25,10 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False) -> No
             records.principals[principal] = rotating(known, urgent=compromised)
         else:
             records.principals[principal] = replace(known, released=True, rotation=None)
-    for secret in revocation.secrets:
-        records.secrets.pop(secret, None)
     host = records.hosts[name]
+    own = [secret for secret in host.secrets if revocation.leaves and is_own_secret(secret, name)]
+    for secret in (*revocation.secrets, *own):
+        records.secrets.pop(secret, None)
     stolen = compromised or bool(host.tombstone and host.tombstone.compromised)
     host = replace(
         host,

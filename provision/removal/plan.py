@@ -31,7 +31,7 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
         deleted=tuple(principal for principal in ours if principal not in desired.holders),
         rotated=tuple(principal for principal in ours if principal in desired.holders),
         not_ours=tuple(principal for principal in lost if principal not in ours),
-        secrets=tuple(s for s in record.secrets if not stays_as or s not in stays_as.secrets),
+        secrets=_shared_secrets_lost(state, name, stays_as),
         certificate_ends=leaf.expires_at if leaf else None,
         anchors=tuple(dict.fromkeys([*anchors, *([] if stays_as else found_certificates(state, name))])),
         paths=tuple(
@@ -44,6 +44,17 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
         ),
         external_cas=external_cas(desired, state, name) if leaf or stays_as is None else (),
     )
+
+
+def _shared_secrets_lost(state: StateView, name: str, stays_as: Host | None) -> tuple[str, ...]:
+    """A host that gets a secret of its own in place of the whole cluster's loses nothing that others use."""
+    kept = {*stays_as.secrets, *(each.partition("@")[0] for each in stays_as.secrets)} if stays_as else set()
+    held = (each for each in state.hosts[name].secrets if each in state.secrets and each not in kept)
+    return tuple(each for each in held if not is_own_secret(each, name))
+
+
+def is_own_secret(secret: str, host: str) -> bool:
+    return secret.endswith(f"@{host}")
 
 
 def _is_removable(file: FileRecord, *, leaves: bool) -> bool:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import field
 
+from provision.model.conventions import Conventions
 from provision.model.files import Part
 from provision.model.kerberos import Attributes, Key
 from provision.model.ssh_target import SshTarget
@@ -126,6 +127,7 @@ class Deployment(Value, frozen=True):
     found_chain: tuple[bytes, ...] = ()  # That certificate and its CAs'. Release 0.1.0 did not keep them.
     pending_hooks: tuple[str, ...] = ()  # Roles whose command has yet to run.
     rolled_back: bool | None = None  # None follows the cluster.
+    settings_edition: int = 0  # Of the playbooks whose settings the operator has agreed to.
 
 
 class Anchor(Value, frozen=True):
@@ -164,6 +166,7 @@ class ClusterRecord(Value, frozen=True):
     disowned: tuple[str, ...] = ()  # Names and fingerprints of removed hosts' certificates, never to inherit.
     rolled_back: bool = False
     restored: bool = False  # From a backup, which may list hosts that have been removed since.
+    conventions: Conventions | None = None  # None before the first run, and from releases up to 0.2.0.
 
 
 class StateView(Value, frozen=True):

@@ -68,7 +68,9 @@ def _needs(host_files: HostFiles) -> dict[str, dict[str, None]]:
     needs: dict[str, dict[str, None]] = defaultdict(dict)
     for keytab in files:
         if isinstance(keytab, KeytabFile) and keytab.owner not in ("root", *facts.missing_users):
-            also = [file for file in shared if not set(file.roles).isdisjoint(keytab.roles)]
+            also = [
+                file for file in shared if set(file.roles).difference(file.optional_for) & set(keytab.roles)
+            ]
             needs[keytab.owner].update(dict.fromkeys(file.path for file in (keytab, *also)))
     return needs
 

@@ -5,7 +5,6 @@ from unittest.mock import patch
 
 import pytest
 
-from provision.files.settings_merge import DEFAULT_ACL, FORMER_NAMES
 from provision.formats import settings
 from provision.inventory.loading import load
 from provision.inventory.playbooks import Library
@@ -19,6 +18,7 @@ from tests.lab.machine import run
 
 CORE, HDFS, POLICY = (f"{CONF}/{name}.xml" for name in ("core-site", "hdfs-site", "hadoop-policy"))
 EXECUTOR = f"{CONF}/container-executor.cfg"
+DEFAULT_ACL = "security.service.authorization.default.acl"
 RULES = "hadoop.security.auth_to_local"
 OPS = r"RULE:[1:$1@$0](ops@CORP\.TEST)s/.*/operator/"
 PARTNERS = r"RULE:[1:$1@$0](.*@PARTNER\.TEST)s/@.*//"
@@ -126,13 +126,13 @@ def test_a_setting_under_its_former_name_counts(hadoop):
 
 @pytest.mark.lab
 def test_every_former_name_that_hadoop_knows_for_our_settings_is_listed(hadoop):
-    rules = Library(load(ROOT / "inventory.example.yaml")).rules
-    keys = {key for _, _, rule in rules for settings_ in rule.settings.values() for key in settings_}
+    library = Library(load(ROOT / "inventory.example.yaml"))
+    keys = {key for _, _, rule in library.rules for settings_ in rule.settings.values() for key in settings_}
     known = {}
     for old, new in map(str.split, hadoop(b"<configuration/>", "deprecated")):
         if new in keys:
             known[new] = (*known.get(new, ()), old)
-    assert known == FORMER_NAMES
+    assert known == {key: old for key, old in library.key_rules.deprecated.items() if key in keys}
 
 
 def test_a_limit_on_who_may_connect_stays_unless_the_inventory_says_who():
