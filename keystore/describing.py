@@ -1,7 +1,7 @@
 """Reading X.509 certificates, which may come from anywhere. They are DER; times are epoch seconds."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -56,6 +56,10 @@ def describe(der: bytes) -> Certificate:
             is_ca=is_authority(certificate),
             is_ours=MARKER in subject or MARKER in issuer,
         )
+
+
+def end_of(chain: Iterable[bytes]) -> int:
+    return min(describe(each).not_after for each in chain)
 
 
 def issued_by(der: bytes, issuer_der: bytes) -> bool:

@@ -14,7 +14,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from OpenSSL import crypto
 
 from keystore import der
-from keystore.describing import comparable, describe, extension_of, issued_by, reading
+from keystore.describing import comparable, describe, end_of, extension_of, issued_by, reading
 from keystore.errors import KeystoreError
 
 Path = tuple[bytes, ...]
@@ -51,10 +51,6 @@ def check_server(path: Path, now: float) -> None:
             raise KeystoreError(f"{_name(each)} is not for TLS servers: its key purposes lack serverAuth")
         if position == 0 and usage is not None and not usage.digital_signature:
             raise KeystoreError(f"{_name(each)} is not for TLS servers: its key usage lacks digitalSignature")
-
-
-def end_of(path: Path) -> int:
-    return min(describe(each).not_after for each in path)
 
 
 def constrains_names(path: Path) -> bool:

@@ -1,6 +1,9 @@
 """The cluster's KDC and certificate settings."""
 
+import ipaddress
 from pathlib import Path
+
+import msgspec
 
 from keystore import enctypes
 from keystore.errors import KeystoreError
@@ -8,6 +11,7 @@ from provision.desired.layers import access_to_kdc
 from provision.inventory.document import Kdc, Tls
 from provision.inventory.fields import seconds_of
 from provision.inventory.loading import Inventory
+from provision.inventory.names import is_ip_address, normalise
 from provision.inventory.source import read_limited
 from provision.model.desired import KdcSettings, TlsSettings
 from provision.model.errors import UsageError
@@ -102,7 +106,26 @@ def tls_settings(inventory: Inventory) -> TlsSettings | None:
         roots=_roots(inventory, tls) if tls.roots else (),
         signed_by=tls.signed_by,
         requests="" if tls.signed_by == "own-root" else inventory.resolve(tls.requests),
+        sign_command=tls.sign_command or "",
+        sign_folder=inventory.resolve(".") if tls.sign_command else "",
+        subject=tuple(
+            (kind, value)
+            for kind, given in msgspec.to_builtins(tls.subject).items()
+            for value in ([given] if isinstance(given, str) else given or ())
+        ),
+        domains=tuple(_domain(inventory, at, each) for at, each in enumerate(tls.domains)),
     )
+
+
+def _domain(inventory: Inventory, at: int, text: str) -> str:
+    try:
+        if "/" in text or is_ip_address(text):
+            return str(ipaddress.ip_network(text))
+        return "." + normalise(text.removeprefix("*").removeprefix("."))
+    except (ValueError, UsageError):
+        cause = f"{text!r} is neither a domain such as example.com nor a network such as 10.1.0.0/16"
+        inventory.source.complain(("tls", "domains", at), cause)
+        return ""
 
 
 def _roots(inventory: Inventory, tls: Tls) -> tuple[bytes, ...]:

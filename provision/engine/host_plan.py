@@ -116,15 +116,16 @@ def _enrolled(snapshot: Snapshot, host: Host) -> HostRecord:
 def _with_progress(
     files: HostFiles, deployment: Deployment, managed: list[File], changes: list[FileChange]
 ) -> Deployment:
+    """A time that a fast clock wrote is brought back, or the run would sleep until then."""
     snapshot = files.snapshot
     pending = [change.file for change in changes if change.file and change.action == "write"]
     if files.leaf and not any(map(carries_leaf, pending)):
         deployment = with_oldest_leaf(snapshot, files.host, deployment, files.leaf)
-        if deployment.serving != files.leaf.anchor:
+        if deployment.serving != files.leaf.anchor or deployment.serving_since > snapshot.now:
             deployment = replace(deployment, serving=files.leaf.anchor, serving_since=snapshot.now)
     generation = snapshot.state.cluster.generation
     has_trust = any(map(carries_trust, managed)) and not any(map(carries_trust, pending))
-    if has_trust and deployment.trusts_through != generation:
+    if has_trust and (deployment.trusts_through != generation or deployment.trusting_since > snapshot.now):
         deployment = replace(deployment, trusts_through=generation, trusting_since=snapshot.now)
     return deployment
 

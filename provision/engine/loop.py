@@ -7,7 +7,7 @@ from provision.engine.consent import Consent
 from provision.engine.execute import execute
 from provision.engine.outcome import Report
 from provision.engine.plan import follow_ups, is_settled, plan_wave
-from provision.engine.reasons import WaitReason
+from provision.engine.reasons import NEED_CONSENT, WaitReason
 from provision.engine.run import Run
 from provision.engine.steps import CheckPorts, FileChange, Plan, SaveRecord, Step, Wait
 from provision.files.execute.hooks import run_hooks
@@ -51,6 +51,7 @@ class Loop:
         self._attempts: dict[type, Counter[str]] = defaultdict(Counter)
         self._stuck: dict[tuple[type, str], str] = {}
         self._declined: set[str] = set()
+        self._agreed: set[str] = set()
         self._hooks_held: list[Wait] = []
 
     @property
@@ -112,10 +113,12 @@ class Loop:
         asking = {each.host for each in plan.revocations} | {
             each.host for each in plan.changes if each.needs_consent
         }
+        asking |= {step.subject for step in plan.steps if self._awaits_consent(step)}
         if not (asking := asking - self._declined):
             return False
         approved = self.consent.approve(plan, asking)
         self._declined |= asking - set(approved)
+        self._agreed |= approved
         files = [each for each in plan.changes if each.needs_consent and each.host in approved]
         run.report.agreed_files.update((each.host, each.path) for each in files)
         with run.records.transaction():
@@ -131,6 +134,9 @@ class Loop:
             run.collect(run.ask_hosts(leaving, whole=True), len(leaving))
         return True
 
+    def _awaits_consent(self, step: Step) -> bool:
+        return step.reason in NEED_CONSENT and step.subject not in self._agreed
+
     def _claim_state(self) -> None:
         run, cluster = self.run, self.run.records.cluster
         if not run.facts:
@@ -141,6 +147,7 @@ class Loop:
             run.records.cluster = claimed
 
     def _possible(self, steps: list[Step]) -> list[Step]:
+        steps = [step for step in steps if not self._awaits_consent(step)]
         for step in steps:
             is_change = step.reason and not isinstance(step, CheckPorts)
             if self._reviewed and is_change and (type(step), step.subject) not in self._reviewed.steps:

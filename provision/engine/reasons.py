@@ -28,6 +28,8 @@ class Reason(Enum):
     CREATE_ROOT = auto()
     PUBLISH_ROOT = auto()
     PUBLISH_NEXT_ROOT = auto()
+    WIDEN_ROOT = auto()
+    RUN_SIGN_COMMAND = auto()
     CREATE_ISSUER = auto()
     REPLACE_ISSUER = auto()
     RENEW_ISSUER = auto()
@@ -39,6 +41,8 @@ class Reason(Enum):
     NEW_KEY_TYPE = auto()
     RENEW_CERTIFICATE = auto()
     SHORTER_LIFE = auto()
+    NOT_VALID_YET = auto()
+    SELF_SIGNED = auto()
     SERVE_CERTIFICATE = auto()
     INHERIT_TRUST = auto()
     CHECK_PORTS = auto()
@@ -46,6 +50,10 @@ class Reason(Enum):
 
     MAKE_SECRET = auto()
     FINISH_REMOVAL = auto()
+
+
+# Steps that concern clients outside the cluster, and so are taken only once the operator agrees.
+NEED_CONSENT = frozenset({Reason.WIDEN_ROOT, Reason.SELF_SIGNED})
 
 
 class WaitReason(Enum):
@@ -68,11 +76,16 @@ class WaitReason(Enum):
     KEYSTORES_RELOADING = auto()
     OLD_CERTIFICATE_ON_PORT = auto()
     EXPIRING_CERTIFICATE_ON_PORT = auto()
+    STRAY_NAME = auto()
+    NAME_ANNOUNCED = auto()
+    ISSUED_IN_THE_FUTURE = auto()
+    ROOT_IN_THE_FUTURE = auto()
 
     UNDELIVERED = auto()
     SECRET_MISSING = auto()
     REMOVAL_UNAGREED = auto()
     REVOCATION_UNAGREED = auto()
+    STEP_UNAGREED = auto()
     FILE_UNAGREED = auto()
     HOOK_HELD = auto()
     REFUSED = auto()

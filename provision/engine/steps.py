@@ -63,6 +63,10 @@ class MakeRoot(Step, frozen=True):
     signs_from: float
 
 
+class WidenRoot(Step, frozen=True):
+    entries: tuple[str, ...]  # For its name constraints, which the subject's names need.
+
+
 class MakeIssuer(Step, frozen=True):
     pass
 
@@ -70,6 +74,7 @@ class MakeIssuer(Step, frozen=True):
 class IssueLeaf(Step, frozen=True):
     # Empty for the one that this wave makes; None if it is self-signed or a company signs.
     issuer: str | None
+    left_out: tuple[str, ...] = ()  # Those of the host's names that it may not bear yet.
 
 
 class PromoteLeaf(Step, frozen=True):

@@ -49,6 +49,22 @@ class Kdc(Value, frozen=True):
     folder: f.LocalPath | None = None
 
 
+_Text = Annotated[str, f.text(r"[^\x00-\x1f\x7f]{1,64}", "one line of at most 64 characters")]
+_Label = Annotated[str, f.text(r"[A-Za-z0-9-]{1,63}", "one part of a domain, such as com")]
+_Country = Annotated[str, f.text(r"[A-Z]{2}", "a country's code of two capitals, such as DE")]
+
+
+class Subject(Value, frozen=True, rename="upper"):
+    """What certificates and requests say before the name, outermost first."""
+
+    dc: tuple[_Label, ...] = ()
+    c: _Country | None = None
+    st: _Text | None = None
+    locality: _Text | None = field(name="L", default=None)
+    o: _Text | None = None
+    ou: _Text | tuple[_Text, ...] = ()
+
+
 class Tls(Value, frozen=True):
     """Certificates, and the stores that hold them."""
 
@@ -61,10 +77,15 @@ class Tls(Value, frozen=True):
     roots: tuple[f.LocalPath, ...] = ()
     signed_by: Literal["own-root", "company-issuer", "company"] = "own-root"
     requests: f.LocalPath = "requests"
+    sign_command: f.Command | None = None
+    subject: Subject = Subject()
+    domains: tuple[f.Line, ...] = ()
 
     def __post_init__(self) -> None:
         if self.trust == "pinned" and self.signed_by != "own-root":
             raise ValueError("pinned certificates sign themselves; use `trust: ca` with `signed_by`")
+        if self.sign_command and self.signed_by == "own-root":
+            raise ValueError("`sign_command` needs `signed_by: company` or `signed_by: company-issuer`")
 
 
 class FileOverride(Value, frozen=True):

@@ -32,6 +32,14 @@ class TlsSettings(Value, frozen=True):
     # Who signs: our own root; a company CA that signs our issuer; or one that signs every host.
     signed_by: Literal["own-root", "company-issuer", "company"] = "own-root"
     requests: str = ""  # For a company CA: the folder where requests go out and certificates come in.
+    sign_command: str = ""  # Takes that folder's place.
+    sign_folder: str = ""  # Where it runs.
+    subject: tuple[tuple[str, str], ...] = ()  # Attributes before the common name, outermost first.
+    domains: tuple[str, ...] = ()  # As `.example.com` or a network, besides the hosts' own.
+
+    @property
+    def has_own_root(self) -> bool:
+        return self.trust == "ca" and self.signed_by == "own-root"
 
     @property
     def has_issuer(self) -> bool:

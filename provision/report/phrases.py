@@ -26,6 +26,8 @@ STEPS = {
     Reason.CREATE_ROOT: "create a root certificate",
     Reason.PUBLISH_ROOT: "publish a new root certificate",
     Reason.PUBLISH_NEXT_ROOT: "publish the next root certificate",
+    Reason.WIDEN_ROOT: "widen the root, which outside clients must then fetch again, to its new names",
+    Reason.RUN_SIGN_COMMAND: "run `tls.sign_command`",
     Reason.CREATE_ISSUER: "create an issuer",
     Reason.REPLACE_ISSUER: "replace the issuer",
     Reason.RENEW_ISSUER: "renew the issuer",
@@ -37,6 +39,10 @@ STEPS = {
     Reason.NEW_KEY_TYPE: "issue certificate for a changed key type",
     Reason.RENEW_CERTIFICATE: "issue certificate to renew it",
     Reason.SHORTER_LIFE: "issue certificate for a shorter life",
+    Reason.NOT_VALID_YET: "issue certificate in place of one from a clock that was ahead",
+    Reason.SELF_SIGNED: (
+        "issue certificate that cannot sign for other hosts (outside clients then need `provision export ca`)"
+    ),
     Reason.SERVE_CERTIFICATE: "serve the new certificate",
     Reason.INHERIT_TRUST: "keep what its truststore trusts now",
     Reason.CHECK_PORTS: "check that no daemon serves an old certificate",
@@ -70,6 +76,23 @@ WAITS = {
     WaitReason.EXPIRING_CERTIFICATE_ON_PORT: (
         "port {detail} still serves a certificate that ends {when}; restart that daemon"
     ),
+    WaitReason.STRAY_NAME: (
+        "{names} is outside the cluster's domains, and goes in no certificate. Correct the alias or, if it "
+        "is yours, list it under `tls.domains`"
+    ),
+    WaitReason.NAME_ANNOUNCED: (
+        "its certificate takes {names} from {when}, as clients with the narrower root would refuse it. "
+        "Once they have `provision export ca`, `provision rotate certs --limit {detail}` ends the wait"
+    ),
+    WaitReason.ISSUED_IN_THE_FUTURE: (
+        "a certificate was issued at {when}, which this machine's clock has not reached. Correct the clock "
+        "or, if it is right now, run `provision rotate {detail} --later` and build again"
+    ),
+    WaitReason.ROOT_IN_THE_FUTURE: (
+        "the root is valid only from {when}, which this machine's clock has not reached. Correct the clock "
+        "or, if it is right now, run `provision rotate ca --root --overlap-days 0`"
+    ),
+    WaitReason.STEP_UNAGREED: "to {detail}, see `provision plan`, then agree with `provision apply --yes`",
     WaitReason.UNDELIVERED: ("deliver this build to every host, then run `provision build --delivered`"),
     WaitReason.REFUSED: "{detail}",
     WaitReason.SECRET_MISSING: "{detail} waits for a key or certificate",
@@ -114,3 +137,10 @@ def diff_of(change: FileChange) -> tuple[str, ...]:
         return change.diff
     old, new = map(access_text, change.access)
     return f"~ owner and mode = {new}, was {old}", *change.diff
+
+
+def root_widened(entries: tuple[str, ...]) -> str:
+    return (
+        f"The root gains {naming([each.lstrip('.') for each in entries])}. Give outside clients "
+        "`provision export ca` in place of the root that they have."
+    )

@@ -71,7 +71,8 @@ class Leaf(Value, frozen=True):
     names: tuple[str, ...]
     key_kind: str
     issued_at: float
-    expires_at: float
+    expires_at: float  # When the first certificate of its chain ends.
+    subject: tuple[tuple[str, str], ...] = ()  # What `tls.subject` was.
 
 
 class Tombstone(Value, frozen=True):
@@ -143,6 +144,7 @@ class Anchor(Value, frozen=True):
     # Every host trusts it, so certificates under it may be served.
     distributed: bool = field(name="spread", default=False)
     orphan: bool = False  # Inherited, and due to go: from a lost state of ours, or of a removed host.
+    issued_at: float = 0  # An issuer's.
 
 
 class Root(Value, frozen=True):
@@ -152,6 +154,8 @@ class Root(Value, frozen=True):
     signs_from: float  # Until then it is only published, for outside clients to pick up.
     expires_at: float
     revoked: tuple[tuple[str, float], ...] = ()  # Retired issuers' serials in hex, and since when.
+    permitted: tuple[str, ...] = ()  # Its name constraints. A root from 0.2.0 or earlier has none.
+    announced: dict[str, float] = {}  # Those added later, and by when outside clients should know of them.
 
 
 class ClusterRecord(Value, frozen=True):
