@@ -14,6 +14,7 @@ from provision.inventory.loading import load
 from provision.inventory.names import select
 from provision.model.errors import ProvisionError
 from provision.model.tty import interactive
+from provision.state.fence import fenced
 
 if TYPE_CHECKING:
     from provision.engine.outcome import Clock
@@ -89,8 +90,8 @@ class Project:
             yield SharedState(self.inventory.state, access_to_state(self.inventory), folder, pool)
 
     @contextmanager
-    def state(self, *, write: bool) -> Iterator["State"]:
-        with self.place() as place, place.write() if write else place.read() as state:
+    def state(self, *, write: bool, recover: bool = False) -> Iterator["State"]:
+        with self.place() as place, (place.write if write else place.read)(recover=recover) as state:
             if self.is_shared and write:
                 from provision.state.revisions import newest_inventory
 
@@ -105,19 +106,24 @@ class Project:
         return closing(Pool((lambda: getpass.getpass("Password for sudo: ")) if interactive() else None))
 
     @contextmanager
-    def kdc(self, *, write: bool) -> Iterator[tuple["State", "Pool", "Kdc"]]:
+    def kdc(self, *, write: bool, recover: bool = False) -> Iterator[tuple["State", "Pool", "Kdc"]]:
         from provision.kdc.backends import open_kdc
 
-        with self.state(write=write) as state, self.pool() as pool:
-            yield state, pool, open_kdc(self.desired.kdc, state, pool)
+        with self.state(write=write, recover=recover) as state, self.pool() as pool:
+            yield state, pool, fenced(open_kdc(self.desired.kdc, state, pool), state.check_lock)
 
     @contextmanager
-    def cluster(self, *, write: bool, out: Path | None) -> Iterator[tuple["State", "Kdc", "Target", "Clock"]]:
+    def cluster(
+        self, *, write: bool, out: Path | None, recover: bool = False
+    ) -> Iterator[tuple["State", "Kdc", "Target", "Clock"]]:
         """With `out`, that folder stands for the hosts."""
         from provision.engine.outcome import Clock
 
-        with self.kdc(write=write) as (state, pool, kdc), closing(_target(pool, out)) as target:
-            yield state, kdc, target, Clock()
+        with (
+            self.kdc(write=write, recover=recover) as (state, pool, kdc),
+            closing(_target(pool, out)) as target,
+        ):
+            yield state, kdc, target if out else fenced(target, state.check_lock), Clock()
 
 
 def _target(pool: "Pool", out: Path | None) -> "Target":

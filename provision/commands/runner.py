@@ -24,8 +24,8 @@ def runner_for(
     project: Project, command: Command, operator: Operator, *, write: bool, out: Path | None = None
 ) -> Iterator["Runner"]:
     project = command.edited(project)
-    command.scope_in(project)  # Bad arguments are refused before any state is made.
-    with project.cluster(write=write, out=out) as cluster:
+    scope = command.scope_in(project)  # Bad arguments are refused before any state is made.
+    with project.cluster(write=write, out=out, recover=scope.recover) as cluster:
         yield Runner(project, command, operator, *cluster)
 
 

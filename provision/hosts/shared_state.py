@@ -119,6 +119,7 @@ class SharedState(StateBackend):
     def _writable(self) -> State:
         state = self._copy()
         state.after_commit = lambda: self.put(state.database.serialize())
+        state.check_lock = self.check_lock
         return state
 
     def _run(self, script: str, timeout: float | None = None) -> Result:

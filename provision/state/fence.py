@@ -18,8 +18,8 @@ CHECK_EVERY_SECONDS = 1.0
 _QUESTIONS = frozenset(["observe", "issuing", "neighbours", "served", "kerberos_setup", "close"])
 
 
-def fenced(inner: T, check_lock: Callable[[], None]) -> T:
-    return cast("T", _Fenced(inner, check_lock))
+def fenced(inner: T, check_lock: Callable[[], None] | None) -> T:
+    return cast("T", _Fenced(inner, check_lock)) if check_lock else inner
 
 
 class _Fenced:

@@ -13,6 +13,7 @@ from provision.state.sealing import Seal
 
 T = TypeVar("T")
 Default = TypeVar("Default")
+Replacement = tuple[str, object, object]  # A record's name, what it was, and what it is; None if deleted.
 
 
 class State:
@@ -24,6 +25,10 @@ class State:
         self.identity = identity  # Random, made once; empty while there is no state yet.
         self.is_copy = False  # What is written to it is lost.
         self.after_commit: Callable[[], None] = lambda: None
+        self.check_lock: Callable[[], None] | None = None  # Where the lock can be lost. It raises if so.
+        self.watched: frozenset[str] = frozenset()  # Tables whose replaced records go to `before_commit`.
+        self.before_commit: Callable[[list[Replacement]], None] = lambda _: None
+        self.replaced: list[Replacement] = []
         self._tables: dict[str, Table[Any]] = {}
         self._depth = 0
 
@@ -55,6 +60,8 @@ class State:
                 self.database.execute("BEGIN")
             yield
             if self._depth == 1:
+                if self.replaced:
+                    self.before_commit(self.replaced)
                 self.database.commit()
                 if self.database.total_changes != changes:
                     self.after_commit()
@@ -68,6 +75,8 @@ class State:
             raise
         finally:
             self._depth -= 1
+            if not self._depth:
+                self.replaced = []
 
 
 class Scratch(State):
@@ -148,20 +157,22 @@ class Table(MutableMapping[str, T]):
         return record
 
     def __setitem__(self, name: str, record: T) -> None:
-        self._keep_for_views(name)
+        self._before_writing(name, record)
         self._state.put(self._kind, name, record)
         self._opened[name] = record
         if self._names is not None:
             self._names[name] = None
 
     def __delitem__(self, name: str) -> None:
-        self._keep_for_views(name)
+        self._before_writing(name, None)
         self._state.write("DELETE FROM records WHERE kind = ? AND name = ?", self._kind, name)
         self._opened[name] = None
         if self._names is not None:
             self._names.pop(name, None)
 
-    def _keep_for_views(self, name: str) -> None:
+    def _before_writing(self, name: str, record: T | None) -> None:
+        if self._kind in self._state.watched and (old := self.get(name)) is not None:
+            self._state.replaced.append((name, old, record))
         for reference in self._views:
             if (view := reference()) is not None:
                 view.earlier.setdefault(name, self.get(name))

@@ -214,7 +214,7 @@ class Project(RealProject):
             cluster.step()
 
     @contextmanager
-    def cluster(self, *, write, out):
+    def cluster(self, *, write, out, recover):
         cluster = self._cluster
         state = State(cluster.state.database, cluster.state.seal, "sim")
         state.after_commit = cluster.step
