@@ -15,6 +15,7 @@ from provision.model.errors import HostError
 from provision.model.observed import ChangeSet, FileFacts, HostFacts, Query
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret
+from provision.state.git import ignore_folder
 
 
 class BuildFolder:
@@ -35,6 +36,7 @@ class BuildFolder:
         if not self._manifest.path.exists():
             self._manifest.save()  # First, so that an interrupted build is known as ours.
         self._out.chmod(0o700)
+        ignore_folder(self._out)
         self._has_changed = True
         return self._processes.each(
             orders, lambda order: partial(self._bundle(order.access.name).change, order.edits), self._noted
@@ -42,6 +44,8 @@ class BuildFolder:
 
     def keep_only(self, hosts: Collection[str]) -> None:
         """Delete the bundles of an earlier build's other hosts."""
+        if self._manifest.hosts:
+            ignore_folder(self._out)  # An earlier release's build, in which nothing may have changed.
         for host in self._manifest.hosts.keys() - set(hosts):
             with contextlib.suppress(FileNotFoundError):
                 shutil.rmtree(self._bundle(host).place("/"))

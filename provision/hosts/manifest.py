@@ -11,6 +11,7 @@ import msgspec
 from provision.hosts.bundle import MANIFEST, STAGED, write_private
 from provision.model.errors import ProvisionError, UsageError
 from provision.model.value import Value, replace
+from provision.state.git import IGNORE_FILE, check_untracked
 
 _FORMAT = "provision-build-1"
 
@@ -37,6 +38,7 @@ class Manifest:
         self.path = out / MANIFEST
         self.hosts: dict[str, dict[str, Entry]] = {}
         self._last_seen: dict[str, Entry] = {}
+        check_untracked(out)
         try:
             if out.exists():
                 self._read(out)
@@ -63,7 +65,7 @@ class Manifest:
     def _read(self, out: Path) -> None:
         if out.stat().st_uid != os.geteuid():
             raise UsageError(f"{out} belongs to another user, and a build holds keys. Choose another folder.")
-        if all(each.name == STAGED for each in out.iterdir()):
+        if all(each.name in (STAGED, IGNORE_FILE) for each in out.iterdir()):
             return
         document = msgspec.json.decode(self.path.read_bytes(), type=_Document)
         if document.format != _FORMAT:

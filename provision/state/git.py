@@ -36,7 +36,7 @@ def check_untracked(path: Path) -> None:
 def ignore_folder(folder: Path) -> None:
     """For a folder that is all ours. The rule goes with it, into any checkout."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    _add_rules(folder, ["*"])
+    _add_rules(folder, ["*"], 0o600)
 
 
 def ignore_file(path: Path) -> None:
@@ -45,14 +45,14 @@ def ignore_file(path: Path) -> None:
     if _checkout_of(path):
         check_untracked(path)
         literal = re.sub(r"[\\*?\[ ]", r"\\\g<0>", path.name)
-        _add_rules(path.parent, [_STAGED, "/" + re.sub(r"[\r\n]", "?", literal)])
+        _add_rules(path.parent, [_STAGED, "/" + re.sub(r"[\r\n]", "?", literal)], 0o666)
 
 
 def _checkout_of(path: Path) -> Path | None:
     return next((folder for folder in (path, *path.parents) if os.path.lexists(folder / ".git")), None)
 
 
-def _add_rules(folder: Path, rules: list[str]) -> None:
+def _add_rules(folder: Path, rules: list[str], mode: int) -> None:
     """The last rule of the nearest file wins, so only a `!` after ours could undo it."""
     file = folder / IGNORE_FILE
     if file.is_symlink():
@@ -60,5 +60,6 @@ def _add_rules(folder: Path, rules: list[str]) -> None:
     text = os.fsdecode(file.read_bytes()) if file.exists() else ""
     in_force = re.split(r"(?m)^!(?!/?\.gitignore$)", text)[-1].splitlines()
     if missing := [rule for rule in rules if rule not in in_force]:
+        file.touch(mode)
         with file.open("ab") as ignored:
             ignored.write(os.fsencode("\n" * (text[-1:] not in "\n") + "\n".join(missing) + "\n"))

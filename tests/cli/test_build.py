@@ -63,7 +63,11 @@ def test_many_hosts_vanishing_needs_more_than_yes(tmp_path):
     assert "--max-removals 5" in provision(tmp_path, *BUILD, "--yes", inventory=fewer, expect=1).stderr
     assert (tmp_path / "out/dn05.example.com").exists()
     provision(tmp_path, *BUILD, "--yes", "--max-removals", "5")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["manifest.json", "nn1.example.com"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        ".gitignore",
+        "manifest.json",
+        "nn1.example.com",
+    ]
 
 
 @pytest.mark.parametrize(("answer", "status"), [("y", 0), ("", 1)])

@@ -80,7 +80,11 @@ def test_hosts_that_left_are_dropped(tmp_path):
         install(tmp_path, WRITE, host=host)
     with closing(BuildFolder(tmp_path)) as site:
         site.keep_only(["b.example.com"])
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["b.example.com", "manifest.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        ".gitignore",
+        "b.example.com",
+        "manifest.json",
+    ]
     assert list(manifest(tmp_path)) == ["b.example.com"]
 
 
@@ -97,7 +101,7 @@ def test_nothing_is_written_outside(tmp_path):
     escaping = Edit("write", "/../../escaped", None, "root", "root", 0o400, Secret(b""))
     assert "do not name a place inside" in install(tmp_path / "out", escaping)
     assert "do not name a place inside" in install(tmp_path / "out", WRITE, host="..")
-    assert [path.name for path in tmp_path.rglob("*")] == ["out", "manifest.json"]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [".gitignore", "manifest.json", "out"]
 
 
 def test_a_large_build_is_as_private_and_one_hosts_failure_is_its_own(tmp_path):

@@ -20,6 +20,7 @@ from provision.model.errors import KdcError, UsageError
 from provision.model.kerberos import KdcEntry
 from provision.model.value import Value
 from provision.state.durable import write_whole
+from provision.state.git import check_untracked, ignore_folder
 from provision.state.store import State
 
 # Its input ends only if we are killed outright; it then stops the KDC and removes the keys for us.
@@ -66,6 +67,7 @@ def check_exportable(settings: KdcSettings, state: State, out: Path) -> int:
     _require_file_backend(settings)
     if not FileKdc(settings, state).observe([common.krbtgt_of(settings.realm)]):
         raise KdcError("The realm has no principals yet. Run `provision apply` or `provision build` first.")
+    check_untracked(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} already exists and is not an empty folder. Name a new one.")
     return sum(not common.guards_realm(name) for name in _whole_realm(settings, state))
@@ -76,7 +78,7 @@ def export(settings: KdcSettings, state: State, out: Path) -> RealmFolder:
     check_exportable(settings, state, out)
     folder, port = RealmFolder(out.absolute(), settings.realm), _default_port(settings)
     try:
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
+        ignore_folder(out)
         out.chmod(0o700)
         servers = settings.servers or [socket.gethostname()]
         folder.write_settings(listen=str(port), servers=servers, enctypes=settings.enctypes)
