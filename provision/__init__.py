@@ -1,1 +1,3 @@
 """Makes a cluster's Kerberos and TLS identities match one YAML inventory."""
+
+__version__ = "0.3.0"

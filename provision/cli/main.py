@@ -2,10 +2,12 @@
 
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
 from keystore.scratch import remove_abandoned
+from provision import __version__
 from provision.cli import (
     adopt,
     apply,
@@ -21,7 +23,7 @@ from provision.cli import (
     trust,
     verify,
 )
-from provision.cli.output import complain
+from provision.cli.output import complain, mend_closed_streams, say
 from provision.model.errors import ProvisionError
 
 HELP = """Make a Hadoop cluster's Kerberos and TLS identities match one YAML inventory.
@@ -34,9 +36,27 @@ HELP = """Make a Hadoop cluster's Kerberos and TLS identities match one YAML inv
 Exit status: 0 done; 1 failed or unfinished; 2 bad usage or inventory; 3 `plan --check` found differences.
 """
 
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"provision {__version__}")
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="With any command: log what is run and asked, with no secret.")
+    ] = False,
+) -> None:
+    """`main` acts on --debug, so that it may stand anywhere."""
+
+
 app = typer.Typer(
     help=HELP,
-    callback=lambda: None,  # With one command and no callback, typer would not expect its name.
+    callback=_common_options,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -78,10 +98,16 @@ app.add_typer(audit.app, name="audit")
 
 def main() -> None:
     gc.set_threshold(100_000)  # A large inventory is millions of small values, and next to no cycles.
-    _keep_only_the_command_named(sys.argv[1:])
+    arguments = [each for each in sys.argv[1:] if each != "--debug"]
+    _keep_only_the_command_named(arguments)
     try:
+        mend_closed_streams()
+        if "--debug" in sys.argv:
+            from provision.cli import debug
+
+            debug.turn_on()
         remove_abandoned()
-        app()
+        app(arguments)
     except ProvisionError as error:
         complain(str(error))
         sys.exit(error.exit_status)

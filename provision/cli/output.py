@@ -1,12 +1,15 @@
 """Everything that reaches the terminal passes through here, since some of it comes from untrusted hosts."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 import msgspec
+
+from provision.model.errors import ProvisionError
 
 # Besides controls: what breaks a line, what turns text's direction round, and bytes that were not text.
 _CONTROL = re.compile(
@@ -64,4 +67,29 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def _write(text: str, stream: TextIO, end: str = "\n") -> None:
     encoding = stream.encoding or "utf-8"
-    print(printable(text).encode(encoding, "replace").decode(encoding), end=end, file=stream, flush=True)
+    try:
+        stream.write(printable(text).encode(encoding, "replace").decode(encoding) + end)
+        stream.flush()
+    except OSError as error:
+        _discard(stream.fileno())  # Or Python would try again on its way out.
+        if stream is sys.stdout:
+            raise ProvisionError(
+                f"Stopped, as standard output could not be written: {error.strerror}. If the command had "
+                "begun to change anything, `provision apply` finishes it."
+            ) from None
+
+
+def mend_closed_streams() -> None:
+    """The next file to be opened would take a closed stream's number, and get what is printed to it."""
+    has_output = sys.stdout is not None
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            _discard(number)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+    if not has_output:
+        raise ProvisionError("Standard output is closed. Nothing was changed. To discard it, use >/dev/null.")
+
+
+def _discard(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    os.set_inheritable(descriptor, True)

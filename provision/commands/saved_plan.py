@@ -1,12 +1,12 @@
 """A reviewed plan, saved so that exactly it can be applied later or by someone else."""
 
 from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from provision import __version__
 from provision.commands.add_node import AddNodes
 from provision.commands.apply import Apply, Rollback
 from provision.commands.project import Project
@@ -72,9 +72,9 @@ def save(path: Path, runner: Runner) -> Summary:
 
 
 def load(path: Path, project: Project) -> SavedPlan:
-    if (release := _decode(path, _Header).release) != _release():
+    if (release := _decode(path, _Header).release) != __version__:
         raise ProvisionError(
-            f"{path} was saved by provision {release}, and {_release()} may do other work for the same "
+            f"{path} was saved by provision {release}, and {__version__} may do other work for the same "
             f"inventory. {SAVE_AGAIN}"
         )
     saved = _decode(path, SavedPlan)
@@ -109,7 +109,7 @@ def _preview(runner: Runner) -> tuple[SavedPlan, Work]:
     }
     basis = sha256(msgspec.msgpack.encode([_wanted(run), run.kdc.identity, seen, kvnos], order="sorted"))
     return SavedPlan(
-        release=_release(), basis=basis.hexdigest(), command=runner.command, plan=plan
+        release=__version__, basis=basis.hexdigest(), command=runner.command, plan=plan
     ), loop.work
 
 
@@ -138,10 +138,6 @@ def _decode(path: Path, kind: type[T], remedy: str = "") -> T:
         raise UsageError(
             f"{path} is not a plan from `provision plan --out`{remedy or f': {error}'}."
         ) from None
-
-
-def _release() -> str:
-    return version("hadoop-provision")
 
 
 def _outdated() -> ProvisionError:

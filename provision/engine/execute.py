@@ -26,6 +26,7 @@ from provision.engine.steps import (
 from provision.files.execute.records import make_passwords, make_secret
 from provision.kerberos.execute import principals
 from provision.kerberos.execute.enctype_probe import EnctypeProbe
+from provision.model.debug import log
 from provision.model.errors import HostError
 from provision.removal.execute import forget
 from provision.report import phrases
@@ -49,6 +50,7 @@ def execute(run: Run, probe: EnctypeProbe, steps: Sequence[Step]) -> list[tuple[
     """Returns the steps that could not be done, and why."""
     by_kind: dict[type[Step], list[Any]] = defaultdict(list)
     for step in steps:
+        log.debug("%s %s: %s", "preview" if run.dry_run else "step", type(step).__name__, step.subject)
         by_kind[type(step)].append(step)
     stuck: list[tuple[Step, str]] = []
 

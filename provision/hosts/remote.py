@@ -9,6 +9,7 @@ from typing import TypeVar
 from provision.hosts import installing, kerberos_setup, observing
 from provision.hosts.script import Redirected, call, complaint, compose, garbled
 from provision.hosts.target import Answers, KerberosSetup
+from provision.model.debug import log
 from provision.model.errors import HostError
 from provision.model.observed import ChangeSet, HostFacts, Query
 from provision.model.ssh_target import SshTarget
@@ -111,6 +112,8 @@ class RemoteHosts:
 
     def _install(self, order: ChangeSet, real: dict[str, str]) -> None:
         edits = [replace(edit, path=real[edit.path]) for edit in order.edits]
+        for edit in edits:
+            log.debug("ssh %s: %s %s", order.access.name, edit.action, edit.path)
         script = installing.script_for(edits)
         timeout = order.access.timeout * _SLOW_DISK_TIMEOUTS
         installing.check_outcome(edits, self._pool.run(order.access, script, timeout))

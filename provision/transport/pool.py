@@ -1,10 +1,12 @@
 """Runs scripts on this machine or on hosts, keeping their connections open while there is room."""
 
 import resource
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
+from provision.model.debug import log
 from provision.model.errors import HostError
 from provision.model.ssh_target import SshTarget
 from provision.transport.login import Login
@@ -45,6 +47,17 @@ class Pool:
 
         With no `timeout` in seconds, a host may take long but may not fall silent.
         """
+        place, caller = f"ssh {access.name}" if access else "sh", sys._getframe(1).f_code
+        log.debug("%s: %d bytes of script for %s", place, len(script), caller.co_qualname.split(".<")[0])
+        try:
+            result = self._run(access, script, timeout)
+        except HostError as error:
+            log.debug("%s: %s", place, error.about(access.name if access else ""))
+            raise
+        log.debug("%s: status %d, %d bytes back", place, result.status, len(result.stdout))
+        return result
+
+    def _run(self, access: SshTarget | None, script: bytes, timeout: float | None) -> Result:
         self._require_open()
         session = self._session(access)
         reusable = False

@@ -2,10 +2,14 @@
 
 import json
 import os
+import tomllib
+from pathlib import Path
 
 from keystore import keytab
 from provision.cli.output import say, say_json, say_table
-from tests.cli.running import provision
+from tests.cli.running import SMALLEST, provision
+from tests.lab.cluster import PROVISION
+from tests.lab.machine import run
 
 ODD = "é\x1b\x7f\x9b\u202e\u2028\u200f\r"
 
@@ -30,3 +34,32 @@ def test_a_terminal_that_is_not_utf8_gets_what_it_can_show(tmp_path):
         " ?@R "
         in provision(tmp_path, "keytab", "show", "k", env={**os.environ, "PYTHONIOENCODING": "ascii"}).stdout
     )
+
+
+def shell(folder, script):
+    done = run(["bash", "-o", "pipefail", "-c", script, PROVISION], check=False, cwd=folder)
+    assert "Traceback" not in done.stderr and "Exception ignored" not in done.stderr
+    return done
+
+
+def test_closed_or_full_output_gives_a_message(tmp_path):
+    (tmp_path / "inventory.yaml").write_text(SMALLEST)
+    closed = shell(tmp_path, '"$0" build --out out >&-')
+    assert (closed.returncode, "Standard output is closed" in closed.stderr) == (1, True)
+    assert not (tmp_path / "out").exists()
+    gone = "exec 3> >(:); wait $!;"  # A pipe whose reader has ended.
+    for script in '"$0" validate >/dev/full', f'{gone} "$0" validate >&3', '"$0" --help >/dev/full':
+        failed = shell(tmp_path, script)
+        assert (failed.returncode, len(failed.stderr.splitlines())) == (1, 1), failed.stderr
+
+
+def test_a_run_needs_no_standard_input_or_error(tmp_path):
+    (tmp_path / "inventory.yaml").write_text(SMALLEST)
+    assert shell(tmp_path, '"$0" build --out out <&- 2>&-').returncode == 0
+    assert shell(tmp_path, '"$0" build --out out 2>/dev/full').returncode == 0
+    assert "nothing was given" in shell(tmp_path, '"$0" backup saved <&-').stderr
+
+
+def test_the_version_is_the_packages(tmp_path):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert provision(tmp_path, "--version").stdout == f"provision {project['version']}\n"

@@ -5,12 +5,15 @@ import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from logging import DEBUG
 from pathlib import Path
+from typing import Any
 
 from ldap3 import NONE, Connection, Server, Tls
 from ldap3.core.exceptions import LDAPException
 
 from provision.kdc import waiting
+from provision.model.debug import log
 from provision.model.errors import KdcError, UsageError
 from provision.model.value import Secret
 
@@ -81,6 +84,7 @@ def connected(host: str, port: int, user: str, options: Mapping[str, str]) -> It
         server = Server(host, port, use_ssl=True, tls=tls, get_info=NONE, connect_timeout=CONNECT_SECONDS)
         # Following a referral would send the password to whichever server it names.
         ldap = Connection(server, user, password.value, auto_referrals=False, receive_timeout=patience)  # type: ignore[arg-type]
+        _log_requests(ldap)
         try:
             with waiting.waiting_for(f"the directory at {host}:{port}"):
                 if not ldap.bind():
@@ -92,6 +96,22 @@ def connected(host: str, port: int, user: str, options: Mapping[str, str]) -> It
                 ldap.unbind()
     except (LDAPException, OSError) as error:
         raise KdcError(unreachable(host, port, error)) from None
+
+
+def _log_requests(ldap: Any) -> None:
+    """What each is about, and none of its values. ldap3 sends every request through this attribute."""
+    send = ldap.send
+
+    def logged(operation: str, *arguments: Any) -> Any:
+        sent = send(operation, *arguments)
+        about = [
+            str(ldap.request[part]) for part in ("name", "entry", "base", "filter") if ldap.request.get(part)
+        ]
+        log.debug("ldap %s: %s", ldap.server.host, " ".join([operation.removesuffix("Request"), *about]))
+        return sent
+
+    if log.isEnabledFor(DEBUG):
+        ldap.send = logged
 
 
 def unreachable(host: str, port: int, error: Exception) -> str:

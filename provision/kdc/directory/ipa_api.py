@@ -12,6 +12,7 @@ from ldap3 import Connection
 from keystore.der import octets
 from provision.kdc import der, waiting
 from provision.kdc.directory.connection import admin_password, reason, tls_context, unreachable
+from provision.model.debug import log
 from provision.model.errors import KdcError
 from provision.model.kerberos import Key
 from provision.model.value import Secret, Value
@@ -77,6 +78,7 @@ class Commands:
         user = self._options["user"]
         form = urlencode({"user": user, "password": admin_password(self._options).value})
         headers = self._headers("application/x-www-form-urlencoded") | {"Accept": "text/plain"}
+        log.debug("https %s: log in as %s", self._host, user)
         web.request("POST", "/ipa/session/login_password", form, headers)
         response = web.getresponse()
         response.read()
@@ -90,6 +92,8 @@ class Commands:
         body = msgspec.json.encode(
             {"method": "batch", "params": [methods, {"version": API_VERSION}], "id": 0}
         )
+        for command, name, _ in calls:
+            log.debug("https %s: %s %s", self._host, command, name)
         web.request("POST", "/ipa/session/json", body, self._headers("application/json") | {"Cookie": cookie})
         response = web.getresponse()
         try:

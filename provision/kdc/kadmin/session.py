@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from keystore import keytab
 from keystore.errors import KeystoreError
 from provision.kdc import waiting
+from provision.model.debug import log
 from provision.model.desired import KdcSettings
 from provision.model.errors import HostError, KdcError
 from provision.model.value import Secret
@@ -75,6 +76,8 @@ class Kadmin:
     def _ask(self, batches: Sequence[Sequence[Request]], then: str) -> tuple[list[str], list[bytes]]:
         """The replies, and what the command `then` prints after each script."""
         lines = [list(map(_line, batch)) for batch in batches]
+        for request in chain(*batches):
+            log.debug("kadmin" + " %s" * len(request), *request)  # A Secret prints as <secret>.
         replies: list[list[str]] = [[] for _ in batches]
         printed = []
         with waiting.waiting_for(self._awaited):
