@@ -94,7 +94,7 @@ def from_password(
         entries = making.proved(server, entries, kvno)
     _write(out, present, entries)
     say(f"{out}  {principal}, kvno {entries[0].kvno} ({names})")
-    say(f"Each key logged in at {server}." if server else f"Not proved. Try: kinit -kt {out} {principal}")
+    say(f"It logged in at {server}." if server else f"Not proved. Try: kinit -kt {out} {principal}")
 
 
 def _enctypes(names: list[str]) -> list[int]:

@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from keystore import enctypes
 from provision.formats import krb5
 from provision.formats.settings import MAX_BYTES
-from provision.hosts.script import complaint, compose
+from provision.hosts.script import complaint, compose, library
 from provision.hosts.target import KerberosSetup
 from provision.model.errors import HostError
 from provision.transport.session import Result
@@ -21,13 +23,46 @@ _ENCTYPE_WORDS = {
     "aes": enctypes.AES,
     "default": enctypes.AES,
 }
-_ENCTYPE_SETTINGS = ("permitted_enctypes", "default_tkt_enctypes", "default_tgs_enctypes")
+_KEY_SETTINGS = ("permitted_enctypes", "default_tkt_enctypes")
+_ENCTYPE_SETTINGS = (*_KEY_SETTINGS, "default_tgs_enctypes")
 _FIRST_JAVA_WITH_SHA2 = 11
 _JVM = re.compile(r"java (?:1\.)?(\d{0,4})\S* (.*)")
 
 
 def script_for(check_java: bool) -> bytes:
-    return compose("kerberos_setup", ["print_kerberos", "print_jvms" if check_java else "", "true"])
+    steps = ["print_kerberos", "print_jvms" if check_java else "", "true"]
+    return compose("kerberos_setup", [profile_functions(), *steps])
+
+
+def profile_functions() -> str:
+    """Defines `print_krb5_conf`."""
+    return f"blanks=' \t' return='\r'\n{library('krb5_conf')}"
+
+
+def forbidden_by_profile(lines: Iterable[str]) -> dict[int, str]:
+    """From what `print_krb5_conf` printed: the AES enctypes that no key may have, and the setting to blame."""
+    profile = "\n".join(_profile(lines))
+    return _forbidden_in(profile) if "_enctypes" in profile and len(profile) <= MAX_BYTES else {}
+
+
+@lru_cache(maxsize=8)
+def _forbidden_in(profile: str) -> dict[int, str]:
+    return _forbidden(krb5.read_what_parses(profile), _KEY_SETTINGS)
+
+
+def _profile(lines: Iterable[str]) -> list[str]:
+    stripped = (line.removeprefix("profile ").strip() for line in lines if line.startswith("profile "))
+    return list(filter(None, stripped))
+
+
+def _forbidden(relations: Mapping[str, Sequence[str]], settings: Sequence[str]) -> dict[int, str]:
+    forbidden: dict[int, str] = {}
+    # MIT and Java disagree on which of a repeated setting counts, so each one does.
+    for setting in settings:
+        for value in relations.get(f"libdefaults/{setting}", ()):
+            for enctype in enctypes.AES - _allowed_by(value):
+                forbidden.setdefault(enctype, f"{setting} in krb5.conf")
+    return forbidden
 
 
 def setup_from(realm: str, result: Result) -> KerberosSetup:
@@ -36,15 +71,9 @@ def setup_from(realm: str, result: Result) -> KerberosSetup:
     if len(result.stdout) > MAX_BYTES:
         raise HostError(f"its krb5.conf, with what it includes, is over the limit of {MAX_BYTES >> 20} MB.")
     lines = lines_in(result.stdout)
-    stripped = (line.removeprefix("profile ").strip() for line in lines if line.startswith("profile "))
-    profile = [line for line in stripped if line[:1] not in ("", "#", ";")]
+    profile = _profile(lines)
     relations = krb5.read_what_parses("\n".join(profile))
-    forbidden: dict[int, str] = {}
-    # MIT and Java disagree on which of a repeated setting counts, so each one does.
-    for setting in _ENCTYPE_SETTINGS:
-        for value in relations.get(f"libdefaults/{setting}", ()):
-            for enctype in enctypes.AES - _allowed_by(value):
-                forbidden.setdefault(enctype, f"{setting} in krb5.conf")
+    forbidden = _forbidden(relations, _ENCTYPE_SETTINGS)
     for jvm in filter(None, map(_JVM.fullmatch, lines)):
         if int(jvm[1] or 0) < _FIRST_JAVA_WITH_SHA2:
             for enctype in _SHA2:

@@ -6,6 +6,7 @@ import stat
 from base64 import b64decode
 from collections.abc import Iterator
 
+from provision.hosts.kerberos_setup import forbidden_by_profile, profile_functions
 from provision.hosts.script import (
     MAX_FILE_SIZE,
     account,
@@ -72,6 +73,8 @@ def _steps(query: Query) -> Iterator[str]:
     if query.wanted:
         yield "print_machine"
         yield _ask_memberships(query)
+        yield profile_functions()
+        yield "print_krb5_conf"
     yield call("missing_accounts", "passwd", *map(account, sorted(query.users)))
     yield call("missing_accounts", "group", *map(account, sorted(query.groups)))
     yield "echo done"
@@ -119,6 +122,7 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
         frozenset(group for group in query.groups if f"missing group {group}" in missing),
         memberships=around.memberships(file.owner for file in query.wanted),
         places=places,
+        forbidden_enctypes=forbidden_by_profile(lines),
     )
 
 
@@ -140,7 +144,7 @@ def _listings(lines: list[str]) -> list[_Listing]:
             setattr(listings[-1], *line[:_LONGEST_PATH].split(" ", 1))
         elif " " not in line:
             content.append(line)
-        elif not line.startswith(("missing ", *Surroundings.PREFIXES)):
+        elif not line.startswith(("missing ", "profile ", *Surroundings.PREFIXES)):
             raise garbled()
     return listings
 

@@ -58,6 +58,10 @@ class Client:
         listed = re.findall(r"(\S+)\n\t.*Etype \(skey, tkt\): \S+, (\S+)", self._run("klist", "-e").stdout)
         return {name: Key(int(kvnos[name]), number_of(kind), None) for name, kind in listed if name in kvnos}
 
+    def opens_own_ticket(self, principal: str) -> bool:
+        """With the keys that it last logged in with, whatever their kvno."""
+        return not self._run("kvno", "-k", "FILE:keytab", "--", principal).returncode
+
     def _kinit(self, *arguments: str, given: str = "") -> str | None:
         login = self._run("kinit", "-l", "1h", *arguments, given=given)
         return login.stderr.strip() or "kinit failed" if login.returncode else None

@@ -71,58 +71,78 @@ class KeytabsKdc(ForeignKdc):
 
     def _survey(self, principals: Collection[str]) -> tuple[dict[str, KdcEntry], dict[str, str]]:
         """The principals whose keys can be used, and what is wrong with the keytabs of the others."""
-        handed: defaultdict[str, Sources] = defaultdict(dict)
+        found: defaultdict[str, Sources] = defaultdict(dict)
         for path, entry in _read_folder(self._folder):
-            handed[entry.principal].setdefault(Key(entry.kvno, entry.enctype, Secret(entry.key)), path)
-        spellings = {name.lower(): name for name in handed}
+            found[entry.principal].setdefault(Key(entry.kvno, entry.enctype, Secret(entry.key)), path)
+        spellings = {name.lower(): name for name in found}
         names = [name for name in principals if not common.guards_realm(name)]
-        candidates = {name: keys for name in names if (keys := self._newest(name, handed.get(name, {})))}
-        issued = self._trials.issued(candidates)
-        faults = {
-            name: f"the keytab that came is for {other}, and case matters"
-            for name in names
-            if name not in candidates and (other := spellings.get(name.lower()))
-        }
-        for name, keys in candidates.items():
-            if fault := self._fault(keys, handed[name], issued.get(name)):
+        issued = self._trials.issued([name for name in names if name in found or name in self._records])
+        faults = self._try_arrivals({name: self._relabelled(found[name]) for name in names if name in found})
+        handed = {name: self._relabelled(found[name]) for name in names}
+        offers = {}
+        for name in names:
+            if not (keys := self._newest(name, handed[name])):
+                if other := spellings.get(name.lower()):
+                    faults[name] = f"the keytab that came is for {other}, and case matters"
+            elif fault := faults.get(name) or self._fault(keys, handed[name], issued.get(name)):
                 faults[name] = fault
-        faults |= self._made_anew(candidates, handed)
-        offers = {name: _offer(keys, handed[name]) for name, keys in candidates.items() if name not in faults}
-        trials = self._trials.of({name: each for name, each in offers.items() if self._is_new(name, each)})
+            else:
+                offers[name] = _offer(keys, handed[name])
+        doubtful = {
+            name: offer
+            for name, offer in offers.items()
+            if not self._trials.has_proved(offer) or _differs(offer.keys[0].kvno, issued.get(name))
+        }
+        trials = self._trials.of(doubtful, [name for name, shown in issued.items() if shown.kvno])
 
         entries = {}
         for name, offer in offers.items():
             trial, shown = trials.get(name, Trial()), issued.get(name)
-            if trial.is_rejected:
+            keys, where = list(map(self._trials.relabelled, offer.keys)), _where(offer.keys, handed[name])
+            if shown and _differs(keys[0].kvno, shown):
+                faults[name] = f"it has kvno {keys[0].kvno} in {where}, but the KDC is at {shown.kvno}"
+            elif trial.is_rejected:
                 faults[name] = (
-                    f"{self._trials.server} rejects its key in {_where(offer.keys, handed[name])}, which is "
+                    f"{self._trials.server} rejects its key in {where}, which is "
                     "tried again only if you copy it in again"
                 )
             elif trial.ticket_enctype and all(key.enctype != trial.ticket_enctype for key in offer.keys):
-                faults[name] = _lacks(trial.ticket_enctype, _where(offer.keys, handed[name]))
-            elif trial.obstacle and shown and not shown.kvno:
+                faults[name] = _lacks(trial.ticket_enctype, where)
+            elif trial.obstacle and shown and not shown.kvno and self._is_new(name, offer):
                 raise KdcError(trial.obstacle)
             else:
                 first = trial.ticket_enctype or (shown.enctype if shown and shown.kvno else None)
-                entries[name] = common.new_entry(self._issuing_first(offer.keys, first))
+                entries[name] = common.new_entry(self._issuing_first(keys, first))
         return entries, faults
 
-    def _made_anew(self, in_use: Mapping[str, list[Key]], handed: Mapping[str, Sources]) -> dict[str, str]:
-        """A lower kvno that logs in. Hosts would go on trying the higher one, which their keytabs keep."""
-        lower = {}
-        for name, keys in in_use.items():
-            sources = handed[name]
-            last = max(sources, key=lambda key: (sources[key].stat().st_ctime_ns, key.kvno), default=None)
-            record = self._records.get(name)
-            if record and last and 0 < last.kvno < keys[0].kvno and last not in record.keys:
-                offer = _offer([key for key in sources if key.kvno == last.kvno], sources)
-                if offer.changed_at > record.keyed_at * 1e9:
-                    lower[name] = offer
+    def _relabelled(self, sources: Sources) -> Sources:
+        return {self._trials.relabelled(key): path for key, path in sources.items()}
+
+    def _in_use(self, name: str) -> list[Key]:
+        record = self._records.get(name)
+        return list(map(self._trials.relabelled, record.current)) if record and record.keys else []
+
+    def _try_arrivals(self, handed: Mapping[str, Sources]) -> dict[str, str]:
+        """Tries a keytab that has just come with no higher kvno than the one in use, to learn its true kvno.
+
+        If that is lower, it is a fault: hosts would go on trying the higher one, which their keytabs keep.
+        """
+        arrivals = {}
+        for name, sources in handed.items():
+            if not (in_use := self._in_use(name)):
+                continue
+            record = self._records[name]
+            known = {key.secret for key in record.keys}
+            last = max(sources, key=lambda key: (sources[key].stat().st_ctime_ns, key.kvno))
+            if 0 < last.kvno <= in_use[0].kvno and last.secret not in known:
+                keys = [key for key in sources if key.kvno == last.kvno and key.secret not in known]
+                if (offer := _offer(keys, sources)).changed_at > record.keyed_at * 1e9:
+                    arrivals[name] = offer
         return {
-            name: f"{_where(lower[name].keys, handed[name])} shows that it was made anew, and its kvno has "
-            f"to be raised above {in_use[name][0].kvno}"
-            for name, trial in self._trials.of(lower).items()
-            if trial.ticket_enctype
+            name: f"{_where(arrivals[name].keys, handed[name])} shows that it was made anew, and its kvno "
+            f"has to be raised above {self._in_use(name)[0].kvno}"
+            for name, trial in self._trials.of(arrivals).items()
+            if trial.ticket_enctype and trial.kvno and trial.kvno < self._in_use(name)[0].kvno
         }
 
     def _is_new(self, name: str, offer: Offer) -> bool:
@@ -131,10 +151,10 @@ class KeytabsKdc(ForeignKdc):
 
     def _newest(self, name: str, handed: Sources) -> list[Key]:
         """The state stands in for a keytab that was taken away after use, or replaced by an older one."""
-        record = self._records.get(name)
+        in_use = self._in_use(name)
         kvno = max((key.kvno for key in handed), default=None)
-        if record and (kvno is None or 0 < kvno < record.kvno):
-            return list(record.current)
+        if in_use and (kvno is None or 0 < kvno < in_use[0].kvno):
+            return in_use
         return [key for key in handed if key.kvno == kvno]
 
     def _fault(self, keys: Sequence[Key], sources: Sources, issued: Issuing | None) -> str | None:
@@ -146,8 +166,6 @@ class KeytabsKdc(ForeignKdc):
             return f"it has only {', '.join(map(name_of, sorted(enctypes)))} keys in {where}"
         if issued is None or not issued.kvno:  # A KDC that wants pre-authentication shows no ticket.
             return None
-        if kvno not in (0, issued.kvno):
-            return f"it has kvno {kvno} in {where}, but the KDC is at {issued.kvno}"
         if issued.enctype not in enctypes:
             return _lacks(issued.enctype, where)
         return None
@@ -155,6 +173,10 @@ class KeytabsKdc(ForeignKdc):
     def _issuing_first(self, keys: Sequence[Key], enctype: int | None) -> list[Key]:
         first = (enctype,) if enctype else self._settings.enctypes
         return sorted(keys, key=lambda key: (key.enctype not in first, key.enctype not in AES, -key.enctype))
+
+
+def _differs(kvno: int, issued: Issuing | None) -> bool:
+    return bool(kvno and issued and issued.kvno and issued.kvno != kvno)
 
 
 def _offer(keys: Sequence[Key], sources: Sources) -> Offer:

@@ -12,7 +12,9 @@ def same_key(on_kdc: Key, known: Key) -> bool:
 
 
 def shares_a_key(entry: KdcEntry, known: Iterable[Key]) -> bool:
-    return any(same_key(on_kdc, key) for key in known for on_kdc in entry.keys)
+    """Under any kvno, where the KDC shows its keys."""
+    secrets = {key.secret for key in entry.keys} - {None}
+    return any(key.secret in secrets or any(same_key(on_kdc, key) for on_kdc in entry.keys) for key in known)
 
 
 def known_keys(record: PrincipalRecord) -> tuple[Key, ...]:

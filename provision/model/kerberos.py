@@ -37,6 +37,7 @@ class KdcEntry(Value, frozen=True):
     attributes: Attributes = Attributes()
     mark: Mark | None = None
     changed_at: int = 0  # When its key was set, by the KDC's clock, in any unit. 0 if the KDC does not say.
+    needs_gap: str = ""  # Why its KDC cannot take it through a rotation with no gap, if it cannot.
 
     @property
     def current(self) -> tuple[Key, ...]:

@@ -44,6 +44,7 @@ class HostFacts(Value, frozen=True):
     memberships: Memberships = EMPTY  # Asked only where a file is closed in a way of its owner's choosing.
     # For each wanted file, names for where it is stored, which are equal on hosts that share it.
     places: dict[str, tuple[str, ...]] = EMPTY
+    forbidden_enctypes: dict[int, str] = EMPTY  # Each with the setting in krb5.conf that forbids it.
 
 
 class Edit(Value, frozen=True):

@@ -53,3 +53,37 @@ def test_a_kvno_that_jumps_is_not_taken_for_one_that_wrapped(lab):
     lab.provision("apply", "--yes")
     assert lab.decrypts(path, name)
     lab.provision("plan", "--check")
+
+
+@pytest.mark.parametrize("flag", ["+requires_preauth", "-requires_preauth"])
+def test_a_handed_key_under_the_wrong_kvno_is_relabelled(lab, flag):
+    host, folder = lab.hosts[0], lab.work / "keytabs"
+    name, path = hdfs(host), host.path(KEYTAB)
+    inventory = f"realm: {REALM}\ntls: false\nhosts: [{host}]\nkdc: {{backend: keytabs, folder: keytabs}}\n"
+    lab.provision("apply", inventory=inventory, expect=1)
+    names = (folder / "principals-to-request.txt").read_text().split()
+    lab.kadmin(*(f"addprinc -randkey -kvno 3 {flag} {each}" for each in names))
+
+    def hand_over(file, kvno, *principals):
+        entries = keytab.decode(lab.keytab(*principals).read_bytes())
+        (folder / file).write_bytes(keytab.encode(replace(entry, kvno=kvno) for entry in entries))
+
+    def kvnos():
+        return {entry.kvno for entry in keytab.decode(path.read_bytes()) if entry.principal == name}
+
+    # Out of the KDC's reach the label is believed, as it once was everywhere.
+    hand_over("first.keytab", 9, *names)
+    lab.provision("apply", env={"KRB5_CONFIG": "/nowhere"})
+    assert kvnos() == {9}
+    assert "kvno" in lab.provision("verify", expect=1).stdout
+    lab.provision("apply", "--yes")
+    assert kvnos() == {3}
+
+    for file, label, expected in ("lower.keytab", 1, {3, 4}), ("same.keytab", 4, {3, 4, 5}):
+        lab.kadmin(f"cpw -randkey {name}")
+        hand_over(file, label, name)
+        lab.provision("apply", "--yes")
+        assert kvnos() == expected
+    lab.provision("verify")
+    lab.provision("plan", "--check")
+    assert jdk.logins((path, name)) == ["ok"]

@@ -1,26 +1,5 @@
-# Prints the Kerberos profile $1, then those that it includes. $2 is the depth.
-print_profile() {
-    [ -f "$1" ] && [ "$2" -le 8 ] || return 0
-    lines=$(sed 's/^/profile /' "$1") || exit
-    printf 'profile [none]\n%s\n' "$lines"
-    case $lines in *"profile include"*) ;; *) return 0 ;; esac
-    for included in $(sed -n 's/^include[[:blank:]]\{1,\}//p' "$1" | tr -d '\r'); do
-        print_profile "$included" $(($2 + 1))
-    done
-    for folder in $(sed -n 's/^includedir[[:blank:]]\{1,\}//p' "$1" | tr -d '\r'); do
-        for included in $(find "$folder/" -maxdepth 1 | grep -E '/[A-Za-z0-9_-]+$|/[^./][^/]*\.conf$' | sort); do
-            print_profile "$included" $(($2 + 1))
-        done
-    done
-}
-
 print_kerberos() {
-    IFS=:
-    set -- ${KRB5_CONFIG:-/etc/krb5.conf}
-    IFS=$newline
-    for profile; do
-        print_profile "$profile" 0
-    done
+    print_krb5_conf
     if command -v kinit >/dev/null && command -v kvno >/dev/null; then echo kinit; fi
 }
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from keystore.enctypes import AES256_SHA1, AES256_SHA2
 from provision.kdc import marks
 from provision.kdc.common import new_entry, random_keys
-from provision.model.kerberos import KdcEntry, Key
+from provision.model.kerberos import KdcEntry, Key, is_krbtgt
 from provision.model.value import Secret, replace
 
 MASTER_ENCTYPE = AES256_SHA2
@@ -76,7 +76,8 @@ def _admin_service(max_life: int) -> KdcEntry:
 def _line(name: str, entry: KdcEntry, flags: int, stamp: bytes, seal: "_KeySeal") -> str:
     tagged = {TAG_MODIFIED_BY: stamp, TAG_MASTER_KVNO: struct.pack("<H", 1)}
     strings = {
-        "session_enctypes": entry.attributes.session_enctypes,
+        # A TGT's session key may be of any AES type, so that a host under FIPS can join an older realm.
+        "session_enctypes": entry.attributes.session_enctypes or ("aes" if is_krbtgt(name) else ""),
         marks.ATTRIBUTE: entry.mark and marks.text_of(entry.mark),
     }
     if any(strings.values()):

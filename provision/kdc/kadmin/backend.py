@@ -26,6 +26,7 @@ MOST_PROCESSES = 4  # Readers share the database's lock, and a `cpw` hashes its 
 MIN_READS_PER_PROCESS = 120
 MIN_REKEYS_PER_PROCESS = 16
 RENEWABLE = ("-maxrenewlife", f"{common.MAX_RENEWABLE_LIFE} seconds")
+TOO_OLD = "kadmin is older than MIT Kerberos 1.15, and cannot read back a principal's old keys"
 _NAME = re.compile(r'[^-\s"\\@][^\s"\\@]*@[^\s"\\@]+')
 
 
@@ -48,7 +49,11 @@ class KadminKdc:
         if not principals:
             return {}
         shares = _shares(list(map(_checked, principals)), MIN_READS_PER_PROCESS)
-        answers, exported = self._session.ask_and_export(*starmap(_reading, enumerate(shares)))
+        batches = list(starmap(_reading, enumerate(shares)))
+        batches[-1].append(("modprinc",))  # Its usage shows kadmin's version.
+        answers, exported = self._session.ask_and_export(*batches)
+        needs_gap = TOO_OLD if replies.is_before_1_15(answers.pop()) else ""
+        # Before 1.15, old keys follow the current ones under the same kvno. So the first of a label counts.
         secrets = {(key.principal, key.kvno, key.enctype): Secret(key.key) for key in reversed(exported)}
 
         entries, policies, remaining = {}, {}, iter(answers)
@@ -60,11 +65,13 @@ class KadminKdc:
             entry, policies[name] = listing.entry, listing.policy
             keys = [replace(key, secret=secrets.get((name, key.kvno, key.enctype))) for key in entry.keys]
             if export_reply is not None:
-                _check_exported(name, keys, export_reply)
+                required = replace(entry, keys=common.newest_first(keys)).current if needs_gap else keys
+                _check_exported(name, required, export_reply)
             entries[name] = replace(
                 entry,
                 keys=common.newest_first(keys),
                 mark=replies.mark(strings),
+                needs_gap=needs_gap,
                 max_life=entry.max_life or common.MAX_LIFE,  # With no limit of its own, MIT's usual one.
                 attributes=replace(
                     entry.attributes, session_enctypes=replies.session_enctypes(name, strings)

@@ -89,6 +89,11 @@ def lockout(policy: str, reply: str) -> str:
     return f"policy {policy} locks it out after {failures[1]} failed logins" if int(failures[1]) else ""
 
 
+def is_before_1_15(reply: str) -> bool:
+    """From `modprinc` alone. kadmin has no other way to tell its version."""
+    return "ok_as_delegate" in reply and "lockdown_keys" not in reply
+
+
 def export_was_denied(reply: str) -> bool:
     """From `ktadd -norandkey`: the admin lacks the extract privilege, or the keys are locked down."""
     return "Operation requires" in reply or "keys are locked down" in reply
