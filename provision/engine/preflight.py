@@ -8,6 +8,8 @@ from provision.engine.steps import DeletePrincipal, Step
 from provision.files.execute.records import set_rolled_back
 from provision.files.host_files import HostFiles
 from provision.files.wave_cache import WaveCache
+from provision.kdc.common import krbtgt_of
+from provision.kerberos import host_enctypes
 from provision.kerberos.execute.principals import forget_realm
 from provision.kerberos.plan import deletion
 from provision.model.errors import ProvisionError
@@ -43,6 +45,14 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
         forget_trust(run, found)
     _look_at_other_stores(run)
     for name, reason in guards.check_hosts(run.snapshot()).items():
+        run.fail(name, reason)
+    _check_enctypes(run)
+
+
+def _check_enctypes(run: Run) -> None:
+    snapshot, krbtgt = run.snapshot(), krbtgt_of(run.desired.kdc.realm)
+    entry = run.kdc.observe([krbtgt]).get(krbtgt) if host_enctypes.krbtgt_matters(snapshot) else None
+    for name, reason in host_enctypes.refusals(snapshot, entry).items():
         run.fail(name, reason)
 
 

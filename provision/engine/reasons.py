@@ -62,6 +62,8 @@ class WaitReason(Enum):
     HOLDERS_UNSEEN = auto()
     NO_COMMON_KEY = auto()
     UNLISTED_ENCTYPE = auto()
+    ENCTYPE_FORBIDDEN = auto()
+    DISABLED = auto()
     KEY_UNKNOWN = auto()
     FOUND_KEY_UNKNOWN = auto()
     HOLDERS_BEHIND = auto()

@@ -40,7 +40,7 @@ def profile_functions() -> str:
 
 
 def forbidden_by_profile(lines: Iterable[str]) -> dict[int, str]:
-    """From what `print_krb5_conf` printed: the AES enctypes that no key may have, and the setting to blame."""
+    """From what `print_krb5_conf` printed: the enctypes that no key may have, and the setting to blame."""
     profile = "\n".join(_profile(lines))
     return _forbidden_in(profile) if "_enctypes" in profile and len(profile) <= MAX_BYTES else {}
 

@@ -73,8 +73,8 @@ def _steps(query: Query) -> Iterator[str]:
     if query.wanted:
         yield "print_machine"
         yield _ask_memberships(query)
-        yield profile_functions()
-        yield "print_krb5_conf"
+    yield profile_functions()
+    yield "print_krb5_conf"
     yield call("missing_accounts", "passwd", *map(account, sorted(query.users)))
     yield call("missing_accounts", "group", *map(account, sorted(query.groups)))
     yield "echo done"

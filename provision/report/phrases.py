@@ -54,6 +54,10 @@ WAITS = {
     WaitReason.HOLDERS_UNSEEN: "it needs a new key, once {names} can show that this one is unused",
     WaitReason.NO_COMMON_KEY: "its holders have no key in common; delete the wrong keytabs",
     WaitReason.UNLISTED_ENCTYPE: "the KDC issues its tickets with {detail}; add that to `kdc.enctypes`",
+    WaitReason.ENCTYPE_FORBIDDEN: (
+        "on {names}, {detail}, the type of its key. Run `provision rotate keys` to move it to `kdc.enctypes`"
+    ),
+    WaitReason.DISABLED: "an administrator has locked it ({detail}), and it stays so. Unlock it on the KDC",
     WaitReason.KEY_UNKNOWN: (
         "the KDC will not export its key, which is believed only when every holder answers and their "
         "keytabs agree. Mend that, or run `provision rotate keys --allow-gap` for it"

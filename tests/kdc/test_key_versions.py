@@ -1,5 +1,7 @@
 """Kvnos and enctypes that are out of the ordinary, through the real command."""
 
+import re
+
 import pytest
 
 from keystore import keytab
@@ -9,6 +11,7 @@ from tests.lab import REALM, Lab, jdk
 pytestmark = pytest.mark.lab
 
 KEYTAB = "/etc/hadoop/conf/hdfs.keytab"
+SHA2 = "aes256-cts-hmac-sha384-192"
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +90,48 @@ def test_a_handed_key_under_the_wrong_kvno_is_relabelled(lab, flag):
     lab.provision("verify")
     lab.provision("plan", "--check")
     assert jdk.logins((path, name)) == ["ok"]
+
+
+def permit_only_sha2(host):
+    """As Red Hat's FIPS policy does, in a file that krb5.conf includes."""
+    host.write(
+        "/etc/krb5.conf.d/crypto-policies", "[libdefaults]\npermitted_enctypes = aes256-sha2 aes128-sha2"
+    )
+    host.write("/etc/krb5.conf", b"includedir /etc/krb5.conf.d/\n" + host.read("/etc/krb5.conf"))
+
+
+def reaches(client, server):
+    host_login = (
+        f"kinit -kt {KEYTAB} {hdfs(client)} && kvno -k {KEYTAB} {hdfs(client)} && kvno {hdfs(server)}"
+    )
+    return client.run(host_login, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("backend", ["kadmin.local", "file"])
+def test_a_host_under_fips_is_refused_first_and_the_remedies_work(lab, backend):
+    plain, strict = lab.hosts
+    permit_only_sha2(strict)
+    inventory = f"realm: {REALM}\ntls: false\nhosts: [{plain}, {strict}]\nkdc:\n  backend: {backend}\n"
+    refusal = lab.provision("apply", inventory=inventory, expect=1)
+    assert f"set `kdc.enctypes` to [{SHA2}]" in " ".join(refusal.stdout.split() + refusal.stderr.split())
+    assert plain.path(KEYTAB).exists()
+    assert not strict.path("/etc/hadoop").exists()
+    assert hdfs(strict) not in lab.kdc.principals()
+
+    inventory += f"  enctypes: [{SHA2}]\n"
+    if backend == "file":
+        for host in lab.hosts:
+            host.run("sed -i 's/kdc = kdc.lab.test/kdc = kdc.lab.test:8888/' /etc/krb5.conf")
+        served = lab.spawn_provision("kdc", "serve", "--port", "8888")
+        served.wait_for_port("127.0.0.1", 8888)
+    else:
+        refusal = lab.provision("apply", inventory=inventory, expect=1)
+        assert not strict.path("/etc/hadoop").exists()
+        lab.kadmin(re.search("setstr .* aes", refusal.stdout + refusal.stderr)[0])
+    unfinished = lab.provision("apply", inventory=inventory, expect=1)
+    assert "provision rotate keys" in unfinished.stdout + unfinished.stderr
+    assert not reaches(strict, plain)
+    lab.provision("rotate", "keys", "--yes")
+    assert reaches(strict, plain)
+    assert reaches(plain, strict)
+    lab.provision("plan", "--check")

@@ -51,8 +51,9 @@ class EnctypeProbe:
                 return route
         if step.direct:
             return Route(target)
-        refusals = []
-        for bridge in step.bridges:
+        needs_gap = self.run.entries[step.subject].needs_gap
+        refusals = [needs_gap] if needs_gap else []
+        for bridge in () if needs_gap else step.bridges:
             route = self._try(bridge, holders, allow_gap)
             if route.passing and allow_gap:
                 return Route((bridge,))  # A stolen key must not wait for a replica to vouch for the bridge.
