@@ -8,6 +8,7 @@ from gssapi.raw.misc import GSSError
 
 from keystore.scratch import private_folder
 from provision.model.errors import ProvisionError
+from provision.model.principal import Principal
 
 _SPNEGO = "1.3.6.1.5.5.2"
 
@@ -22,7 +23,7 @@ def negotiate(principal: str, keytab: str, url: str) -> str:
     Every call starts from the keytab as it is now, so no ticket expires or outlives a rotated key.
     """
     # Named in full, so that DNS has no say in which service gets the ticket.
-    service = f"HTTP/{urlsplit(url).hostname}@{principal.rpartition('@')[2]}"
+    service = f"HTTP/{urlsplit(url).hostname}@{Principal.of(principal).realm}"
     try:
         with private_folder() as folder:
             credentials = gssapi.Credentials(

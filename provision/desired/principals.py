@@ -1,19 +1,16 @@
 """Full principal names from what users write."""
 
-import re
-
 from provision.desired.facts import TemplateError
-from provision.inventory.fields import PRINCIPAL
+from provision.model.principal import Principal
 
 _KDC_SERVICES = {"krbtgt", "kadmin", "kiprop"}
 
 
 def qualified(principal: str, realm: str) -> str:
     """With the realm, and a host part in lower case. `_HOST` is left for each host to fill in."""
-    if not re.fullmatch(PRINCIPAL, principal):
+    if not (given := Principal.parse(principal)):
         raise TemplateError(f"{principal!r} is not a principal such as etl, etl/_HOST or HTTP/lb.example.com")
-    name, _, given_realm = principal.partition("@")
-    service, slash, instance = name.partition("/")
+    (service, instance, given_realm), name = given, given.name
     if given_realm not in ("", realm):
         raise TemplateError(f"{principal} is not in the inventory's realm, {realm}")
     if service.lower() in _KDC_SERVICES or name.upper() == "K/M":
@@ -22,7 +19,7 @@ def qualified(principal: str, realm: str) -> str:
         raise TemplateError(
             f"{principal} is not expanded: `_HOST` must be all that follows the slash, in capitals"
         )
-    return f"{service}{slash}{instance.lower().removesuffix('.') if '.' in instance else instance}@{realm}"
+    return str(Principal(service, instance.lower().removesuffix(".") if "." in instance else instance, realm))
 
 
 def on_host(principal: str, host: str) -> str:

@@ -26,6 +26,7 @@ from provision.model.files import (
     SettingsFile,
     TruststoreFile,
 )
+from provision.model.principal import Principal
 from provision.model.value import Value
 
 Balancers = tuple[tuple[str, tuple[str, ...]], ...]  # Each name, and the roles behind it (none means all).
@@ -157,7 +158,7 @@ class RoleRenderer:
 
     def _add_identity(self, name: str, audience: _Audience) -> None:
         login = self._context.logins[name]
-        services = [each for each in login.principals if not each.startswith("host/")]
+        services = [each for each in login.principals if not Principal.of(each).is_host]
         own = login.principals if self.placement.get("host_principal", default=True) else services
         shared = [
             on_host(each, balancer) for balancer in self._balancing(audience.roles) for each in services

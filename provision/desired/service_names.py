@@ -9,6 +9,7 @@ from provision.inventory.document import Document
 from provision.inventory.loading import Inventory
 from provision.inventory.names import normalise
 from provision.model.conventions import Conventions, domain_of
+from provision.model.principal import Principal
 from provision.model.value import Value, replace
 
 _PROXY_KEY = re.compile(r"hadoop\.proxyuser\.([A-Za-z0-9_.-]+)\.hosts")
@@ -28,7 +29,7 @@ class ServiceLogin(Value, frozen=True):
 
 
 def service_of(principal: str) -> str:
-    return principal.partition("@")[0].partition("/")[0]
+    return Principal.of(principal).primary
 
 
 def cluster_suffix(document: Document) -> str:
@@ -83,11 +84,15 @@ class ServiceNames:
     def _service(self, principal: str, user: str) -> Service:
         suffix = self._conventions.suffix
         is_own = user in self._powerless or bool(suffix and service_of(principal).endswith(suffix))
-        return Service(principal, user, is_contested=self._is_named and "/" in principal and not is_own)
+        return Service(
+            principal,
+            user,
+            is_contested=self._is_named and not Principal.of(principal).is_user and not is_own,
+        )
 
     def _listed(self) -> Iterator[str]:
         for keytab in self._document.keytabs:
-            yield from (f"{name.partition('@')[0]}@{self._document.realm}" for name in keytab.principals)
+            yield from (f"{Principal.of(name).name}@{self._document.realm}" for name in keytab.principals)
 
     def facts(self) -> dict[str, str]:
         realm, section = self._document.realm, section_of(self._document)

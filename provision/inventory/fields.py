@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-_WORD = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,254}"
-PRINCIPAL = rf"{_WORD}(/{_WORD})?(@{_WORD})?"
+from provision.model.principal import PATTERN, WORD
+
 _STEP = r"(?!\.\.?(/|$))[A-Za-z0-9_.+@-]{1,255}"
 _SERVER = r"([A-Za-z0-9][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?"
 _JUMP = rf"([A-Za-z0-9_][A-Za-z0-9_.@-]*@)?{_SERVER}"
@@ -16,11 +16,11 @@ def text(pattern: str, description: str, *, may_look_numeric: bool = False) -> M
     return Meta(pattern=f"^({pattern})$", description=description, extra_json_schema=schema)
 
 
-Name = Annotated[str, text(_WORD, "a name made of letters, digits, `_`, `.` and `-`")]
+Name = Annotated[str, text(WORD, "a name made of letters, digits, `_`, `.` and `-`")]
 Account = Annotated[str, text(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}", "the name of a Unix user or group")]
 Login = Annotated[str, text(r"[A-Za-z0-9_][A-Za-z0-9_.@-]*", "a login name")]
-Realm = Annotated[str, text(_WORD, "a realm such as HADOOP.EXAMPLE.COM")]
-Principal = Annotated[str, text(PRINCIPAL, "a principal such as etl, etl/_HOST or HTTP/lb.example.com")]
+Realm = Annotated[str, text(WORD, "a realm such as HADOOP.EXAMPLE.COM")]
+Principal = Annotated[str, text(PATTERN, "a principal such as etl, etl/_HOST or HTTP/lb.example.com")]
 HostPath = Annotated[
     str, text(rf"(/{_STEP}){{1,40}}/?", "an absolute path without `..`, made of letters, digits and `_.+@-`")
 ]

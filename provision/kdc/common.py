@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from keystore.enctypes import random_key
 from provision.model.errors import KdcError
 from provision.model.kerberos import KdcEntry, Key
+from provision.model.principal import Principal
 from provision.model.value import Secret
 
 DAY = 86400
@@ -26,7 +27,7 @@ def guards_realm(principal: str) -> bool:
 
 
 def check_takes_password(principal: str, realm: str) -> None:
-    is_trust = principal.startswith("krbtgt/") and principal != krbtgt_of(realm)
+    is_trust = Principal.of(principal).is_krbtgt and principal != krbtgt_of(realm)
     if guards_realm(principal) and not is_trust:
         raise KdcError(f"{principal} belongs to the KDC itself and must not have a password.")
 

@@ -9,6 +9,7 @@ from provision.kdc.as_probe import Unreachable, salt_of
 from provision.kdc.client import client_of
 from provision.kdc.messages import Salting
 from provision.model.errors import KdcError, UsageError
+from provision.model.principal import Principal
 from provision.model.value import Secret, replace
 
 STRONGEST_FIRST = (enctypes.AES256_SHA2, enctypes.AES256_SHA1, enctypes.AES128_SHA2, enctypes.AES128_SHA1)
@@ -45,7 +46,7 @@ def saltings_at(server: str, principal: str, wanted: Sequence[int]) -> list[Salt
 def proved(server: str, entries: Sequence[Entry], kvno: int | None) -> list[Entry]:
     """One login, with the key that the KDC picks. A domain controller takes no other, even a right one."""
     principal = entries[0].principal
-    with client_of(server, principal.rpartition("@")[2]) as client:
+    with client_of(server, Principal.of(principal).realm) as client:
         if complaint := client.log_in_with_keys(principal, entries):
             if "No key table entry" in complaint:
                 raise KdcError(

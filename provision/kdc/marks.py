@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from provision.kdc.common import DAY, MAX_RENEWABLE_LIFE
 from provision.model.kerberos import KdcEntry, Mark
+from provision.model.principal import Principal
 
 ATTRIBUTE = "provision"  # Of MIT's string attributes.
 _TEXT = re.compile(r"provision:(\w+):([\w.-]*)")
@@ -37,4 +38,4 @@ def is_provisional(entry: KdcEntry, mark: Mark) -> bool:
 
 def service_stems(principals: Iterable[str]) -> list[str]:
     """What these service names have in common with another cluster's: `hdfs` of `hdfs-prod/HOST`."""
-    return sorted({name.partition("/")[0].partition("-")[0] for name in principals if "/" in name})
+    return sorted({each.primary.partition("-")[0] for each in map(Principal.of, principals) if each.instance})

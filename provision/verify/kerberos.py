@@ -2,6 +2,7 @@
 
 from provision.model.desired import Host
 from provision.model.files import KeytabFile
+from provision.model.principal import Principal
 from provision.model.value import Value
 from provision.transport.shell import quote
 from provision.verify.host_files import settings_files
@@ -18,11 +19,11 @@ class LoginAttempt(Value, frozen=True, cache_hash=True):
 
     @property
     def service(self) -> str:
-        return self.principal.partition("@")[0].partition("/")[0]
+        return Principal.of(self.principal).primary
 
     @property
     def is_user(self) -> bool:
-        return "/" not in self.principal
+        return Principal.of(self.principal).is_user
 
     @property
     def is_companion(self) -> bool:

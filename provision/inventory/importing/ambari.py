@@ -13,6 +13,7 @@ from provision.inventory.importing.draft import Draft, at_line, fits
 from provision.inventory.names import normalise
 from provision.inventory.ranges import compact
 from provision.model.errors import UsageError
+from provision.model.principal import Principal
 
 _COLUMNS = (
     "host",
@@ -105,11 +106,10 @@ def _access(owner: str, group: str, mode: str) -> _Access:
 
 def _principal(principal: str, host: str, realm: str) -> str:
     _check("principal", principal, fields.Principal)
-    name, _, its_realm = principal.partition("@")
-    if its_realm not in ("", realm):
-        raise UsageError(f"{principal} is not in the realm {realm}; did you mean --realm {its_realm}?")
-    service, _, instance = name.partition("/")
-    return f"{service}/_HOST" if instance == host else name
+    given = Principal.of(principal)
+    if given.realm not in ("", realm):
+        raise UsageError(f"{principal} is not in the realm {realm}; did you mean --realm {given.realm}?")
+    return f"{given.primary}/_HOST" if given.instance == host else given.name
 
 
 def _check(what: str, value: str, kind: object) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from keystore.enctypes import AES128_SHA1, AES256_SHA1, name_of
 from provision.model.errors import UsageError
+from provision.model.principal import Principal
 from provision.model.value import Secret, Value
 
 MAX_CN = 64
@@ -38,9 +39,9 @@ class Account(Value, frozen=True):
 
     def logs_in_as(self, principal: str) -> bool:
         """The directory ignores case, but salts and keytabs do not."""
-        name, _, realm = principal.rpartition("@")
-        own_name, _, own_realm = self.user_principal_name.rpartition("@")
-        return (own_name, own_realm.upper()) == (name, realm.upper()) or self.sam_account_name == name
+        wanted, own = Principal.of(principal), Principal.of(self.user_principal_name)
+        is_own = (own.name, own.realm.upper()) == (wanted.name, wanted.realm.upper())
+        return is_own or self.sam_account_name == wanted.name
 
 
 def check_settings(prefix: str, enctypes: Sequence[int]) -> None:
@@ -55,7 +56,7 @@ def check_settings(prefix: str, enctypes: Sequence[int]) -> None:
 
 
 def short_name(principal: str) -> str:
-    return principal.rpartition("@")[0]
+    return Principal.of(principal).name
 
 
 def common_name(principal: str) -> str:
@@ -91,7 +92,7 @@ def new_account(
         "description": "Managed by provision",
     }
     # Anyone may fetch a ticket for a service's name and guess at its password, so a person gets none.
-    if "/" in name and not is_person:
+    if Principal.of(name).instance and not is_person:
         attributes["servicePrincipalName"] = name
     return attributes
 

@@ -12,6 +12,7 @@ from keystore.enctypes import AES256_SHA1, AES256_SHA2
 from provision.kdc import marks
 from provision.kdc.common import new_entry, random_keys
 from provision.model.kerberos import KdcEntry, Key, is_krbtgt
+from provision.model.principal import Principal
 from provision.model.value import Secret, replace
 
 MASTER_ENCTYPE = AES256_SHA2
@@ -50,7 +51,7 @@ def encode(realm: str, entries: Mapping[str, KdcEntry], master_key: bytes, kept:
     lines = ["kdb5_util load_dump version 7\n"]
     lines += [_line(name, entry, flags, stamp, seal) for name, (entry, flags) in own.items()]
     for name, entry in entries.items():
-        flags = REQUIRES_PREAUTH * entry.requires_preauth | LOCKDOWN_KEYS * name.startswith("krbtgt/")
+        flags = REQUIRES_PREAUTH * entry.requires_preauth | LOCKDOWN_KEYS * Principal.of(name).is_krbtgt
         if name not in own and name not in kept:
             lines.append(_line(name, entry, flags, stamp, seal))
     return "".join([*lines, *kept.values()]).encode()
