@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test quick lint fuzz benchmark lock packages
+.PHONY: demo test test-mit quick lint fuzz benchmark lock packages
 
 # The tests start the command a thousand times; each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -20,6 +20,10 @@ demo: .venv/runtime-installed
 # The test cluster lives in private mount and network namespaces, which takes root.
 test: .venv/dev-installed
 	$(SUDO) $(BIN)/pytest -n 2 --dist loadfile
+
+# The same on MIT Kerberos 1.14, 1.16 and 1.22, which micromamba fetches.
+test-mit: .venv/dev-installed
+	$(SUDO) $(BIN)/pytest tests/kdc/older_mit.py
 
 quick: .venv/dev-installed
 	$(BIN)/pytest -n 2 -m "not lab"

@@ -1,5 +1,6 @@
 """Kvnos and enctypes that are out of the ordinary, through the real command."""
 
+import os
 import re
 
 import pytest
@@ -135,3 +136,16 @@ def test_a_host_under_fips_is_refused_first_and_the_remedies_work(lab, backend):
     assert reaches(strict, plain)
     assert reaches(plain, strict)
     lab.provision("plan", "--check")
+
+
+def test_a_kadmin_with_the_usage_of_1_14_is_refused_a_rotation(lab):
+    """tests/kdc/older_mit.py runs the real one."""
+    wrapper = lab.work / "kadmin.local"
+    wrapper.write_text('#!/bin/sh\n/usr/sbin/kadmin.local "$@" 2>&1 | sed s/lockdown_keys//\n')
+    wrapper.chmod(0o755)
+    env = {"PATH": f"{lab.work}:{os.environ['PATH']}"}
+    lab.provision("apply", env=env)
+    assert (
+        "older than MIT Kerberos 1.15" in lab.provision("rotate", "keys", "--yes", env=env, expect=1).stderr
+    )
+    lab.provision("plan", "--check", env=env)

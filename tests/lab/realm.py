@@ -70,7 +70,9 @@ class Kdc:
     def kadmin(self, *requests, check=True):
         """Run the requests in one kadmin.local, which exits 0 even when one fails; return what it printed."""
         done = self.run(["kadmin.local", "-r", self.realm], input="\n".join(requests) + "\n")
-        errors = [line for line in done.stderr.splitlines() if line and "No policy specified" not in line]
+        errors = [
+            line for line in done.stderr.splitlines() if line and "no policy specified" not in line.lower()
+        ]
         assert not (check and errors), f"kadmin.local: {errors}"
         return done.stdout + done.stderr
 

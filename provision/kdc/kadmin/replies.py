@@ -20,6 +20,12 @@ _SUCCESS = {
     "delprinc": r'Principal ".*" deleted\.',
 }
 _REFUSAL = re.compile(r"^[a-z_]+: (.*?) while ", re.MULTILINE)
+_NO_EXPORT = (
+    "Operation requires",  # The extract privilege.
+    "keys are locked down",
+    "only valid for kadmin.local",  # A kadmin before 1.15.
+    "Communication failure with server",  # How a kadmind before 1.15 answers.
+)
 _OUR_WORDS = {"Principal does not exist": ABSENT, "Principal or policy already exists": EXISTS}
 
 
@@ -95,8 +101,8 @@ def is_before_1_15(reply: str) -> bool:
 
 
 def export_was_denied(reply: str) -> bool:
-    """From `ktadd -norandkey`: the admin lacks the extract privilege, or the keys are locked down."""
-    return "Operation requires" in reply or "keys are locked down" in reply
+    """From `ktadd -norandkey`: the KDC keeps its keys to itself."""
+    return any(words in reply for words in _NO_EXPORT)
 
 
 def _number(field: str) -> int:
