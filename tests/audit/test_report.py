@@ -16,9 +16,11 @@ from provision.audit.rules import judge
 from provision.audit.schema import Database
 from provision.audit.store import Store
 from provision.cli.audit import app
+from provision.cli.json_schemas import schema
 from provision.inventory.audit import Rule
 from provision.model.errors import UsageError
 from tests.audit.rig import Postgres
+from tests.cli.json_outputs import check
 
 pytestmark = pytest.mark.lab
 
@@ -152,3 +154,9 @@ def test_a_postgresql_database_that_is_not_utf8_is_refused(postgres_server):
     database = Postgres(postgres_server, "--template=template0", "--encoding=LATIN1", "--locale=C")
     with pytest.raises(UsageError, match="encoding UTF8"):
         reporter(database.location, [finding(1, "bob", 1, None)])
+
+
+def test_json_fits_the_published_schemas(ask):
+    assert len(check(ask("--json").stdout, schema("audit-report"))) == len(JOBS)
+    for by in "user", "table", "column", "day":
+        assert by in check(ask("--by", by, "--json").stdout, schema("audit-report-by"))[0]

@@ -1,0 +1,106 @@
+"""Writes the JSON Schema of each `--json` output: `python -m provision.cli.json_schemas docs/json`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+import msgspec
+
+from provision.audit.records import Read, Verdict
+from provision.report.status import PrincipalRow, Status
+from provision.report.summary import Summary
+from provision.state.schema import Event
+from provision.verify.findings import Finding
+
+
+class Validation(TypedDict):
+    valid: bool
+    realm: str
+    hosts: int
+    principals: int
+    files: int
+
+
+class Verification(TypedDict):
+    ok: bool
+    totals: dict[str, int]
+    findings: list[Finding]
+
+
+class Adoption(TypedDict):
+    adopted: list[str]
+    applied: bool
+
+
+class KeytabEntry(TypedDict):
+    kvno: int
+    principal: str
+    enctype: str
+    written: str
+
+
+class KeytabListing(TypedDict):
+    entries: list[KeytabEntry]
+
+
+class ReplacedFile(TypedDict):
+    id: str
+    host: str
+    path: str
+    replaced: str
+
+
+class AuditedJob(TypedDict):
+    id: str
+    user: str
+    queue: str
+    name: str
+    state: str
+    submitted: str | None
+    started: str | None
+    finished: str | None
+    maps: int
+    reduces: int
+    verdict: Verdict
+    reason: str
+    rules: list[str]
+    reads: list[Read]
+    query: str | None
+    counters: dict[str, dict[str, int]]
+
+
+class JobCount(TypedDict):
+    """Beside the count is the one key that `--by` names."""
+
+    jobs: int
+    user: NotRequired[str]
+    table: NotRequired[str]
+    column: NotRequired[str]
+    day: NotRequired[str]
+
+
+OUTPUTS: dict[str, object] = {
+    "run": Summary,
+    "validate": Validation,
+    "verify": Verification,
+    "status": Status,
+    "principals": list[PrincipalRow],
+    "history": list[Event],
+    "adopt": Adoption,
+    "replaced": list[ReplacedFile],
+    "keytab-show": KeytabListing,
+    "audit-report": list[AuditedJob],
+    "audit-report-by": list[JobCount],
+}
+
+
+def schema(output: str) -> str:
+    """It allows other keys, as a later release may add some."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | msgspec.json.schema(OUTPUTS[output]), indent=2) + "\n"
+
+
+if __name__ == "__main__":
+    for name in OUTPUTS:
+        Path(sys.argv[1], f"{name}.schema.json").write_text(schema(name))
