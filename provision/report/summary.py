@@ -12,7 +12,7 @@ from provision.engine.run import Run
 from provision.engine.steps import CreatePrincipal, SwitchKeys, Wait
 from provision.model.value import replace
 from provision.report import phrases, residual_access
-from provision.report.wording import naming
+from provision.report.wording import moment, naming
 from provision.state.schema import Revocation
 
 
@@ -76,7 +76,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def of_preview(run: Run) -> Summary:
-    run.report.notes.extend(_lockouts(run))
+    run.report.notes.extend([*_lockouts(run), *_old_keys(run)])
     return _summarise(run, run.report, applied=False, ok=not run.report.failures)
 
 
@@ -123,7 +123,6 @@ def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:
         FileLine(c.host, c.path, c.part, phrases.of_change(c), phrases.diff_of(c), (c.host, c.path) in asked)
         for c in work.changes
     ]
-    rekeyed = dict.fromkeys(step.subject for step in work.steps if isinstance(step, SwitchKeys))
     pauses = _pauses(work)
     limit = run.scope.limit
     touched = {line.host for line in files} | {wait.subject for wait in work.waits}
@@ -136,7 +135,7 @@ def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:
         revocations=work.revocations,
         steps=steps,
         files=list(dict.fromkeys(sorted(files, key=lambda line: (line.path, line.host)))),
-        keys=[KeyLine(name, run.desired.holders[name]) for name in rekeyed],
+        keys=[KeyLine(name, run.desired.holders[name]) for name in _rekeyed(work)],
         commands=list(_commands(run)),
         pauses=pauses,
         wait_seconds=sum(each.seconds for each in pauses),
@@ -172,6 +171,16 @@ def _restarts(run: Run, due: Mapping[str, Collection[str]]) -> list[Restart]:
             hosts[role].append(host)
     ordered = sorted(hosts.keys() & roles.keys(), key=lambda role: (roles[role].restart_order or 0, role))
     return [Restart(role, sorted(hosts[role])) for role in ordered]
+
+
+def _old_keys(run: Run) -> Iterator[str]:
+    records = (run.records.principals.get(name) for name in _rekeyed(run.report))
+    if due := [record.retirements[-1][0] for record in records if record and record.retirements]:
+        yield (f"The first `apply` after {moment(max(due))} drops the old keys from the KDC and the keytabs.")
+
+
+def _rekeyed(report: Report) -> list[str]:
+    return list(dict.fromkeys(step.subject for step in report.steps if isinstance(step, SwitchKeys)))
 
 
 def _lockouts(run: Run) -> Iterator[str]:
