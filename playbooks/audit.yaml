@@ -9,7 +9,7 @@ files:
   audit.properties: {kind: settings, syntax: properties, part: keytabs, directory: audit, owner: root, group: audit, mode: "0440"}
 
 identities:
-  audit: {principal: audit/_HOST, keytab: audit.keytab, user: audit}
+  audit: {principal: "audit{{service_suffix}}/_HOST", keytab: audit.keytab, user: audit}
 
 roles:
   audit: {identities: [audit], keystore: false}

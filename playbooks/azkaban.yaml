@@ -13,13 +13,13 @@ files:
 
 identities:
   azkaban:
-    principal: azkaban/_HOST
+    principal: "azkaban{{service_suffix}}/_HOST"
     keytab: azkaban.keytab
     user: azkaban
     ambari: {principal: azkaban/_HOST, keytab: azkaban.service.keytab}
 
 roles:
-  azkaban: {includes: [client], identities: [azkaban], restart_order: 100}
+  azkaban: {includes: [client], identities: [azkaban], keystore: optional, restart_order: 100}
 
 rules:
   - roles: [azkaban]

@@ -5,15 +5,20 @@ directories:
   etc: /etc
 
 files:
-  keystore.jks: {kind: keystore, directory: hadoop, owner: root, group: hadoop, mode: "0440"}
+  keystore.jks:
+    {kind: keystore, directory: hadoop, owner: root, group: hadoop, mode: "0440", shared_by: hadoop-daemon}
   truststore.jks: {kind: truststore, directory: hadoop, owner: root, group: hadoop, mode: "0444"}
-  ssl-server.xml: {kind: settings, part: tls, directory: hadoop, owner: root, group: hadoop, mode: "0440"}
+  ssl-server.xml:
+    {kind: settings, part: tls, directory: hadoop, owner: root, group: hadoop, mode: "0440", shared_by: hadoop-daemon}
   ssl-client.xml: {kind: settings, part: tls, directory: hadoop, owner: root, group: hadoop, mode: "0444"}
-  key.pem: {kind: pem-key, directory: hadoop, owner: root, group: hadoop, mode: "0440"}
+  key.pem:
+    {kind: pem-key, directory: hadoop, owner: root, group: hadoop, mode: "0440", shared_by: hadoop-daemon}
   chain.pem: {kind: pem-chain, directory: hadoop, owner: root, group: hadoop, mode: "0444"}
   trust.pem: {kind: pem-trust, directory: hadoop, owner: root, group: hadoop, mode: "0444"}
-  http.keytab: {kind: keytab, directory: hadoop, owner: root, group: hadoop, mode: "0440"}
-  spnego.service.keytab: {kind: keytab, directory: keytabs, owner: root, group: hadoop, mode: "0440"}
+  http.keytab:
+    {kind: keytab, directory: hadoop, owner: root, group: hadoop, mode: "0440", shared_by: hadoop-daemon}
+  spnego.service.keytab:
+    {kind: keytab, directory: keytabs, owner: root, group: hadoop, mode: "0440", shared_by: hadoop-daemon}
   krb5.conf: {kind: settings, syntax: krb5, keep_access: true, directory: etc, owner: root, group: root, mode: "0644"}
 
 identities:

@@ -10,13 +10,13 @@ files:
 
 identities:
   flume:
-    principal: flume/_HOST
+    principal: "flume{{service_suffix}}/_HOST"
     keytab: flume.keytab
     user: flume
     ambari: {principal: flume/_HOST, keytab: flume.service.keytab}
 
 roles:
-  flume: {includes: [client], identities: [flume], restart_order: 100}
+  flume: {includes: [client], identities: [flume], keystore: optional, restart_order: 100}
 
 rules:
   - roles: [flume]

@@ -3,8 +3,9 @@ files:
   core-site.xml: &site {kind: settings, keep_access: true, directory: hadoop, owner: root, group: hadoop, mode: "0644"}
   hadoop-policy.xml: *site
   hadoop-env.sh: {<<: *site, syntax: shell}
-  # Whoever reads it can sign a web cookie for any user.
-  http-cookie.secret: {kind: secret, directory: hadoop, owner: root, group: hadoop, mode: "0440"}
+  # Whoever reads it can sign a web cookie for any user, so it must open no other host.
+  http-cookie.secret:
+    {kind: secret, per_host: true, directory: hadoop, owner: root, group: hadoop, mode: "0440", shared_by: hadoop-daemon}
 
 roles:
   hadoop-daemon: {includes: [client]}

@@ -11,7 +11,7 @@ files:
 
 identities:
   hbase:
-    principal: hbase/_HOST
+    principal: "hbase{{service_suffix}}/_HOST"
     also: [HTTP/_HOST]
     keytab: hbase.keytab
     user: hbase
@@ -19,8 +19,10 @@ identities:
 
 roles:
   hbase-client: {includes: [client], keystore: false}
-  hbase-master: {includes: [hbase-client], identities: [hbase], calls: [namenode, zookeeper], restart_order: 80}
-  hbase-regionserver: {includes: [hbase-client], identities: [hbase], calls: [hbase-master], restart_order: 85}
+  hbase-master:
+    {includes: [hbase-client], identities: [hbase], calls: [namenode, zookeeper], keystore: own, restart_order: 80}
+  hbase-regionserver:
+    {includes: [hbase-client], identities: [hbase], calls: [hbase-master], keystore: own, restart_order: 85}
 
 rules:
   - roles: [hbase-client]

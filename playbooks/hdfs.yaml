@@ -13,9 +13,9 @@ files:
   datanode-folders: {<<: *private, paths: folders.datanode}
 
 identities:
-  hdfs: {principal: hdfs/_HOST, also: [host/_HOST], keytab: hdfs.keytab, user: hdfs}
+  hdfs: {principal: "hdfs{{service_suffix}}/_HOST", also: [host/_HOST], keytab: hdfs.keytab, user: hdfs}
   namenode: &daemon
-    principal: hdfs/_HOST
+    principal: "hdfs{{service_suffix}}/_HOST"
     also: [HTTP/_HOST, host/_HOST]
     keytab: hdfs.keytab
     user: hdfs
@@ -23,7 +23,7 @@ identities:
   datanode: {<<: *daemon, ambari: {principal: dn/_HOST, keytab: dn.service.keytab}}
   journalnode: {<<: *daemon, ambari: {principal: jn/_HOST, keytab: jn.service.keytab}}
   hdfs-admin:
-    principal: hdfs
+    principal: "hdfs{{service_suffix}}"
     keytab: hdfs-admin.keytab
     user: hdfs
     ambari: {principal: "hdfs{{cluster_suffix}}", keytab: hdfs.headless.keytab}
@@ -34,6 +34,7 @@ roles:
     includes: [hadoop-daemon]
     identities: [hdfs]
     any_daemon: true
+    tokens: &tokens {name: HDFS delegation token, days: 7, setting: dfs.namenode.delegation.token.max-lifetime}
     restart_order: 30
     tls_ports:
       - {port: 9871, when: [version=3]}
@@ -49,6 +50,7 @@ roles:
     includes: [hadoop-daemon]
     identities: [namenode]
     master: true
+    tokens: *tokens
     calls: [journalnode]
     restart_order: 30
     tls_ports: [{port: 9871, when: [version=3]}, {port: 50470, when: [version=2]}]

@@ -8,7 +8,7 @@ files:
 
 identities:
   hive:
-    principal: hive/_HOST
+    principal: "hive{{service_suffix}}/_HOST"
     also: [HTTP/_HOST]
     keytab: hive.keytab
     user: hive
@@ -16,8 +16,9 @@ identities:
 
 roles:
   hive-client: {includes: [client], keystore: false}
-  hive-metastore: {includes: [hive-client], identities: [hive], restart_order: 90}
-  hiveserver2: {includes: [hive-client], identities: [hive], calls: [hive-metastore], restart_order: 95}
+  hive-metastore: {includes: [hive-client], identities: [hive], keystore: optional, restart_order: 90}
+  hiveserver2:
+    {includes: [hive-client], identities: [hive], calls: [hive-metastore], keystore: optional, restart_order: 95}
 
 rules:
   - roles: [hive-client]

@@ -8,13 +8,13 @@ files:
 
 identities:
   hue:
-    principal: hue/_HOST
+    principal: "hue{{service_suffix}}/_HOST"
     keytab: hue.keytab
     user: hue
     ambari: {principal: hue/_HOST, keytab: hue.service.keytab}
 
 roles:
-  hue: {includes: [client], identities: [hue], restart_order: 110}
+  hue: {includes: [client], identities: [hue], keystore: optional, restart_order: 110}
 
 rules:
   - roles: [hue]

@@ -12,13 +12,13 @@ files:
 
 identities:
   kafka:
-    principal: kafka/_HOST
+    principal: "kafka{{service_suffix}}/_HOST"
     keytab: kafka.keytab
     user: kafka
     ambari: {principal: kafka/_HOST, keytab: kafka.service.keytab}
 
 roles:
-  kafka: {identities: [kafka], restart_order: 15, tls_ports: [9093]}
+  kafka: {identities: [kafka], keystore: own, restart_order: 15, tls_ports: [9093]}
 
 rules:
   - roles: [kafka]
@@ -36,7 +36,7 @@ rules:
         sasl.enabled.mechanisms: {value: GSSAPI, merge: include}
         sasl.mechanism.inter.broker.protocol: GSSAPI
         sasl.kerberos.service.name: "{{kafka.service}}"
-        sasl.kerberos.principal.to.local.rules: {value: "{{realm_rule.users}},{{realm_rule.services}}", merge: default}
+        sasl.kerberos.principal.to.local.rules: {value: "{{service_rules.commas}}", merge: default}
         authorizer.class.name: {value: kafka.security.authorizer.AclAuthorizer, merge: default}
         super.users: {value: "User:{{kafka.service}}", merge: include, separator: ;}
   - roles: [kafka]

@@ -10,9 +10,9 @@ files:
   tasktracker-log-folders: {<<: *folders, paths: folders.task_logs}
 
 identities:
-  mapred: {principal: mapred/_HOST, also: [host/_HOST], keytab: mapred.keytab, user: mapred}
+  mapred: {principal: "mapred{{service_suffix}}/_HOST", also: [host/_HOST], keytab: mapred.keytab, user: mapred}
   jobhistory: &daemon
-    principal: mapred/_HOST
+    principal: "mapred{{service_suffix}}/_HOST"
     also: [HTTP/_HOST, host/_HOST]
     keytab: mapred.keytab
     user: mapred
@@ -47,7 +47,7 @@ roles:
     when: [version=1]
 
 rules:
-  - {roles: [mapred], when: [hadoop, "version=2,3"], identities: [jobhistory]}
+  - {roles: [mapred], when: [hadoop, "version=2,3"], identities: [jobhistory, resourcemanager, nodemanager]}
   - {roles: [mapred], when: [hadoop, version=1], identities: [jobtracker, tasktracker]}
   - {roles: [tasktracker], files: [tasktracker-folders, tasktracker-log-folders]}
 

@@ -8,14 +8,14 @@ files:
 
 identities:
   oozie:
-    principal: oozie/_HOST
+    principal: "oozie{{service_suffix}}/_HOST"
     also: [HTTP/_HOST]
     keytab: oozie.keytab
     user: oozie
     ambari: {principal: oozie/_HOST, keytab: oozie.service.keytab}
 
 roles:
-  oozie: {includes: [client], identities: [oozie], restart_order: 100}
+  oozie: {includes: [client], identities: [oozie], keystore: optional, restart_order: 100}
 
 rules:
   - roles: [oozie]

@@ -10,14 +10,14 @@ files:
 
 identities:
   sqoop:
-    principal: sqoop/_HOST
+    principal: "sqoop{{service_suffix}}/_HOST"
     also: [HTTP/_HOST]
     keytab: sqoop.keytab
     user: sqoop
     ambari: {principal: sqoop/_HOST, also: [HTTP/_HOST], keytab: sqoop.service.keytab}
 
 roles:
-  sqoop: {includes: [client], identities: [sqoop], restart_order: 100}
+  sqoop: {includes: [client], identities: [sqoop], keystore: optional, restart_order: 100}
 
 rules:
   - roles: [sqoop]

@@ -13,7 +13,7 @@ files:
 
 identities:
   resourcemanager: &daemon
-    principal: yarn/_HOST
+    principal: "yarn{{service_suffix}}/_HOST"
     also: [HTTP/_HOST]
     keytab: yarn.keytab
     user: yarn
@@ -62,8 +62,8 @@ rules:
         yarn.http.policy: HTTPS_ONLY
 
   # The default executor runs every job as the NodeManager's user, who can read its keytab and keystore.
-  - roles: [nodemanager]
-    when: [executor]
+  - roles: [nodemanager, mapred]
+    when: ["version=2,3", executor]
     settings:
       yarn-site.xml:
         yarn.nodemanager.container-executor.class: org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor
@@ -75,64 +75,92 @@ rules:
         banned.users:
           value: "{{namenode.user}},{{nodemanager.user}},{{jobhistory.user}},bin{{executor.banned_users}}"
           merge: include
-  - roles: [nodemanager]
-    when: [executor, executor.group.named]
+  - roles: [nodemanager, mapred]
+    when: ["version=2,3", executor, executor.group.named]
     settings:
       yarn-site.xml: &named_group {yarn.nodemanager.linux-container-executor.group: "{{executor.group}}"}
       container-executor.cfg: *named_group
-  - roles: [nodemanager]
-    when: [executor, executor.min_user_id.named]
+  - roles: [nodemanager, mapred]
+    when: ["version=2,3", executor, executor.min_user_id.named]
     settings:
       container-executor.cfg: {min.user.id: "{{executor.min_user_id}}"}
-  - roles: [nodemanager]
-    when: [executor, executor.allowed_system_users]
+  - roles: [nodemanager, mapred]
+    when: ["version=2,3", executor, executor.allowed_system_users]
     settings:
       container-executor.cfg:
         allowed.system.users: "{{executor.allowed_system_users}}"
 
   # A grant on any ancestor is enough, and root's default is `*`: no queue's ACL counts until root's is narrow.
-  - roles: [resourcemanager]
+  - roles: [resourcemanager, mapred]
+    when: ["version=2,3"]
     settings:
       capacity-scheduler.xml:
         yarn.scheduler.capacity.root.acl_administer_queue: *admins
         yarn.scheduler.capacity.root.default.acl_administer_queue: {users: [], merge: default, replaces: ["*"]}
-  - roles: [resourcemanager]
-    when: [queues]
+  - roles: [resourcemanager, mapred]
+    when: ["version=2,3", queues]
     settings:
       capacity-scheduler.xml:
         yarn.scheduler.capacity.root.acl_submit_applications: {users: []}
         yarn.scheduler.capacity.root.default.acl_submit_applications: {value: "*", merge: default}
-  - roles: [resourcemanager]
+  # The REST API skips hadoop-policy.xml, so only a queue's ACL keeps others than `users` from submitting there.
+  - roles: [resourcemanager, mapred]
+    when: ["version=2,3", users.limited]
+    settings:
+      yarn-site.xml:
+        yarn.webapp.filter-entity-list-by-user: {value: "true", merge: default}
+  - roles: [resourcemanager, mapred]
+    when: ["version=2,3", users.limited, not queues]
+    settings:
+      capacity-scheduler.xml:
+        yarn.scheduler.capacity.root.acl_submit_applications: &cluster_users
+          users: ["{{users.users}}", "{{service_users}}", "{{admins.users}}"]
+          groups: ["{{users.groups}}", "{{admins.groups}}", "{{superuser_group}}"]
+          merge: default
+          replaces: ["*"]
+        yarn.scheduler.capacity.root.default.acl_submit_applications: {<<: *cluster_users, merge: replace}
+  - roles: [resourcemanager, mapred]
+    when: ["version=2,3", users.limited, queues]
+    settings:
+      capacity-scheduler.xml:
+        yarn.scheduler.capacity.root.default.acl_submit_applications: *cluster_users
+  - roles: [resourcemanager, mapred]
     for_each: queues
-    when: [not queue=root]
+    when: ["version=2,3", not queue=root]
     settings:
       capacity-scheduler.xml:
         yarn.scheduler.capacity.root.{{queue}}.acl_submit_applications:
           &submit {users: ["{{submit.users}}"], groups: ["{{submit.groups}}"]}
         yarn.scheduler.capacity.root.{{queue}}.acl_administer_queue:
           {users: ["{{administer.users}}"], groups: ["{{administer.groups}}"]}
-  - roles: [resourcemanager]
+  - roles: [resourcemanager, mapred]
     for_each: queues
-    when: [queue=root]
+    when: ["version=2,3", queue=root]
     settings:
       capacity-scheduler.xml:
         yarn.scheduler.capacity.root.acl_submit_applications: *submit
         yarn.scheduler.capacity.root.acl_administer_queue:
           users: ["{{resourcemanager.user}}", "{{admins.users}}", "{{administer.users}}"]
           groups: ["{{admins.groups}}", "{{administer.groups}}"]
+  - roles: [resourcemanager, mapred]
+    for_each: queues
+    when: ["version=2,3", users.limited, submit.everyone]
+    settings:
+      capacity-scheduler.xml:
+        yarn.scheduler.capacity.{{queue.path}}.acl_submit_applications: {<<: *cluster_users, merge: set}
 
-  - roles: [resourcemanager]
-    when: [zookeeper_sasl]
+  - roles: [resourcemanager, mapred]
+    when: ["version=2,3", zookeeper_sasl]
     settings:
       resourcemanager.jaas:
         Client: '{{keytab_login}} keyTab="{{resourcemanager.keytab}}" principal="{{resourcemanager.login}}";'
       yarn-env.sh:
         YARN_RESOURCEMANAGER_OPTS: -Djava.security.auth.login.config={{path.resourcemanager.jaas}}
-  - roles: [resourcemanager]
+  - roles: [resourcemanager, mapred]
     when: [zookeeper_sasl, version=3]
     settings:
       yarn-site.xml: {hadoop.zk.acl: "sasl:{{resourcemanager.service}}:cdrwa"}
-  - roles: [resourcemanager]
+  - roles: [resourcemanager, mapred]
     when: [zookeeper_sasl, version=2]
     settings:
       yarn-site.xml: {yarn.resourcemanager.zk-acl: "sasl:{{resourcemanager.service}}:cdrwa"}

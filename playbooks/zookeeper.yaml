@@ -14,10 +14,11 @@ identities:
     principal: zookeeper/_HOST
     keytab: zookeeper.keytab
     user: zookeeper
+    powerless: true  # So it keeps the name that every client expects.
     ambari: {principal: zookeeper/_HOST, keytab: zk.service.keytab}
 
 roles:
-  zookeeper: {identities: [zookeeper], restart_order: 10}
+  zookeeper: {identities: [zookeeper], keystore: optional, restart_order: 10}
 
 rules:
   - roles: [zookeeper]
@@ -43,3 +44,12 @@ rules:
         quorum.auth.learnerRequireSasl: "true"
         quorum.auth.serverRequireSasl: "true"
         quorum.auth.kerberos.servicePrincipal: "{{zookeeper.service}}/_HOST"
+  - roles: [zookeeper]
+    when: [zookeeper_sasl, named]
+    settings:
+      zoo.cfg:
+        security.auth_to_local:
+          value: "{{service_rules.lines}}"
+          merge: include
+          separator: "\n"
+          replaces: ["{{realm_rule.users}} {{realm_rule.services}}"]

@@ -35,6 +35,7 @@ def verify(
       provision verify
       provision verify --deep --limit nn1.example.com --user alice
     """
+    from provision.commands.deployed import as_deployed
     from provision.commands.project import Project
     from provision.desired.hadoop import section_of
     from provision.verify import report, run
@@ -43,7 +44,9 @@ def verify(
     scope = scope_of(project, limit, only)
     request = run.Request(scope.limit, scope.parts, tuple(users or ()), deep)
     with project.pool() as pool:
-        findings = run.verify(project.desired, section_of(project.inventory.document), pool, request)
+        findings = run.verify(
+            as_deployed(project, pool), section_of(project.inventory.document), pool, request
+        )
     passed = report.passed(findings)
     if as_json:
         say_json({"ok": passed, "totals": report.totals(findings), "findings": findings})

@@ -50,6 +50,14 @@ class Project:
         """As it was before `edit`."""
         return self._before or self
 
+    def follow(self, state: "State") -> None:
+        """From here on, `desired` has the names and files that the cluster in this state goes by."""
+        from provision.state.records import Records
+
+        if conventions := Records(state).cluster.conventions_in_use:
+            for project in {self, self.before}:
+                project.desired = project.desired.under(conventions)
+
     def save(self) -> None:
         from provision.state.durable import write_whole
 
@@ -92,6 +100,7 @@ class Project:
     @contextmanager
     def state(self, *, write: bool, recover: bool = False) -> Iterator["State"]:
         with self.place() as place, (place.write if write else place.read)(recover=recover) as state:
+            self.follow(state)
             if self.is_shared and write:
                 from provision.state.revisions import newest_inventory
 

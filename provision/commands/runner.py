@@ -13,6 +13,7 @@ from provision.engine.run import Run
 from provision.hosts.folder import BuildFolder
 from provision.hosts.target import Target
 from provision.kdc.contract import Kdc
+from provision.model.errors import UsageError
 from provision.report import summary
 from provision.report.summary import Summary
 from provision.state.records import Records
@@ -24,8 +25,13 @@ def runner_for(
     project: Project, command: Command, operator: Operator, *, write: bool, out: Path | None = None
 ) -> Iterator["Runner"]:
     project = command.edited(project)
-    scope = command.scope_in(project)  # Bad arguments are refused before any state is made.
-    with project.cluster(write=write, out=out, recover=scope.recover) as cluster:
+    try:
+        recover = command.scope_in(project).recover  # Bad arguments are refused before any state is made.
+    except UsageError:
+        if not project.desired.kdc.cluster:
+            raise
+        recover = False  # Only its state tells what a named cluster's principals are called.
+    with project.cluster(write=write, out=out, recover=recover) as cluster:
         yield Runner(project, command, operator, *cluster)
 
 
@@ -45,6 +51,7 @@ class Runner:
         self._project = project
         self._state = state
         self._is_under_way = False
+        project.follow(state)
         scope = command.scope_in(project)
         self.run = Run(
             project.desired, Records(state, bundles=scope.bundles), kdc, target, operator, scope, clock

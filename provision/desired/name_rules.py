@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from provision.inventory.hadoop import Hadoop
-from provision.model.conventions import Conventions
+from provision.model.conventions import HOST_LABEL, Conventions
+from provision.model.principal import Principal
 from provision.model.value import Value
 
 NOBODY = "nobody"
@@ -60,12 +61,12 @@ def host_rule(host: str, realm: str) -> str:
 
 
 def _service_rule(service: Service, domains: Iterable[str]) -> str:
-    name, *instance, realm = map(_literal, re.split("[/@]", service.principal))
+    name, instance, realm = map(_literal, Principal.of(service.principal))
     if not service.is_contested:
-        return _rule(f"{1 + len(instance)}:$1", [f"{name}@{realm}"], service.user)
+        return _rule(f"{2 if instance else 1}:$1", [f"{name}@{realm}"], service.user)
     # Daemons read the rules only at start-up, so a list of hosts would cost a restart for each new one.
-    in_domains = [f"[^.]+{_literal(f'.{domain}') if domain else ''}" for domain in domains]
-    hosts = in_domains if in_domains and instance == ["_HOST"] else instance
+    in_domains = [HOST_LABEL + _literal(domain and f".{domain}") for domain in domains]
+    hosts = in_domains if in_domains and instance == "_HOST" else [instance]
     return _rule("2:$1/$2", [f"{name}/{host}@{realm}" for host in hosts], service.user)
 
 

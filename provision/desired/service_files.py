@@ -1,5 +1,7 @@
 """Which files a role reads: those that Hadoop's daemons share, or copies for its account alone."""
 
+from collections.abc import Set as AbstractSet
+
 from provision.desired.context import Context
 from provision.desired.facts import flag
 from provision.desired.placement import Placement
@@ -23,7 +25,7 @@ class ServiceFiles:
         own = (each for each in self._library.with_included(role) if self._library.roles[each].identities)
         return self._library.accounts.get(role) if not rule.roles or set(own) & set(rule.roles) else None
 
-    def _wishes(self, role: str) -> set[object]:
+    def _wishes(self, role: str) -> AbstractSet[object]:
         return {self._library.roles[each].keystore for each in self._library.with_included(role)} - {False}
 
     def wants_keystore(self, role: str) -> bool:

@@ -45,7 +45,7 @@ def in_force(inventory: Inventory, stored: Conventions | None) -> Conventions:
         return replace(conventions, domains=(), neighbours=())
     balancers = (normalise(group.load_balancer) for group in document.groups.values() if group.load_balancer)
     hosts = {*inventory.members, *balancers}
-    strangers = (name for name in conventions.neighbours if re.split("[/@]", name)[1] not in hosts)
+    strangers = (name for name in conventions.neighbours if Principal.of(name).instance not in hosts)
     domains = sorted({*conventions.domains, *map(domain_of, hosts)})
     return replace(conventions, domains=tuple(domains), neighbours=tuple(strangers))
 

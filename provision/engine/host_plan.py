@@ -6,6 +6,7 @@ from keystore.fingerprint import fingerprint
 from provision.engine.reasons import FileReason, Reason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, SaveRecord, Step
+from provision.files import upgrade
 from provision.files.compare import compare
 from provision.files.host_files import HostFiles, is_as_we_left_it, is_unread
 from provision.files.kinds import handler_for
@@ -48,6 +49,7 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
     changes = [result for result in results.values() if isinstance(result, FileChange)]
     if checked := {path: result for path, result in results.items() if isinstance(result, FileRecord)}:
         deployment = replace(deployment, files=deployment.files | checked)
+    deployment, changes = upgrade.with_consent(files, deployment, managed, changes)
     wanted = {file.path for file in host.files}
     # Until a store at a former path is gone, daemons may be using it.
     has_stray = any(each.part == "tls" and path not in wanted for path, each in deployment.files.items())

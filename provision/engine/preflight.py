@@ -10,6 +10,7 @@ from provision.files.host_files import HostFiles
 from provision.files.wave_cache import WaveCache
 from provision.kdc.common import krbtgt_of
 from provision.kerberos import host_enctypes
+from provision.kerberos.execute import service_names
 from provision.kerberos.execute.principals import forget_realm
 from provision.kerberos.plan import deletion
 from provision.model.errors import ProvisionError
@@ -32,7 +33,7 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     if run.scope.resume_settings:
         set_rolled_back(run, False)
     names = _hosts_to_ask(run)
-    answers = run.ask_hosts(names, whole=expect_changes)
+    answers = service_names.settle(run, run.ask_hosts(names, whole=expect_changes))
     run.principals = run.principals_in_scope()
     run.ask_kdc(run.principals)
     if run.principals:

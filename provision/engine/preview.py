@@ -47,6 +47,9 @@ class PreviewKdc(FileKdc):
             return Outcome(dict.fromkeys(principals, "`apply` lists it for the KDC's administrators to make"))
         return super().create(principals, enctypes, mark)
 
+    def principals_of(self, services: Collection[str]) -> set[str] | None:
+        return self._real.principals_of(services)
+
     def delete(self, principals: Collection[str]) -> Outcome:
         if not self.abilities.creates:
             return Outcome(dict.fromkeys(principals, ADMINISTRATORS_ONLY))

@@ -105,5 +105,6 @@ class FileReason(Enum):
     MERGE_INTO_FOREIGN = auto()
     NARROW_ACL = auto()
     REPLACE_NAME_RULES = auto()
+    UPGRADE = auto()
     ROLL_BACK = auto()
     REMOVE_OURS = auto()

@@ -36,6 +36,9 @@ class Kdc(Protocol):
     def neighbours(self, principals: Collection[str]) -> set[Mark]:
         """The marks on the realm's other principals of the same services, as far as we may see them."""
 
+    def principals_of(self, services: Collection[str]) -> set[str] | None:
+        """Every `SERVICE/INSTANCE` in the realm, and perhaps others. None if we may not list them."""
+
     def rekey(self, changes: Sequence[Rekey]) -> Outcome: ...
 
     def set_attributes(self, attributes: Mapping[str, Attributes]) -> Outcome: ...

@@ -19,6 +19,9 @@ class ForeignKdc:
     def neighbours(self, principals: Collection[str]) -> set[Mark]:
         return set()
 
+    def principals_of(self, services: Collection[str]) -> set[str] | None:
+        return None
+
     def purge(self, oldest_kept: Mapping[str, int]) -> Outcome:
         return Outcome()  # Such a KDC decides for itself when to forget a key.
 

@@ -2,6 +2,8 @@
 
 from provision.model.value import Value
 
+HOST_LABEL = "[a-z0-9_-]+"  # The first part of a host's name, as a pattern for Python and Java.
+
 
 class Conventions(Value, frozen=True):
     """Settled at a cluster's first run and kept in its state, so that no later run renames anything."""

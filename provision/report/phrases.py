@@ -122,6 +122,7 @@ FILES = {
     FileReason.MERGE_INTO_FOREIGN: "merge into a file that provision did not write",
     FileReason.NARROW_ACL: "bring back the limit on who may connect that it once had",
     FileReason.REPLACE_NAME_RULES: "replace name rules that may have been added by hand",
+    FileReason.UPGRADE: "change the settings that an earlier release wrote",
     FileReason.ROLL_BACK: "put back as it was",
     FileReason.REMOVE_OURS: "remove our part",
 }

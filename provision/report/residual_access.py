@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterator
 
 from keystore.fingerprint import fingerprint
+from provision.desired.name_rules import host_rule
 from provision.engine.run import Run
+from provision.engine.snapshot import DAY
 from provision.report.wording import moment, naming
 from provision.state.schema import ExternalCA, Revocation
 
@@ -56,6 +58,9 @@ def _kerberos(run: Run, revocation: Revocation) -> Iterator[str]:
     ends += [now + max(run.entries[n].max_life, run.entries[n].max_renewable_life) for n in rotated]
     if ends:
         yield f"Tickets that it already has can be used and renewed until {moment(max(ends))} at the latest."
+    if lost:
+        is_open_ended = alive or len(ours) < len(lost)
+        yield from _tokens(run, revocation, None if is_open_ended else max([now, *ends]))
     if retiring := {name: records[name].retirements[-1][0] for name in rotated if records[name].retirements}:
         yield (
             f"It can forge tickets to {naming(retiring)} until the first `apply` after "
@@ -65,6 +70,22 @@ def _kerberos(run: Run, revocation: Revocation) -> Iterator[str]:
         yield (
             f"It can log in as {naming(found, every=True)}, with no end: provision did not create them, "
             "and left them alone. To delete or rotate them, `provision adopt` them and apply."
+        )
+
+
+def _tokens(run: Run, revocation: Revocation, tickets_end: float | None) -> Iterator[str]:
+    """Its last ticket can still fetch a new token."""
+    desired, host = run.desired, revocation.host
+    roles = {role for each in desired.hosts.values() for role in each.roles}
+    for tokens in dict.fromkeys(filter(None, (desired.roles[role].tokens for role in sorted(roles)))):
+        until = f"{tokens.days} days after its last ticket ends"
+        if tickets_end is not None:
+            until = moment(tickets_end + tokens.days * DAY)
+        rule = f"add '{host_rule(host, desired.kdc.realm)}' to `hadoop.name_rules`, apply and restart; "
+        yield (
+            f"Any {tokens.name} that it has or gets keeps its rights until {until}, or longer if you raised "
+            f"{tokens.setting}. To end that sooner, {'' if host in desired.hosts else rule}"
+            'see "Delegation tokens" in docs/security.md.'
         )
 
 

@@ -172,6 +172,11 @@ class ClusterRecord(Value, frozen=True):
     restored: bool = False  # From a backup, which may list hosts that have been removed since.
     conventions: Conventions | None = None  # None before the first run, and from releases up to 0.2.0.
 
+    @property
+    def conventions_in_use(self) -> Conventions | None:
+        """A cluster that an earlier release set up has the plain service names, and the shared files."""
+        return self.conventions or (Conventions(shared_files=True) if self.realm else None)
+
 
 class StateView(Value, frozen=True):
     cluster: ClusterRecord

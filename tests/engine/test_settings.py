@@ -12,6 +12,7 @@ THEIRS = (
 )
 SETTINGS = frozenset(["settings"])
 PROXY = "hadoop.proxyuser.etl.groups"
+COOKIE = f"{CONF}/http-cookie.secret"
 
 
 def insecure_cluster(**hadoop):
@@ -92,8 +93,14 @@ def test_a_file_of_theirs_that_does_not_parse_is_never_overwritten():
     assert cluster.read(H1, CORE) == b"<configuration><prop"
 
 
-def test_a_removal_that_is_cut_short_still_tells_what_to_restart_and_what_the_host_can_do():
+def behind_a_load_balancer():
     cluster = insecure_cluster()
+    cluster.sections["groups"]["workers"]["load_balancer"] = "lb.sim.test"
+    return cluster
+
+
+def test_a_removal_that_is_cut_short_still_tells_what_to_restart_and_what_the_host_can_do():
+    cluster = behind_a_load_balancer()
     cluster.apply()
 
     def interrupt(seconds):
@@ -108,17 +115,29 @@ def test_a_removal_that_is_cut_short_still_tells_what_to_restart_and_what_the_ho
     for is_told in (True, False):
         cluster.apply()
         told = cluster.summary
-        assert [each.role for each in told.restarts] == ["namenode", "datanode"] * is_told
+        assert [each.role for each in told.restarts] == ["datanode"] * is_told
         assert any(note.startswith(f"What {H3} can still do") for note in told.notes) == is_told
 
 
-def test_removal_replaces_the_cookie_secret_and_never_opens_the_removed_host():
+@pytest.mark.parametrize("compromised", [False, True])
+def test_each_host_has_its_own_cookie_secret_so_a_removal_restarts_nothing(compromised):
     cluster = insecure_cluster()
     cluster.apply()
-    (path,) = [path for path in cluster.files[H2] if "secret" in path]
-    old = cluster.read(H2, path)
-    assert cluster.read(H3, path) == old
+    before = {host: cluster.read(host, COOKIE) for host in cluster.hosts}
+    assert len(set(before.values())) == 3
+    assert cluster.remove(H3, compromised=compromised).is_finished
+    assert cluster.summary.restarts == []
+    assert "until they restart" not in "".join(cluster.summary.notes)
+    assert {secret.value for secret in cluster.records.secrets.values()} == {before[H1], before[H2]}
+
+
+def test_removal_replaces_a_load_balancers_cookie_secret_and_never_opens_the_removed_host():
+    cluster = behind_a_load_balancer()
+    cluster.apply()
+    old, masters = cluster.read(H2, COOKIE), cluster.read(H1, COOKIE)
+    assert cluster.read(H3, COOKIE) == old != masters
     assert cluster.remove(H3).is_finished
-    assert cluster.read(H2, path) != old
-    assert path not in cluster.files[H3]
+    assert (cluster.read(H2, COOKIE) != old, cluster.read(H1, COOKIE)) == (True, masters)
+    assert "Daemons accept the old http-cookie.secret@lb.sim.test" in "".join(cluster.summary.notes)
+    assert COOKIE not in cluster.files[H3]
     assert core(cluster, H3)["hadoop.security.authentication"] == "kerberos"

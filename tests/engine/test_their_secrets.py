@@ -11,7 +11,9 @@ DIGEST = b'Server {\n  DigestLoginModule required user_super="hunter2";\n};\n'
 
 
 def cluster_with(path, content, *access):
-    cluster = Cluster(1, groups={"all-in-one": {"hosts": [H1], "roles": ["zookeeper", "kafka"]}}, hadoop={})
+    cluster = Cluster(
+        1, groups={"all-in-one": {"hosts": [H1], "roles": ["zookeeper", "kafka", "datanode"]}}, hadoop={}
+    )
     cluster.put(H1, path, content, *access)
     return cluster
 

@@ -94,6 +94,13 @@ class Administers(Observes):
         rig.rekey(theirs)
         assert rig.entry(theirs).mark == dev
 
+    def test_a_services_principals_are_listed_whoever_made_them(self, rig):
+        kept, deleted = rig.name("listed"), rig.name("listed")
+        rig.create(kept)
+        rig.create(deleted)
+        rig.kdc.delete([deleted])
+        assert rig.kdc.principals_of(["absent", "listed"]) & {kept, deleted} == {kept}
+
     def test_a_principal_gets_each_enctype_asked_for(self, rig):
         name = rig.name()
         keys = rig.create(name, [AES256, AES128])

@@ -79,6 +79,10 @@ class ActiveDirectoryKdc(ForeignKdc):
             texts = domain.descriptions("provision:")
         return {mark for name in texts.keys() - principals if (mark := marks.found_in(texts[name]))}
 
+    def principals_of(self, services: Collection[str]) -> set[str] | None:
+        with self._domain() as domain:
+            return domain.login_names([f"{each}/" for each in services])
+
     def rekey(self, changes: Sequence[Rekey]) -> Outcome:
         refused, passwords = {}, {}
         with self._domain() as domain:

@@ -74,6 +74,16 @@ class Domain:
         )
         return {_first(row, "userprincipalname"): _first(row, "description") for row in rows}
 
+    def login_names(self, prefixes: Collection[str]) -> set[str] | None:
+        """All that start so, however many. None if the search failed."""
+        tests = "".join(f"(userPrincipalName={escape_filter_chars(each)}*)" for each in prefixes)
+        entries = self._ldap.extend.standard.paged_search(
+            self._root, f"(|{tests})", attributes=["userPrincipalName"], paged_size=500, generator=False
+        )
+        found = (each["raw_attributes"] for each in entries if each["type"] == "searchResEntry")
+        names = {name.decode() for each in found for name in each["userPrincipalName"]}
+        return None if self._ldap.result["result"] else names
+
     def is_in_ou(self, account: Account) -> bool:
         return account.dn.lower().endswith(f",{self._ou.lower()}")
 

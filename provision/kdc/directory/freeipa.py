@@ -124,6 +124,12 @@ class FreeIpaKdc(ForeignKdc):
             mark for each in entries if ours.isdisjoint(each["krbprincipalname"]) and (mark := _mark_of(each))
         }
 
+    def principals_of(self, services: Collection[str]) -> set[str] | None:
+        answers = self._commands.run([("service_find", f"{each}/", {"sizelimit": 0}) for each in services])
+        if any(answer.error for answer in answers):
+            return None
+        return {name for answer in answers for each in answer.entries for name in each["krbprincipalname"]}
+
     def rekey(self, changes: Sequence[Rekey]) -> Outcome:
         wanted = {change.principal: [key.enctype for key in change.keys] for change in changes}
         refused = dict.fromkeys(wanted.keys() - self._list(wanted).keys(), common.ABSENT)

@@ -46,6 +46,9 @@ class FileKdc:
         others = set(self._entries).difference(principals)
         return {mark for name in others if (mark := self._entries[name].mark)}
 
+    def principals_of(self, services: Collection[str]) -> set[str] | None:
+        return set(self._entries)
+
     def restore(self, keys: Mapping[str, tuple[Key, ...]], mark: Mark | None = None) -> Outcome:
         refused = {name: "its key is not known" for name, each in keys.items() if not _are_known(each)}
         refused |= dict.fromkeys(keys.keys() & set(self._entries), common.EXISTS)

@@ -106,6 +106,12 @@ class KadminKdc:
         answers = self._session.ask([("getstrs", name) for name in names.difference(principals)])
         return set(filter(None, map(replies.mark, answers)))
 
+    def principals_of(self, services: Collection[str]) -> set[str] | None:
+        listings = self._session.ask([("listprincs", f"{each}/*") for each in services])
+        lines = {line for text in listings for line in text.splitlines()}
+        is_refused = any(line.startswith("get_principals:") for line in lines)
+        return None if is_refused else set(filter(_NAME.fullmatch, lines))
+
     def _mark(self, principals: Collection[str], mark: Mark, provisional: Collection[str]) -> dict[str, str]:
         marking = [("setstr", name, marks.ATTRIBUTE, marks.text_of(mark)) for name in principals]
         return self._change([*marking, *(("modprinc", *RENEWABLE, name) for name in provisional)])

@@ -1,0 +1,33 @@
+"""Settings that an earlier release wrote. What this one would change in them needs consent."""
+
+from provision.engine.reasons import FileReason
+from provision.engine.steps import FileChange
+from provision.files.host_files import HostFiles
+from provision.model.files import File
+from provision.model.value import replace
+from provision.state.schema import Deployment
+
+EDITION = 1  # Goes up with each release whose playbooks give other settings for the same inventory.
+
+
+def with_consent(
+    files: HostFiles, deployment: Deployment, managed: list[File], changes: list[FileChange]
+) -> tuple[Deployment, list[FileChange]]:
+    if deployment.settings_edition >= EDITION or not any(file.part == "settings" for file in managed):
+        return deployment, changes
+    has_earlier = any(record.part == "settings" for record in files.deployment.files.values())
+    if not (has_earlier and any(map(_writes_settings, changes))):
+        return replace(deployment, settings_edition=EDITION), changes
+    return deployment, [_asking(files, change) for change in changes]
+
+
+def _writes_settings(change: FileChange) -> bool:
+    return change.part == "settings" and change.action == "write"
+
+
+def _asking(files: HostFiles, change: FileChange) -> FileChange:
+    facts = files.facts.get(change.path)
+    if not (facts and _writes_settings(change) and change.reason in (FileReason.UPDATE, FileReason.REPAIR)):
+        return change
+    is_agreed = files.deployment.approved.get(change.path) == facts.digest
+    return replace(change, reason=FileReason.UPGRADE, needs_consent=not (is_agreed or change.unread))

@@ -1,0 +1,40 @@
+"""Settles the cluster's conventions before anything is planned, and keeps them in the state."""
+
+from provision.engine.run import Run
+from provision.hosts.target import Answers
+from provision.kerberos import service_names
+from provision.model.observed import HostFacts
+from provision.model.value import replace
+
+UNLISTED = (
+    "The KDC does not list its principals to us, so the name rules deny another cluster's {0} only "
+    'outside this one\'s DNS domains. See "Sharing a realm" in docs/hadoop.md.'
+)
+
+
+def settle(run: Run, answers: Answers) -> Answers:
+    """Returns the hosts' answers, for which only a cluster's first run has to wait here."""
+    if run.records.cluster.conventions_in_use is None:
+        heard = list(answers)
+        answers = iter(heard)
+        if not any(isinstance(facts, HostFacts) for _, facts in heard):
+            return answers
+        own, plain = run.desired, service_names.with_plain_names(run.desired)
+        if own.conventions != plain.conventions:
+            on_kdc = run.kdc.observe(service_names.telling(own, plain) | service_names.telling(plain, own))
+            run.desired = service_names.in_use(own, plain, service_names.held(own, heard), on_kdc)
+    if run.desired.contested and "settings" in run.scope.parts:
+        _deny_neighbours(run)
+    if run.records.cluster.conventions != run.desired.conventions:
+        run.records.cluster = replace(run.records.cluster, conventions=run.desired.conventions)
+    return answers
+
+
+def _deny_neighbours(run: Run) -> None:
+    listed = run.kdc.principals_of(run.desired.contested)
+    if listed is not None:
+        run.desired = run.desired.under(
+            service_names.with_neighbours(run.desired, listed, run.records.principals)
+        )
+    elif (note := UNLISTED.format(f"{run.desired.contested[0]}/HOST")) not in run.report.notes:
+        run.report.notes.append(note)
