@@ -41,6 +41,8 @@ def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None) -> Desi
             conventions=wanted,
             under=under,
             contested=context.service_names.contested,
+            catalogue=library.catalogue,
+            hadoop_version=int(context.facts["version"]),
             key_rules=library.key_rules,
         )
 

@@ -83,7 +83,7 @@ class Context:
     def _login(self, name: str) -> ServiceLogin:
         identity = self.library.identities[name]
         document = self.inventory.document
-        naming = identity.ambari if identity.ambari and document.naming == "ambari" else identity
+        naming = identity.under(document.naming)
         try:
             written = (fill(each, self.facts) for each in (naming.principal, *naming.also))
             principals = tuple(qualified(each, document.realm) for each in written)

@@ -85,6 +85,16 @@ def _folders_above(path: str) -> tuple[str, ...]:
     return tuple(map(str, PurePosixPath(path).parents))
 
 
+def _as_one_keytab(first: File, second: File) -> KeytabFile | None:
+    """Keytabs at one path are one file, if they agree on who may read it."""
+    if first is second or not (isinstance(first, KeytabFile) and isinstance(second, KeytabFile)):
+        return None
+    if (first.owner, first.group, first.mode) != (second.owner, second.group, second.mode):
+        return None
+    principals, roles = first.principals + second.principals, first.roles + second.roles
+    return replace(first, principals=tuple(dict.fromkeys(principals)), roles=tuple(dict.fromkeys(roles)))
+
+
 class _Profiler:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -118,7 +128,9 @@ class _Profiler:
         by_path: dict[str, tuple[str, Place | None, File]] = {}
         for label, place, file in defined:
             first_label, first_place, first = by_path.setdefault(file.path, (label, place, file))
-            if first != file:
+            if both := _as_one_keytab(first, file):
+                by_path[file.path] = first_label, first_place, both
+            elif first != file:
                 cause = f"{file.path} on {host} is defined twice: as {first_label}, and as {label}"
                 raise self._inventory.source.error(place or first_place or (), cause)
         for _, place, file in by_path.values():

@@ -190,6 +190,8 @@ class RoleRenderer:
         roles = tuple(role for role in self._readers[name] if role in self._roles)
         common = {"owner": owner, "group": group, "mode": mode, "part": self._part(name), "roles": roles}
         common["optional_for"] = tuple(role for role in roles if not self._readers[name][role])
+        if spec.directory and paths[0].rpartition("/")[0] == self.placement.directory(spec.directory):
+            common["directory"] = spec.directory
         return [self._file(name, common | {"path": path}) for path in paths if path]
 
     def _file(self, name: str, common: dict[str, Any]) -> File:

@@ -156,6 +156,14 @@ class Keytab(Value, frozen=True):
             raise ValueError("a keytab needs at least one principal")
 
 
+class IdentityOverride(Value, frozen=True):
+    """Other names for one of the playbooks' identities."""
+
+    principal: f.Principal | None = None
+    also: tuple[f.Principal, ...] | None = None
+    keytab: f.Name | None = None
+
+
 class OnChange(Value, frozen=True):
     """A command for daemons that cannot reload a file by themselves."""
 
@@ -185,6 +193,7 @@ class Document(Layout, frozen=True, kw_only=True):
     hosts: tuple[str | HostEntry, ...] = ()
     groups: dict[f.Name, Group] = field(default_factory=dict)
     roles: dict[f.Name, RoleOverride] = field(default_factory=dict)
+    identities: dict[f.Name, IdentityOverride] = field(default_factory=dict)
     keytabs: tuple[Keytab, ...] = ()
     hadoop: Hadoop | bool = False
     audit: Audit = Audit()

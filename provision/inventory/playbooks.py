@@ -62,7 +62,11 @@ class Naming(Value, frozen=True):
 class Identity(Naming, frozen=True):
     user: f.Account | None = None  # Whom Hadoop takes it for.
     ambari: Naming | None = None
+    follows: f.Name | None = None  # It is that identity, unless the inventory names it otherwise.
     powerless: bool = False  # No harm comes of another cluster's service passing for it.
+
+    def under(self, naming: str) -> Naming:
+        return self.ambari if self.ambari and naming == "ambari" else self
 
 
 class TlsPort(Value, frozen=True):
@@ -141,11 +145,31 @@ class Library:
         ]
         for source, book in self._books:
             self._check_references(source, book)
+        self._rename_identities(inventory)
         self.accounts: dict[str, str] = {}  # The roles that get copies of shared files, and who owns those.
         self._originals: dict[str, str] = {}
         shared = {name: file for name, file in self.files.items() if file.shared_by}
         for role in self.roles:
             self._add_copies(role, shared)
+
+    def _rename_identities(self, inventory: Inventory) -> None:
+        """A keytab that the playbooks lack is placed and owned like the one that it stands in for."""
+        own, source = inventory.document.identities, inventory.source
+        for name in own.keys() - self.identities.keys():
+            cause = f"the playbooks have no such identity{suggest(name, self.identities)}"
+            source.complain(("identities", name), cause)
+        for name in sorted(self.identities, key=lambda name: self.identities[name].follows is not None):
+            identity = self.identities[self.identities[name].follows or name]
+            if change := own.get(name):
+                usual = identity.under(inventory.document.naming)
+                keytab, like = change.keytab or usual.keytab, replace(self.files[usual.keytab], name=None)
+                if self.files.setdefault(keytab, like).kind != "keytab":
+                    source.complain(("identities", name, "keytab"), f"{keytab} is another kind of file")
+                principal = change.principal or usual.principal
+                also = usual.also if change.also is None else change.also
+                identity = replace(identity, principal=principal, also=also, keytab=keytab, ambari=None)
+            self.identities[name] = identity
+        source.check()
 
     def _add_copies(self, role: str, shared: dict[str, FileSpec]) -> None:
         """They go beside the role's keytab, and to its owner alone."""
@@ -194,6 +218,7 @@ class Library:
         for name, identity in book.identities.items():
             keytabs = (identity.keytab, (identity.ambari or identity).keytab)
             refer("files", keytabs, "identities", name)
+            refer("identities", (identity.follows,) if identity.follows else (), "identities", name)
             if any(self.files[each].kind != "keytab" for each in keytabs if each in self.files):
                 source.complain(("identities", name), "its `keytab` must be a file of kind keytab")
         for name, role in book.roles.items():

@@ -5,6 +5,7 @@ from typing import Literal
 
 from provision.model.conventions import Conventions
 from provision.model.files import File, KeyRules, KeytabFile, SecretFile
+from provision.model.products import Catalogue
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
 
@@ -102,3 +103,5 @@ class Desired(Value, frozen=True):
     under: Callable[[Conventions], "Desired"]  # The same inventory, for a cluster that has other conventions.
     contested: tuple[str, ...] = ()  # Its service names that another cluster in the realm may have too.
     key_rules: KeyRules = KeyRules()
+    catalogue: Catalogue = Catalogue()
+    hadoop_version: int = 3

@@ -20,10 +20,12 @@ class File(Value, frozen=True, kw_only=True):
     part: Part
     roles: tuple[str, ...] = ()  # Whose daemons read it.
     optional_for: tuple[str, ...] = ()  # Those of them that do so only if the site has set that up.
+    directory: str = ""  # The key under `directories` whose folder it is in, if it is in its usual one.
 
 
 class KeytabFile(File, frozen=True, kw_only=True):
     principals: tuple[str, ...]
+    copied: tuple[str, ...] = ()  # Those of them that someone else put there, and that we only keep current.
 
 
 class KeystoreFile(File, frozen=True, kw_only=True):

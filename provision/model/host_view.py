@@ -1,10 +1,21 @@
 """A host as its daemons see it. All of it is the host's own word, so text needs `printable` to be shown."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 
 from provision.formats.hadoop_configuration import Configuration
 from provision.model.value import Secret, Value
+
+_BACKUP = re.compile(
+    r"([._-](bak|backup|old|orig|save|prev|tmp|rpmsave|rpmnew|dpkg-\w+)\b|~$|keytab[._-]\d)", re.I
+)
+
+
+def major_version(version: str) -> int | None:
+    """As `hadoop.version` takes it. Hadoop 0.20 became 1, and 0.23 became 2."""
+    first = {"0.20": "1", "0.23": "2"}.get(version[:4], version.partition(".")[0])
+    return int(first) if first in ("1", "2", "3") else None
 
 
 class HostFile(Value, frozen=True):
@@ -53,6 +64,7 @@ class Store(Value, frozen=True):
     path: str
     source: str
     key: str
+    password: Secret | None = None
 
 
 class Installation(Value, frozen=True):
@@ -80,6 +92,10 @@ class Keytab(Value, frozen=True):
     file: HostFile
     named_by: tuple[Login, ...]  # Empty for one that only lies there.
 
+    @property
+    def is_backup(self) -> bool:
+        return not self.named_by and _BACKUP.search(self.file.path.rpartition("/")[2]) is not None
+
 
 class Glance(Value, frozen=True):
     """What to look at, in one cheap step, to tell whether a host's view may have changed."""
@@ -95,6 +111,7 @@ class HostView(Value, frozen=True):
     keytabs: tuple[Keytab, ...] = ()  # One for each real path.
     files: Mapping[str, HostFile] = {}  # All that were looked at, by the path that they were asked under.
     problems: tuple[str, ...] = ()  # What could not be read, so that the rest may be incomplete.
+    profile: Mapping[str, str] = {}  # The variables that login scripts set.
     watched: tuple[str, ...] = ()  # The globs of a `Glance` at it,
     glanced: tuple[str, ...] = ()  # and what that shows for as long as this view holds.
 
@@ -108,4 +125,5 @@ class Survey(Value, frozen=True):
     folders: Mapping[str, str] = {}  # Where the inventory has each product's settings.
     keytabs: tuple[str, ...] = ()  # Paths. Their folders are searched too.
     files: tuple[str, ...] = ()  # Paths to read into `HostView.files`.
+    reads_named_files: bool = False  # Also the stores and lists of hosts that settings name.
     users: frozenset[str] | None = None  # Only these accounts' processes count as daemons; None is anyone's.

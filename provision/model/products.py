@@ -36,6 +36,7 @@ class Product(Value, frozen=True):
     jars: tuple[Word, ...] = ()  # whose names end in its version.
     folder_variables: tuple[Word, ...] = ()  # Environment variables and Java properties.
     home_variables: tuple[Word, ...] = ()
+    accounts: tuple[Word, ...] = ()  # Whom its daemons usually run as, besides a user of its own name.
     programs: tuple[Word, ...] = ("java",)
     defaults: dict[str, str] = {}  # Built-in values that other settings commonly refer to.
     daemons: dict[str, DaemonSpec] = {}  # By role.
@@ -46,6 +47,15 @@ class Catalogue(Value, frozen=True):
 
     products: dict[str, Product] = {}
     deprecated: dict[str, tuple[str, ...]] = {}  # A key, and the older names that set it too.
+
+    @property
+    def roles(self) -> dict[str, tuple[str, DaemonSpec]]:
+        """Each daemon's role, with its product's name."""
+        return {role: (name, d) for name, each in self.products.items() for role, d in each.daemons.items()}
+
+    @property
+    def accounts(self) -> frozenset[str]:
+        return frozenset(user for name, each in self.products.items() for user in (name, *each.accounts))
 
     @property
     def programs(self) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 import time
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -11,8 +10,6 @@ from provision.hosts.inspection.disk import glance_at, glanced_in
 from provision.hosts.inspection.reader import glance_for, inspect
 from provision.hosts.inspection.references import ports_in
 from provision.hosts.script import compose
-from provision.inventory.loading import load
-from provision.inventory.playbooks import Library
 from provision.model.errors import HostError
 from provision.model.host_view import Survey
 from provision.model.ssh_target import SshTarget
@@ -20,10 +17,11 @@ from provision.transport.pool import Pool
 from provision.transport.session import Result
 from tests.hosts.test_remote import SHELLS, lab  # noqa: F401
 from tests.inspection.support import NAMENODE, daemon, site
+from tests.inventory.support import desired
 
 pytestmark = pytest.mark.lab
 
-CATALOGUE = Library(load(Path("inventory.yaml"), "realm: R")).catalogue
+CATALOGUE = desired("").catalogue
 KEYTAB = keytab.encode([keytab.Entry("nn/a@R", 1, 18, bytes(32))])
 JAAS = 'Server { m required /* keyTab="/no" */ keyTab="${keys}/zk" principal="zookeeper/a"; };'
 

@@ -1,7 +1,7 @@
 """From a host's processes and files to a `HostView`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from posixpath import basename, dirname, join
 from typing import Literal
 
@@ -11,6 +11,7 @@ from provision.formats.hadoop_configuration import Configuration
 from provision.hosts.inspection import locating, references
 from provision.hosts.inspection.disk import Disk, is_usable, word
 from provision.model.errors import HostError
+from provision.model.files import File, KeytabFile
 from provision.model.host_view import (
     Daemon,
     Glance,
@@ -29,6 +30,7 @@ from provision.transport.shell import printable
 SYSTEM_KEYTAB = "/etc/krb5.keytab"
 _JAAS_PROPERTY = "java.security.auth.login.config"
 _JAAS_FLAG = re.compile(rf"""^[^#\n]*?-D{re.escape(_JAAS_PROPERTY)}==?["']?([^\s"']+)""", re.MULTILINE)
+_PROFILE_USERS = ("root", "hduser", "hadoop", "hdfs")
 _MOST_ROUNDS = 12
 _MOST_FOLDERS = 48
 
@@ -44,6 +46,17 @@ def inspect(run: Callable[[bytes], Result], catalogue: Catalogue, survey: Survey
         watched = view.watched
         disk.fetch(glance_for(catalogue, survey.folders, watched))
     raise HostError("its settings lead from one file to another without end.")
+
+
+def survey_for(files: Collection[File], catalogue: Catalogue) -> Survey:
+    """For a host that the inventory gives these files. What a person runs there is not the cluster's."""
+    return Survey(
+        folders={
+            file.directory: dirname(file.path) for file in files if file.directory in catalogue.products
+        },
+        keytabs=tuple(file.path for file in files if isinstance(file, KeytabFile)),
+        users=catalogue.accounts.union(file.owner for file in files),
+    )
 
 
 def glance_for(catalogue: Catalogue, products: Iterable[str], watched: tuple[str, ...]) -> Glance:
@@ -62,8 +75,7 @@ class _Reading:
         self._problems: list[str] = []
         self._watched_files: list[str] = []
         self._watched_folders = list(survey.folders.values())
-        accounts = sorted({"root", "hadoop", "hdfs"} if survey.users is None else survey.users)
-        profiles = locating.profiles(disk, accounts)
+        profiles = locating.profiles(disk, _PROFILE_USERS)
         self._profile = locating.login_variables(profiles)
         self._watched_files += [file.path for file in profiles]
 
@@ -74,6 +86,8 @@ class _Reading:
         for path in self._survey.files:
             self._disk.read(path)
         installations = tuple(self._installations.values())
+        for installation in installations if self._survey.reads_named_files else ():
+            self._read_named_files(installation)
         named = [login for each in installations for login in each.logins]
         keytabs = self._keytabs([*named, *(login for each in daemons for login in each.logins)])
         unread = [*self._disk.skipped, *self._disk.unread()]
@@ -90,9 +104,18 @@ class _Reading:
             keytabs,
             self._disk.files,
             tuple(dict.fromkeys(map(printable, self._problems))),
+            self._profile,
             (*(word(folder, "*") for folder in folders), *map(word, files)),
             self._disk.glanced,
         )
+
+    def _read_named_files(self, installation: Installation) -> None:
+        daemons = self._catalogue.products[installation.product].daemons.values()
+        lists = [
+            installation.settings[""].get(name, name).strip() for each in daemons for name in each.host_files
+        ]
+        for path in (*lists, *(store.path for store in installation.stores)):
+            self._disk.read(join(installation.folder, path))
 
     def _daemons(self) -> Iterator[Daemon]:
         users = self._survey.users
@@ -240,7 +263,8 @@ class _Reading:
         for file in found:
             if file.content and file.content.value.startswith(b"\x05\x02"):
                 keytabs.setdefault(file.real, file)
-        self._watched_files += [SYSTEM_KEYTAB, *paths, *(file.path for file in keytabs.values())]
+        self._watched_folders = [*filter(is_usable, folders)]
+        self._watched_files.append(SYSTEM_KEYTAB)
         return tuple(Keytab(file, _naming(real, logins, disk.files)) for real, file in keytabs.items())
 
 

@@ -6,6 +6,7 @@ from posixpath import join, normpath
 
 from provision.formats.hadoop_configuration import Configuration
 from provision.model.host_view import Login, Store
+from provision.model.value import Secret
 
 _KEYTAB_KEY = re.compile(r"keytab(?:[._-]?(?:file|path|location))?(?=(?:\.[^.]+){0,2}$)", re.IGNORECASE)
 _STORE_KEY = re.compile(r"(key|trust)store(?:[._-](?:file|path|location))?$", re.IGNORECASE)
@@ -42,7 +43,11 @@ def jaas_logins(
 def stores_in(settings: Configuration) -> Iterator[Store]:
     for key, source in settings.sources.items():
         if (found := _STORE_KEY.search(key)) and (path := _path(settings[key], "")):
-            yield Store("keystore" if found[1].lower() == "key" else "truststore", path, source, key)
+            text = settings.get(f"{key[: found.end(1)]}store.password", "")
+            password = Secret(text.encode()) if text else None
+            yield Store(
+                "keystore" if found[1].lower() == "key" else "truststore", path, source, key, password
+            )
 
 
 def ports_in(settings: Mapping[str, str]) -> dict[str, int]:

@@ -48,7 +48,7 @@ describe() {
     for line in $(stat -L -c '%s:%a:%Y:%U:%G:%n' $present 2>/dev/null); do
         file=/${line#*:/} size=${line%%:*}
         if [ "$manner" = keytabs ]; then
-            [ -r "$file" ] || printf 'skipped %s\n' "$file"
+            case ${file##*/} in *keytab*) [ -r "$file" ] || printf 'skipped %s\n' "$file" ;; esac
             start=
             [ "$size" -le "$largest" ] && read -r start 2>/dev/null <"$file"
             case $start in "$keytab_magic"*) ;; *) continue ;; esac
