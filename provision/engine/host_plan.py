@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from keystore.fingerprint import fingerprint
 from provision.engine.reasons import FileReason, Reason
-from provision.engine.snapshot import Snapshot
-from provision.engine.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, SaveRecord, Step
-from provision.files import upgrade
+from provision.engine.snapshot import ALL_PARTS, Snapshot
+from provision.engine.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, SaveRecord, Step, Wait
+from provision.files import exposure, sharing, upgrade
 from provision.files.compare import compare
-from provision.files.host_files import HostFiles, is_as_we_left_it, is_unread
+from provision.files.host_files import HostFiles, is_unread
 from provision.files.kinds import handler_for
 from provision.files.wave_cache import WaveCache
 from provision.model.desired import Host
@@ -23,6 +23,7 @@ from provision.state.schema import Deployment, FileRecord, HostRecord
 class HostPlan(Value, frozen=True):
     steps: list[Step]
     changes: list[FileChange]
+    waits: list[Wait] = []
 
 
 def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
@@ -47,6 +48,7 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
             deployment = replace(deployment, found_leaf=fingerprint(chain[0]), found_chain=chain)
     results = {file.path: compare(files, file) for file in managed}
     changes = [result for result in results.values() if isinstance(result, FileChange)]
+    changes += exposure.open_folders(files, host, managed)
     if checked := {path: result for path, result in results.items() if isinstance(result, FileRecord)}:
         deployment = replace(deployment, files=deployment.files | checked)
     deployment, changes = upgrade.with_consent(files, deployment, managed, changes)
@@ -55,38 +57,25 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
     has_stray = any(each.part == "tls" and path not in wanted for path, each in deployment.files.items())
     if "tls" in snapshot.scope.parts and not (deployment.pending_hooks or has_stray):
         deployment = _with_progress(files, deployment, managed, changes)
-    if deployment != files.deployment:
+    if not deployment.access_checked and snapshot.scope.parts == ALL_PARTS:
+        deployment = replace(deployment, access_checked=not any(change.access for change in changes))
+    if inherited := sharing.taken_over(snapshot, host.name):
+        steps.insert(0, SaveRecord(host.name, Reason.TAKE_OVER_FILES, inherited))
+    elif deployment != files.deployment:
         steps.insert(0, SaveRecord(host.name, None, deployment))
     if record != snapshot.state.hosts.get(host.name):
         steps.insert(0, SaveRecord(host.name, None, record))
-    return HostPlan(steps, changes + list(_leftovers(snapshot, host.name, wanted)))
+    waits = list(exposure.unreadable(files, host, (file for file in managed if file.path in checked)))
+    return HostPlan(steps, changes + list(_leftovers(snapshot, host.name, wanted)), waits)
 
 
 def plan_removed_host(snapshot: Snapshot, host: str, record: HostRecord) -> HostPlan:
-    changes = (
-        list(_leftovers(snapshot, host, set()))
-        if host in snapshot.facts and not _has_new_name(snapshot, host)
-        else []
-    )
+    changes = []
+    if host in snapshot.facts:
+        changes = list(_leftovers(snapshot, host, sharing.still_in_use(snapshot, host)))
     if changes or (record.tombstone and record.tombstone.done):
         return HostPlan([], changes)
     return HostPlan([ForgetHost(host, Reason.FINISH_REMOVAL)], [])
-
-
-def _has_new_name(snapshot: Snapshot, host: str) -> bool:
-    """Its files are those that we wrote for another host, so the machine is still in the cluster."""
-    own = snapshot.deployment(host).files
-    strange = {
-        facts.digest
-        for path, facts in snapshot.facts[host].files.items()
-        if path in own and not is_as_we_left_it(facts, own[path])
-    }
-    others = (snapshot.deployment(name) for name in snapshot.desired.hosts) if strange else ()
-    return any(
-        record.kind == "whole" and record.digest in strange
-        for other in others
-        for record in other.files.values()
-    )
 
 
 def _check_accounts(files: HostFiles, managed: list[File]) -> None:
@@ -94,7 +83,7 @@ def _check_accounts(files: HostFiles, managed: list[File]) -> None:
     if not (facts.missing_users or facts.missing_groups):
         return
     for file in managed:
-        owner, group, _ = handler_for(files, file).access()
+        owner, group, *_ = handler_for(files, file).access()
         if owner in facts.missing_users or group in facts.missing_groups:
             account = f"user {owner}" if owner in facts.missing_users else f"group {group}"
             raise HostError(

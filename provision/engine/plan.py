@@ -73,3 +73,4 @@ def _plan_hosts(snapshot: Snapshot, plan: Plan) -> None:
     for host_plan in plans:
         plan.steps.extend(host_plan.steps)
         plan.changes.extend(host_plan.changes)
+        plan.waits.extend(host_plan.waits)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from provision.engine import guards
 from provision.engine.run import Run
 from provision.engine.steps import DeletePrincipal, Step
+from provision.files import sharing
 from provision.files.execute.records import set_rolled_back
 from provision.files.host_files import HostFiles
 from provision.files.wave_cache import WaveCache
@@ -14,6 +15,7 @@ from provision.kerberos.execute import service_names
 from provision.kerberos.execute.principals import forget_realm
 from provision.kerberos.plan import deletion
 from provision.model.errors import ProvisionError
+from provision.model.observed import HostFacts
 from provision.model.value import replace
 from provision.pki import takeover
 from provision.pki.execute.recovery import forget_trust
@@ -21,6 +23,10 @@ from provision.pki.execute.recovery import forget_trust
 STOLEN = (
     "it was removed as stolen, and is never contacted. Take it out of the inventory or, for new hardware, "
     "run `provision node replace`"
+)
+OVERLAPS = (
+    "its {path} is the very file that {other} has: they are two names for one machine, or share a folder. "
+    "Keep one name in the inventory, with the other under `aliases`, or give each host a folder of its own"
 )
 DELETED = (
     "the backup has it, but the KDC no longer has its principals, so it is not contacted. If it was removed, "
@@ -42,6 +48,7 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     due = (deletion(snapshot, name) for name in run.principals)
     execute([step for step in due if isinstance(step, DeletePrincipal)])
     run.collect(answers, len(names))
+    _leave_out_overlapping(run)
     if run.scope.recover and (found := guards.unknown_certificates(run.snapshot())):
         forget_trust(run, found)
     _look_at_other_stores(run)
@@ -107,6 +114,30 @@ def _deleted_since_the_backup(run: Run) -> set[str]:
     if not deleted:
         records.cluster = replace(records.cluster, restored=False)
     return deleted
+
+
+def _leave_out_overlapping(run: Run) -> None:
+    """Where hosts would overwrite each other's files, only one that already has them to itself goes on."""
+    hosts = run.desired.hosts
+    facts = {name: each for name, each in run.facts.items() if name in hosts}
+    if suspects := [name for name in sharing.lookalikes(run.snapshot()) if _may_contact(run, name)]:
+        answers = run.ask_hosts(suspects, whole=True)
+        facts |= {name: answer for name, answer in answers if isinstance(answer, HostFacts)}
+    overlaps = sharing.overlaps(facts)
+    has_files = {name for name in overlaps if run.deployment(name).files}
+    refused = {name for name, (_, other) in overlaps.items() if name not in has_files or other in has_files}
+    for name in refused & run.facts.keys():
+        path, other = overlaps[name]
+        run.fail(name, OVERLAPS.format(path=path, other=other))
+    if refused:
+        holders, known = run.desired.holders, run.records.principals
+        run.principals = tuple(p for p in run.principals if p in known or not refused.issuperset(holders[p]))
+
+
+def _may_contact(run: Run, name: str) -> bool:
+    record = run.records.hosts.get(name)
+    is_removed = record is not None and record.tombstone is not None
+    return not (is_removed or run.desired.hosts[name].offline or name in run.report.failures)
 
 
 def _look_at_other_stores(run: Run) -> None:

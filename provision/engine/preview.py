@@ -16,7 +16,7 @@ from provision.kdc.embedded.backend import FileKdc
 from provision.model.desired import KdcSettings
 from provision.model.errors import HostError
 from provision.model.kerberos import Issuing, KdcEntry, Mark, Rekey
-from provision.model.observed import ChangeSet, Edit, FileFacts, HostFacts, Query
+from provision.model.observed import ChangeSet, Edit, HostFacts, Query
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from provision.state.database import empty_state
@@ -130,14 +130,14 @@ class PreviewHosts:
                 return answer
             answer = HostFacts({})  # It cannot be looked at until its host key has been accepted.
         for edit in self._edits.get(host, ()):
-            before, access = answer.files.pop(edit.path, None), (edit.owner, edit.group, edit.mode)
+            before = answer.files.pop(edit.path, None)
             if edit.content:
                 digest = sha256(edit.content.value).hexdigest()
-                answer.files[edit.path] = FileFacts(*access, digest, edit.content)
+                answer.files[edit.path] = edit.result(before, digest, edit.content)
             elif edit.action == "folder":
-                answer.files[edit.path] = FileFacts(*access, "", None, "folder")
+                answer.files[edit.path] = edit.result(before, "", None)
             elif before and edit.action == "access":
-                answer.files[edit.path] = FileFacts(*access, before.digest, before.content, before.kind)
+                answer.files[edit.path] = edit.result(before, before.digest, before.content)
         return answer
 
 

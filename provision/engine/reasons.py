@@ -49,6 +49,7 @@ class Reason(Enum):
     DROP_TRUST = auto()
 
     MAKE_SECRET = auto()
+    TAKE_OVER_FILES = auto()
     FINISH_REMOVAL = auto()
 
 
@@ -89,6 +90,7 @@ class WaitReason(Enum):
     REVOCATION_UNAGREED = auto()
     STEP_UNAGREED = auto()
     FILE_UNAGREED = auto()
+    UNREADABLE = auto()
     HOOK_HELD = auto()
     REFUSED = auto()
 
@@ -102,6 +104,7 @@ class FileReason(Enum):
     REPAIR = auto()
     SET_ACCESS = auto()
     REPLACE_FOREIGN = auto()
+    REPLACE_SYSTEM_LINK = auto()
     MERGE_INTO_FOREIGN = auto()
     NARROW_ACL = auto()
     REPLACE_NAME_RULES = auto()

@@ -113,7 +113,7 @@ class Run:
                     is_needed = self.scope.recover or (whole and record.kind != "whole")
                     paths[path] = None if is_needed else record.digest or None
             users, groups = frozenset(f.owner for f in files), frozenset(f.group for f in files)
-            queries.append(Query(self.access(name), paths, users, groups))
+            queries.append(Query(self.access(name), paths, users, groups, wanted=tuple(files)))
         return self.target.observe(queries)
 
     def collect(self, answers: Answers, count: int) -> None:

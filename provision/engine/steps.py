@@ -3,6 +3,7 @@
 from typing import Literal
 
 from provision.engine.reasons import FileReason, Reason, WaitReason
+from provision.model.access import Access
 from provision.model.files import File, Part
 from provision.model.kerberos import Attributes
 from provision.model.value import Value
@@ -115,9 +116,8 @@ class FileChange(Value, frozen=True, kw_only=True):
     record: FileRecord | None = None  # As it will be afterwards, but for its digest.
     settings: dict[str, str | None] = {}  # The keys to edit; may hold passwords, so never shown.
     diff: tuple[str, ...] = ()
-    access: tuple[tuple[str, str, int], tuple[str, str, int]] | None = (
-        None  # Owner, group and mode: old, new.
-    )
+    access: tuple[Access, Access] | None = None  # Old, and new.
+    link: str = ""  # Where the path leads, if it is a link.
     needs_consent: bool = False  # Someone else's file, and no consent yet.
     ready: bool = True  # Every secret that it needs exists.
     restart: bool = False  # Daemons take it up only when they start.

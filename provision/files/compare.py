@@ -5,10 +5,11 @@ from typing import Any
 from provision.engine.reasons import FileReason
 from provision.engine.steps import FileChange
 from provision.files.handler import Comparison, Handler
-from provision.files.host_files import HostFiles, is_as_we_left_it, is_unread
+from provision.files.host_files import HostFiles, is_as_we_left_it, is_unread, leads_to_system_store
 from provision.files.kinds import handler_for
 from provision.model.errors import HostError
 from provision.model.files import File
+from provision.model.system_stores import is_system_store
 from provision.model.value import EMPTY, replace
 from provision.state.schema import FileRecord
 
@@ -19,15 +20,15 @@ def compare(files: HostFiles, file: File) -> FileChange | FileRecord:
     if not handler.is_same_on_like_hosts():
         return _compare(handler)
     # Like hosts share these very objects, which outlive the wave, and so can share the result.
-    inputs = id(file), id(handler.facts), id(handler.record), files.deployment.approved.get(file.path)
+    consent = files.deployment.approved.get(file.path), files.deployment.access_checked
+    inputs = id(file), id(handler.facts), id(handler.record), id(files.memberships), consent
     result = files.cache.once(inputs, lambda: _compare(handler))
     return replace(result, host=files.host) if isinstance(result, FileChange) else result
 
 
 def _compare(handler: Handler[Any]) -> FileChange | FileRecord:
     files, file, facts, record = handler.files, handler.file, handler.facts, handler.record
-    if facts and (facts.kind == "folder") != (handler.kind == "folder"):
-        raise HostError(f"{file.path} is a {facts.kind}; move it away, or choose another path")
+    _check_place(handler)
     content_hash = handler.content_hash()
     if record and _is_known(handler, record, content_hash):
         comparison, after = Comparison(right=True), record
@@ -44,10 +45,15 @@ def _compare(handler: Handler[Any]) -> FileChange | FileRecord:
         comparison = handler.compare(ready=content_hash is not None)
         after = _record_after(handler, content_hash or "", comparison)
     access = handler.access(after.private)
-    found = facts and (facts.owner, facts.group, facts.mode)
-    if facts and comparison.right and found == access:
+    if leads_to_system_store(facts):
+        comparison = replace(comparison, right=False, risk=FileReason.REPLACE_SYSTEM_LINK)
+    found = facts.access if facts and not facts.access.meets(access) else None
+    if facts and comparison.right and not found:
         return after if after.digest == facts.digest else replace(after, digest=facts.digest)
     unapproved = facts is not None and files.deployment.approved.get(file.path) != facts.digest
+    # Someone may rely on an ACL that was there before we first looked for one.
+    loses_old_acl = found and found.has_acl_in_effect and not (access.acl or files.deployment.access_checked)
+    is_theirs = record is None or comparison.foreign or bool(comparison.risk or loses_old_acl)
     is_written = not (facts and comparison.right)
     return FileChange(
         host=files.host,
@@ -59,17 +65,29 @@ def _compare(handler: Handler[Any]) -> FileChange | FileRecord:
         record=after,
         settings=comparison.edits,
         diff=comparison.diff,
-        access=(found, access) if found and found != access else None,
-        needs_consent=unapproved and (record is None or comparison.foreign or bool(comparison.risk)),
+        link=facts.link if facts else "",
+        access=(found, access) if found else None,
+        needs_consent=unapproved and is_theirs,
         ready=content_hash is not None,
         restart=is_written and handler.needs_restart(comparison),
     )
 
 
+def _check_place(handler: Handler[Any]) -> None:
+    path, facts = handler.file.path, handler.facts
+    if facts and (facts.kind == "folder") != (handler.kind == "folder"):
+        raise HostError(f"{path} is a {facts.kind}; move it away, or choose another path")
+    if is_system_store(path):
+        raise HostError(
+            f"{path} is the system's own truststore, which provision never changes. Give the file "
+            "another path in the inventory, and copy the system's store there to keep what it trusts"
+        )
+
+
 def _is_known(handler: Handler[Any], record: FileRecord, content_hash: str | None) -> bool:
     facts = handler.facts
     is_unchanged = facts is not None and facts.digest == record.digest and content_hash == record.content_hash
-    return is_unchanged and (record.private or not handler.may_be_private())
+    return is_unchanged and handler.is_access_settled(record)
 
 
 def _record_after(handler: Handler[Any], content_hash: str, comparison: Comparison) -> FileRecord:
@@ -95,6 +113,8 @@ def _reason(handler: Handler[Any], comparison: Comparison) -> FileReason:
         return FileReason.CREATE_AGAIN if record and record.digest else FileReason.CREATE
     if comparison.right:
         return FileReason.SET_ACCESS
+    if comparison.risk is FileReason.REPLACE_SYSTEM_LINK:
+        return comparison.risk
     if record is None or comparison.foreign:
         return FileReason.REPLACE_FOREIGN if handler.kind == "whole" else FileReason.MERGE_INTO_FOREIGN
     return comparison.risk or (FileReason.UPDATE if is_as_we_left_it(facts, record) else FileReason.REPAIR)

@@ -11,9 +11,10 @@ import msgspec
 from provision.engine.reasons import FileReason
 from provision.engine.steps import FileChange
 from provision.files.host_files import HostFiles, is_as_we_left_it
+from provision.model.access import Access
 from provision.model.files import File
 from provision.model.observed import Edit, FileFacts
-from provision.model.value import EMPTY, Value
+from provision.model.value import EMPTY, Secret, Value
 from provision.state.schema import Copy, FileRecord
 
 F = TypeVar("F", bound=File)
@@ -88,16 +89,25 @@ class Handler(Generic[F]):
         return FileRecord(self.file.part, self.kind, original=self.facts.digest if self.facts else None)
 
     def may_be_private(self) -> bool:
-        """Whether it has to be read before it is given the inventory's owner and mode."""
-        return False
-
-    def access(self, private: bool = False) -> tuple[str, str, int]:
-        """The owner, group and mode that it should have."""
-        file, facts = self.file, self.facts
+        """Whether it could hold someone else's secrets, to which the inventory would add a reader."""
+        facts = self.facts
         # A bundle's file has no owner if the build that wrote it was killed before its manifest.
-        if private and facts and facts.owner:
-            return facts.owner, facts.group, facts.mode & ~0o007
-        return file.owner, file.group, file.mode & ~0o007 if private else file.mode
+        if self.kind in ("whole", "folder") or facts is None or not facts.owner:
+            return False
+        return Access.of(self.file).widens(facts.access, self.files.memberships)
+
+    def is_access_settled(self, record: FileRecord) -> bool:
+        """Whether its record says what access it should have. Otherwise its content has to."""
+        return record.private == self.may_be_private()
+
+    def keeps_access(self, private: bool) -> bool:
+        return private
+
+    def access(self, private: bool = False) -> Access:
+        """The owner, group, mode and ACL that it should have."""
+        if self.facts and self.facts.owner and self.keeps_access(private):
+            return self.facts.access
+        return Access.of(self.file)
 
     @staticmethod
     def remove(path: str, record: FileRecord, facts: FileFacts, original: Copy | None) -> Edit | None:
@@ -121,4 +131,8 @@ class PlainHandler(Handler[F]):
 
 
 def restored(path: str, facts: FileFacts, original: Copy) -> Edit:
-    return Edit("write", path, facts.digest, original.owner, original.group, original.mode, original.content)
+    return rewritten(path, facts, original.content.value, original.access)
+
+
+def rewritten(path: str, facts: FileFacts | None, content: bytes, access: Access) -> Edit:
+    return Edit("write", path, facts.digest if facts else None, *access[:3], Secret(content), access.acl)

@@ -2,10 +2,8 @@
 
 from provision.engine.snapshot import Snapshot
 from provision.files.wave_cache import WaveCache
-from provision.model.files import (
-    File,
-)
 from provision.model.observed import FileFacts
+from provision.model.system_stores import is_named_like_a_system_store
 from provision.state.schema import FileRecord
 
 
@@ -18,12 +16,8 @@ def is_unread(facts: FileFacts | None, record: FileRecord | None) -> bool:
     return is_shared and facts is not None and facts.kind == "file" and facts.content is None
 
 
-def would_widen(file: File, facts: FileFacts) -> bool:
-    """Whether the inventory's owner, group and mode let someone read the file who cannot now."""
-    if facts.mode & 0o004 or not facts.owner:
-        return False
-    is_new_group = file.mode & 0o040 and not (facts.mode & 0o040 and facts.group == file.group)
-    return bool(file.mode & 0o004 or is_new_group or file.owner not in ("root", facts.owner))
+def leads_to_system_store(facts: FileFacts | None) -> bool:
+    return facts is not None and bool(facts.link) and is_named_like_a_system_store(facts.link)
 
 
 class HostFiles:
@@ -32,6 +26,7 @@ class HostFiles:
         self.cache = cache
         self.host = host
         self.facts = snapshot.facts[host].files
+        self.memberships = snapshot.facts[host].memberships
         self.deployment = snapshot.deployment(host)
         record = snapshot.state.hosts.get(host)
         self.passwords = record.passwords if record else {}

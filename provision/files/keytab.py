@@ -7,7 +7,10 @@ from keystore.errors import KeystoreError
 from keystore.keytab import Entry
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import FileChange
-from provision.files.handler import Comparison, Handler
+from provision.files.handler import Comparison, Handler, rewritten
+from provision.files.host_files import is_as_we_left_it
+from provision.model.access import Access
+from provision.model.errors import HostError
 from provision.model.files import KeytabFile
 from provision.model.kerberos import Key
 from provision.model.observed import Edit, FileFacts
@@ -54,11 +57,37 @@ class KeytabHandler(Handler[KeytabFile]):
         former = self.record.ours if self.record and not self.record.clean_up else ()
         return tuple(dict.fromkeys(self.file.principals + former))
 
+    def is_access_settled(self, record: FileRecord) -> bool:
+        return not (record.private or self.may_be_private())
+
     def compare(self, ready: bool) -> Comparison:
         present = entries_of(self.facts)
-        if not ready or present is None or not same_entries(present, self._merged(present)):
+        if present is None:
             return Comparison(right=False)
-        return Comparison(right=present == keytab.unwrapped(present, self._near_wrap()))
+        wanted = self._merged(present)
+        return Comparison(right=ready and same_entries(present, wanted), private=self._stays_closed(wanted))
+
+    def _stays_closed(self, entries: list[Entry]) -> bool:
+        """Others' keys get no new reader. Nor may ours get one that the inventory does not give them."""
+        facts, record, ours = self.facts, self.record, self.ours()
+        if not (facts and self.may_be_private() and any(entry.principal not in ours for entry in entries)):
+            return False
+        access = Access.of(self.file)
+        if not facts.access.widens(access, self.files.memberships):
+            return True
+        if record and not record.private and is_as_we_left_it(facts, record):
+            return False  # These very keys have had the inventory's readers.
+        raise HostError(
+            f"{self.file.path} is {facts.access} and holds others' keys, and the inventory wants {access}. "
+            "Either would give some keys a new reader. Give our keytab another path, or this owner and mode, "
+            "in the inventory; or change the file's owner and mode yourself"
+        )
+
+    def needs_restart(self, comparison: Comparison) -> bool:
+        """A daemon keeps the name that it first logged in with."""
+        return bool(
+            self.record and self._dropped() and set(self.file.principals).difference(self.record.ours)
+        )
 
     def render(self, change: FileChange, original: Copy | None) -> bytes:
         entries, now = self._merged(entries_of(self.facts) or []), int(self.files.snapshot.now)
@@ -70,8 +99,7 @@ class KeytabHandler(Handler[KeytabFile]):
         theirs = [entry for entry in entries_of(facts) or () if entry.principal not in record.ours]
         if not theirs:
             return Edit("delete", path, facts.digest)
-        content = Secret(keytab.encode(theirs))
-        return Edit("write", path, facts.digest, facts.owner, facts.group, facts.mode, content)
+        return rewritten(path, facts, keytab.encode(theirs), facts.access)
 
 
 def entries_of(facts: FileFacts | None) -> list[Entry] | None:

@@ -1,13 +1,13 @@
 """A settings file, in which only the named keys are ours."""
 
 from provision.engine.steps import FileChange
-from provision.files.handler import Comparison, Handler, restored
-from provision.files.host_files import is_as_we_left_it, would_widen
+from provision.files.handler import Comparison, Handler, restored, rewritten
+from provision.files.host_files import is_as_we_left_it
 from provision.files.settings_merge import edited, merge, values_in
 from provision.formats import settings as formats
 from provision.model.files import SettingsFile, TruststoreFile
 from provision.model.observed import Edit, FileFacts
-from provision.model.value import Secret, replace
+from provision.model.value import replace
 from provision.state.schema import Copy, FileRecord
 
 
@@ -31,22 +31,32 @@ class SettingsHandler(Handler[SettingsFile]):
         return replace(super().new_record(), syntax=self.file.syntax)
 
     def may_be_private(self) -> bool:
-        return not self.file.keep_access and self.facts is not None and would_widen(self.file, self.facts)
+        return not self.file.keep_access and super().may_be_private()
 
-    def access(self, private: bool = False) -> tuple[str, str, int]:
-        facts = self.facts
-        if self.file.keep_access and facts and facts.owner:
-            return facts.owner, facts.group, facts.mode
-        return super().access(private)
+    def keeps_access(self, private: bool) -> bool:
+        return private or self.file.keep_access
+
+    def _stays_closed(self, present: dict[str, str] | None) -> bool:
+        """Someone may have kept a secret in it, and we cannot tell what is one."""
+        facts, record = self.facts, self.record
+        if facts is None or record is None:
+            return record.private if record else self.may_be_private()
+        is_all_ours = is_as_we_left_it(facts, record) and (present or {}).keys() <= {*record.ours}
+        return (record.private or not is_all_ours) and self.may_be_private()
 
     def compare(self, ready: bool) -> Comparison:
         present = self._present()
         merged = merge(self.file, self.facts, self.record, present, self.files.passwords)
         restart = self.file.part == "settings" or self._changes_what_daemons_read(present, merged.edits)
-        return replace(merged, right=ready and merged.right, restart=restart)
+        private = self._stays_closed(present)
+        return replace(merged, right=ready and merged.right, private=private, restart=restart)
 
     def _present(self) -> dict[str, str] | None:
-        return values_in(self.file.syntax, self.file.path, self.facts, self.record)
+        # A bundle's file may have been collected from the host, so it is never ours to rebuild.
+        may_be_collected = self.files.snapshot.scope.bundles and self.file.part == "settings"
+        return values_in(
+            self.file.syntax, self.file.path, self.facts, None if may_be_collected else self.record
+        )
 
     def _changes_what_daemons_read(
         self, present: dict[str, str] | None, edits: dict[str, str | None]
@@ -85,4 +95,4 @@ class SettingsHandler(Handler[SettingsFile]):
         )
         if record.original is None and (untouched or not formats.read(record.syntax, content)):
             return delete
-        return Edit("write", path, facts.digest, facts.owner, facts.group, facts.mode, Secret(content))
+        return rewritten(path, facts, content, facts.access)

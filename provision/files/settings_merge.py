@@ -6,7 +6,7 @@ from sys import intern
 
 from provision.engine.reasons import FileReason
 from provision.files.handler import Comparison
-from provision.files.host_files import is_as_we_left_it, would_widen
+from provision.files.host_files import is_as_we_left_it
 from provision.formats import settings as formats
 from provision.model.errors import HostError
 from provision.model.files import (
@@ -72,7 +72,7 @@ def merge(
                 theirs[key] = base
         former = file.key_rules.former_names(key)
         aliases = [old for old in former if old in present and old not in file.settings]
-        if aliases and base is None and (key not in ours or aliases[0] in theirs):
+        if aliases and base is None and (key not in ours or key not in present or aliases[0] in theirs):
             base = present[aliases[0]]
         theirs |= {old: present[old] for old in aliases if old not in theirs}
         value: str | None
@@ -91,10 +91,7 @@ def merge(
     content = facts.content.value if facts and facts.content and read is not None else None
     # Equal values are not enough: a key may lack `final`, or be overridden by an include after it.
     is_right = content is not None and edited(file, content, edits) == content
-    is_private = _must_stay_private(file, facts, record, present)
-    return Comparison(
-        is_right, risk=risk, private=is_private, edits=edits, diff=diff, original_values=theirs, merged=merged
-    )
+    return Comparison(is_right, risk=risk, edits=edits, diff=diff, original_values=theirs, merged=merged)
 
 
 def _given_back(file: SettingsFile, ours: Iterable[str], theirs: Mapping[str, str]) -> list[str]:
@@ -140,17 +137,6 @@ def edited(file: SettingsFile, content: bytes | None, edits: Mapping[str, str | 
         )
     except formats.FormatError as error:
         raise HostError(f"{file.path} cannot take our settings: {error}") from None
-
-
-def _must_stay_private(
-    file: SettingsFile, facts: FileFacts | None, record: FileRecord | None, present: Mapping[str, str]
-) -> bool:
-    """Someone may have kept a secret in it, and we cannot tell what is one."""
-    if facts is None:
-        return record is not None and record.private
-    is_all_ours = record is not None and is_as_we_left_it(facts, record) and present.keys() <= {*record.ours}
-    was_private = record is not None and record.private
-    return was_private or (not is_all_ours and not file.keep_access and would_widen(file, facts))
 
 
 def _would_leak(file: SettingsFile, name: str, passwords: Mapping[str, Secret]) -> bool:

@@ -8,10 +8,11 @@ from hashlib import sha256
 from pathlib import Path
 
 from provision.hosts.bundle import Bundle, Found, Outcome
-from provision.hosts.manifest import Manifest
+from provision.hosts.manifest import Entry, Manifest
 from provision.hosts.processes import Processes
 from provision.hosts.target import Answers, KerberosSetup
 from provision.model.errors import HostError
+from provision.model.files import File
 from provision.model.observed import ChangeSet, FileFacts, HostFacts, Query
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret
@@ -24,6 +25,8 @@ class BuildFolder:
     def __init__(self, out: Path) -> None:
         self._out = out
         self._has_changed = False
+        self._is_outdated = False  # The manifest describes a file as an older release or inventory did.
+        self._wanted: dict[str, tuple[File, ...]] = {}
         self._manifest = Manifest(out)
         self._processes = Processes()
 
@@ -46,6 +49,7 @@ class BuildFolder:
         """Delete the bundles of an earlier build's other hosts."""
         if self._manifest.hosts:
             ignore_folder(self._out)  # An earlier release's build, in which nothing may have changed.
+        self._has_changed |= self._is_outdated
         for host in self._manifest.hosts.keys() - set(hosts):
             with contextlib.suppress(FileNotFoundError):
                 shutil.rmtree(self._bundle(host).place("/"))
@@ -89,6 +93,11 @@ class BuildFolder:
 
     def _facts(self, query: Query, found: list[Found]) -> HostFacts:
         entries, files = self._manifest.hosts.get(query.access.name, {}), {}
+        self._wanted[query.access.name] = query.wanted
+        for file in query.wanted:
+            if (entry := entries.get(file.path)) and (described := entry.described_by(file)) != entry:
+                self._manifest.note(query.access.name, described)
+                self._is_outdated = True
         for (path, known), each in zip(query.paths.items(), found, strict=True):
             if each == "absent":
                 entries.pop(path, None)  # A build that was cut short may have deleted it.
@@ -107,9 +116,15 @@ class BuildFolder:
 
     def _noted(self, order: ChangeSet, outcome: Outcome) -> tuple[str, HostError | None]:
         host = order.access.name
+        wanted = {file.path: file for file in self._wanted.get(host, ())}
         for edit, digest in zip(order.edits, outcome.digests, strict=False):
             if edit.action == "delete":
                 self._manifest.hosts.get(host, {}).pop(edit.path, None)
             else:
-                self._manifest.note(host, edit.path, edit.owner, edit.group, f"{edit.mode:04o}", digest)
+                access = edit.owner, edit.group, f"{edit.mode:04o}"
+                entry = Entry(edit.path, "file" if digest else "directory", *access, None, digest)
+                earlier = self._manifest.hosts.get(host, {}).get(edit.path)
+                self._manifest.note(
+                    host, entry.described_by(wanted.get(edit.path)).after(earlier, edit.expected)
+                )
         return host, outcome.error

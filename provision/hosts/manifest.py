@@ -10,20 +10,44 @@ import msgspec
 
 from provision.hosts.bundle import MANIFEST, STAGED, write_private
 from provision.model.errors import ProvisionError, UsageError
+from provision.model.files import File, SettingsFile
 from provision.model.value import Value, replace
 from provision.state.git import IGNORE_FILE, check_untracked
 
 _FORMAT = "provision-build-1"
+_MOST_VERSIONS = 4
 
 
 class Entry(Value, frozen=True):
     path: str
-    type: Literal["file", "directory"]
+    type: Literal["file", "settings", "directory"]
     owner: str
     group: str
     mode: str  # Four octal digits, as Ansible and Puppet take it.
     source: str | None = None  # Relative to the manifest. Filled in only for writing.
     sha256: str | None = None
+    # For a file that may hold the site's own settings: the versions from which nothing would be lost.
+    replaces: tuple[str, ...] | None = None
+    keep_access: bool = False  # Owner, group and mode are only for a host that lacks the file.
+
+    def described_by(self, file: File | None) -> "Entry":
+        """Settings for daemons have a type of their own, so that a tool which only copies leaves them out."""
+        if not isinstance(file, SettingsFile):
+            return self
+        return replace(
+            self,
+            type="settings" if file.part == "settings" else "file",
+            replaces=self.replaces or (),
+            keep_access=file.keep_access or bool(file.mode & 0o004),
+        )
+
+    def after(self, earlier: "Entry | None", found: str | None) -> "Entry":
+        """`found` is what the bundle held: our earlier version, or one that was collected from the host."""
+        if self.replaces is None or found is None:
+            return self
+        older = (earlier.replaces or ()) if earlier and earlier.sha256 == found else ()
+        versions = (digest for digest in dict.fromkeys((found, *older)) if digest != self.sha256)
+        return replace(self, replaces=tuple(versions)[:_MOST_VERSIONS])
 
 
 class _Document(Value, frozen=True):
@@ -47,13 +71,12 @@ class Manifest:
         except OSError as error:
             raise UsageError(f"Cannot build into {out}: {error.strerror}.") from None
 
-    def note(self, host: str, path: str, owner: str, group: str, mode: str, digest: str | None) -> None:
+    def note(self, host: str, entry: Entry) -> None:
         """Like hosts share an entry, or at least its words."""
-        entry = self._last_seen.get(path)
-        if not entry or (entry.owner, entry.group, entry.mode, entry.sha256) != (owner, group, mode, digest):
-            access = intern(owner), intern(group), intern(mode)
-            entry = Entry(intern(path), "file" if digest else "directory", *access, None, digest)
-            self._last_seen[path] = entry
+        if self._last_seen.get(entry.path) != entry:
+            words = {name: intern(getattr(entry, name)) for name in ("path", "owner", "group", "mode")}
+            self._last_seen[entry.path] = replace(entry, **words)
+        entry = self._last_seen[entry.path]
         self.hosts.setdefault(host, {})[entry.path] = entry
 
     def save(self) -> None:
@@ -74,7 +97,7 @@ class Manifest:
         for host, text in document.hosts.items():
             self.hosts[host] = {}
             for each in decoder.decode(text):
-                self.note(host, each.path, each.owner, each.group, each.mode, each.sha256)
+                self.note(host, replace(each, source=None))
 
     def _text(self) -> Iterator[bytes]:
         yield f'{{\n "format": "{_FORMAT}",\n "hosts": {{'.encode()

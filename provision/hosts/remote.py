@@ -4,14 +4,15 @@ import re
 from base64 import b64decode
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from posixpath import normpath
 from typing import TypeVar
 
 from provision.hosts import installing, kerberos_setup, observing
-from provision.hosts.script import Redirected, call, complaint, compose, garbled
+from provision.hosts.script import MAX_FILE_SIZE, Redirected, call, complaint, compose, garbled
 from provision.hosts.target import Answers, KerberosSetup
 from provision.model.debug import log
 from provision.model.errors import HostError
-from provision.model.observed import ChangeSet, HostFacts, Query
+from provision.model.observed import ChangeSet, Content, HostFacts, Query
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from provision.transport.pool import Pool
@@ -33,7 +34,7 @@ class RemoteHosts:
         self._pool = pool
 
     def observe(self, queries: Sequence[Query]) -> Answers:
-        large: dict[str, Secret] = {}
+        large: dict[str, Content] = {}
 
         def look(query: Query) -> HostFacts:
             facts = _following_links(query.paths, lambda real: self._observe(query, real))
@@ -43,7 +44,30 @@ class RemoteHosts:
                     facts.files[path] = replace(file, content=large.setdefault(file.digest, file.content))
             return facts
 
-        return ((query.access.name, facts) for query, facts in self._pool.each(look, queries))
+        answers = self._pool.each(look, queries)
+        return ((query.access.name, self._with_large_files(query, facts)) for query, facts in answers)
+
+    def _with_large_files(self, query: Query, facts: HostFacts | HostError) -> HostFacts | HostError:
+        """On the caller's thread, so that only one is ever in memory, however many hosts have them."""
+        if isinstance(facts, HostError):
+            return facts
+        try:
+            for path, file in facts.files.items():
+                if file.kind == "file" and file.content is None and file.digest != query.paths[path]:
+                    content = self._fetch(query.access, path, file.digest)
+                    facts.files[path] = replace(file, content=content)
+        except HostError as error:
+            return error.with_traceback(None)
+        return facts
+
+    def _fetch(self, access: SshTarget, path: str, digest: str) -> Content:
+        query = Query(access, {path: None})
+        file = _following_links([path], lambda real: self._observe(query, real, MAX_FILE_SIZE)).files.get(
+            path
+        )
+        if file is None or file.content is None or file.digest != digest:
+            raise observing.changed_meanwhile(path)
+        return file.content
 
     def install(self, orders: Iterable[ChangeSet]) -> Iterator[tuple[str, HostError | None]]:
         def carry_out(order: ChangeSet) -> None:
@@ -103,12 +127,23 @@ class RemoteHosts:
     ) -> Iterator[tuple[str, Outcome | HostError]]:
         return ((access.name, outcome) for access, outcome in self._pool.each(work, hosts))
 
-    def _observe(self, query: Query, real: dict[str, str]) -> HostFacts:
-        asked = replace(query, paths={real[path]: digest for path, digest in query.paths.items()})
-        facts = observing.facts_from(asked, self._pool.run(query.access, observing.script_for(asked)))
-        return replace(
-            facts, files={path: facts.files[real[path]] for path in real if real[path] in facts.files}
-        )
+    def _observe(self, query: Query, real: dict[str, str], most_sent: int = observing.MOST_SENT) -> HostFacts:
+        links = {target: path for path, target in real.items() if target != path}
+        asked = query
+        if links:
+            asked = replace(
+                query,
+                paths={real[path]: digest for path, digest in query.paths.items()},
+                wanted=tuple(replace(file, path=real.get(file.path, file.path)) for file in query.wanted),
+            )
+        result = self._pool.run(query.access, observing.script_for(asked, most_sent))
+        facts = observing.facts_from(asked, result, most_sent)
+        for target, path in links.items():
+            if target in facts.files:
+                facts.files[path] = replace(facts.files.pop(target), link=printable(normpath(target)))
+            if target in facts.places:
+                facts.places[path] = facts.places.pop(target)
+        return facts
 
     def _install(self, order: ChangeSet, real: dict[str, str]) -> None:
         edits = [replace(edit, path=real[edit.path]) for edit in order.edits]

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from provision.model.files import File, KeytabFile
 
 UNKNOWN_ACL = "?"  # There is one, and the host has no getfacl.
+CLOSED_FILE = "{user} cannot read {path}, which stays closed as it may hold others' secrets"
+OPEN_IT = "If {user} may see all of it, run `setfacl -m u:{user}:r {path}` there"
 
 Memberships = Mapping[str, str]  # Each user that was asked about, and what `id -Gn` printed for it.
 
@@ -15,6 +17,14 @@ class Access(NamedTuple):
     group: str
     mode: int  # With an ACL, the group's bits are its mask.
     acl: str = ""  # Its entries for named users and for groups, as setfacl takes them.
+
+    def __str__(self) -> str:
+        plain = f"{self.owner}:{self.group} {self.mode:04o}" if self.owner else "not known"
+        return f"{plain} with {self.acl_text}" if self.acl else plain
+
+    @property
+    def acl_text(self) -> str:
+        return "an ACL" if self.acl == UNKNOWN_ACL else f"the ACL {self.acl}"
 
     @classmethod
     def of(cls, file: File) -> "Access":
@@ -78,10 +88,15 @@ class Access(NamedTuple):
         )
 
 
-def accounts_that_read(file: File, beside: Iterable[File]) -> list[str]:
-    """Its owner and, if root shares it, the owners of the keytabs of the roles that use it."""
+def shut_out(file: File, found: Access, beside: Iterable[File], memberships: Memberships) -> list[str]:
+    """The accounts that need the file, and cannot read it because it lacks the inventory's access.
+
+    Its owner needs it and, if root shares it, so do the owners of the keytabs of the roles that use it.
+    """
+    if found.mode & 0o004 or found == Access.of(file):
+        return []
     users = [file.owner]
     if file.owner == "root" and file.mode & 0o044:
         keytabs = (each for each in beside if isinstance(each, KeytabFile))
         users += [keytab.owner for keytab in keytabs if not set(keytab.roles).isdisjoint(file.roles)]
-    return [user for user in dict.fromkeys(users) if user != "root"]
+    return [user for user in dict.fromkeys(users) if found.lets_read(user, memberships) is False]

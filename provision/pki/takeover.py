@@ -17,6 +17,7 @@ from provision.model.files import (
     TruststoreFile,
 )
 from provision.model.observed import FileFacts
+from provision.model.system_stores import is_system_store
 from provision.model.value import Secret
 from provision.pki.certificates import described
 from provision.pki.removed_certs import belongs_to
@@ -43,6 +44,11 @@ def stores_elsewhere(files: HostFiles, host: Host) -> dict[str, str]:
 
 def check_store_places(files: HostFiles, host: Host) -> None:
     for path, setting in stores_elsewhere(files, host).items():
+        if path in files.facts and is_system_store(path):
+            raise HostError(
+                f"its daemons use the system's own truststore, {path} ({setting}), which provision never "
+                "changes. Copy it to our truststore's path, name the copy there, and restart them"
+            )
         if path in files.facts:
             raise HostError(
                 f"its daemons use the store {path} ({setting}), and would not follow us to another. "

@@ -2,7 +2,8 @@
 
 from provision.engine.reasons import FileReason, Reason, WaitReason
 from provision.engine.steps import FileChange, Wait
-from provision.report.wording import access_text, moment, naming
+from provision.model.access import CLOSED_FILE, OPEN_IT
+from provision.report.wording import moment, naming
 
 STEPS = {
     Reason.CREATE: "create principal",
@@ -48,6 +49,7 @@ STEPS = {
     Reason.CHECK_PORTS: "check that no daemon serves an old certificate",
     Reason.DROP_TRUST: "stop trusting old certificates",
     Reason.MAKE_SECRET: "make shared secret",
+    Reason.TAKE_OVER_FILES: "take over the files of its former name, which are not removed",
     Reason.FINISH_REMOVAL: "finish removal",
 }
 WAITS = {
@@ -108,6 +110,7 @@ WAITS = {
         "with `provision apply --yes`"
     ),
     WaitReason.FILE_UNAGREED: "{detail}, see `provision plan`, then agree with `provision apply --yes`",
+    WaitReason.UNREADABLE: f"{CLOSED_FILE}. {OPEN_IT}".format(user="{names}", path="{detail}"),
     WaitReason.HOOK_HELD: (
         "a command that follows a change was held back, after that of {detail} failed on {names}"
     ),
@@ -119,6 +122,7 @@ FILES = {
     FileReason.REPAIR: "repair content changed on the host",
     FileReason.SET_ACCESS: "set {new}, from {old}",
     FileReason.REPLACE_FOREIGN: "replace a file that provision did not write",
+    FileReason.REPLACE_SYSTEM_LINK: "replace the link to {link}, which stays as it is, with a new store",
     FileReason.MERGE_INTO_FOREIGN: "merge into a file that provision did not write",
     FileReason.NARROW_ACL: "bring back the limit on who may connect that it once had",
     FileReason.REPLACE_NAME_RULES: "replace name rules that may have been added by hand",
@@ -133,14 +137,16 @@ def of_wait(wait: Wait) -> str:
 
 
 def of_change(change: FileChange) -> str:
-    old, new = map(access_text, change.access) if change.access else ("", "")
-    return FILES[change.reason].format(old=old, new=new)
+    old, new = change.access or ("", "")
+    words = FILES[change.reason].format(old=old, new=new, link=change.link)
+    is_followed = change.link and change.reason is not FileReason.REPLACE_SYSTEM_LINK
+    return f"{words}, at the link's target {change.link}" if is_followed else words
 
 
 def diff_of(change: FileChange) -> tuple[str, ...]:
     if not change.access or change.reason is FileReason.SET_ACCESS:
         return change.diff
-    old, new = map(access_text, change.access)
+    old, new = change.access
     return f"~ owner and mode = {new}, was {old}", *change.diff
 
 

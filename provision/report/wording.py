@@ -19,8 +19,3 @@ def counted(count: int, noun: str) -> str:
 
 def moment(when: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(when))
-
-
-def access_text(access: tuple[str, str, int]) -> str:
-    owner, group, mode = access
-    return f"{owner}:{group} {mode:04o}"

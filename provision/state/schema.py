@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import field
 
+from provision.model.access import Access
 from provision.model.conventions import Conventions
 from provision.model.files import Part
 from provision.model.kerberos import Attributes, Key
@@ -129,6 +130,8 @@ class Deployment(Value, frozen=True):
     pending_hooks: tuple[str, ...] = ()  # Roles whose command has yet to run.
     rolled_back: bool | None = None  # None follows the cluster.
     settings_edition: int = 0  # Of the playbooks whose settings the operator has agreed to.
+    access_checked: bool = False  # It has been seen with no stray ACL or open folder, so a new one is drift.
+    former_names: tuple[str, ...] = ()  # Copies of its files may be kept under these.
 
 
 class Anchor(Value, frozen=True):
@@ -232,3 +235,8 @@ class Copy(Value, frozen=True):
     group: str
     mode: int
     content: Secret
+    acl: str = ""
+
+    @property
+    def access(self) -> Access:
+        return Access(self.owner, self.group, self.mode, self.acl)

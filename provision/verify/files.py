@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from provision.hosts.target import Target
 from provision.model.desired import Host
 from provision.model.errors import HostError
-from provision.model.files import File, Folder, SecretFile, SettingsFile
-from provision.model.observed import FileFacts, HostFacts, Query
+from provision.model.files import SecretFile, SettingsFile
+from provision.model.observed import HostFacts, Query
 from provision.model.sharing import joined
-from provision.transport.shell import printable
+from provision.verify import access
 from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, not_checked
 from provision.verify.host_files import HostFiles, settings_files
 from provision.verify.survey import Survey
@@ -30,7 +30,7 @@ def observe(survey: Survey, site: Target) -> Iterator[HostFiles]:
             host_files = HostFiles(host, facts)
             survey.record("ssh", name)
             survey.record("accounts", name, *_missing_accounts(facts))
-            survey.record("files", name, *(_access(file, facts.files.get(file.path)) for file in host.files))
+            survey.record("files", name, *access.verdicts(host_files))
             for settings_file in settings_files(host):
                 survey.record("settings", name, _drift(settings_file, host_files))
             for file in host.files:
@@ -47,6 +47,7 @@ def _query(host: Host) -> Query:
         paths=dict.fromkeys(file.path for file in host.files),
         users=frozenset(file.owner for file in host.files),
         groups=frozenset(file.group for file in host.files),
+        wanted=host.files,
     )
 
 
@@ -54,27 +55,6 @@ def _missing_accounts(facts: HostFacts) -> Iterator[Verdict]:
     for kind, names in (("user", facts.missing_users), ("group", facts.missing_groups)):
         for name in sorted(names):
             yield failed(f"missing {kind} {name}.", f"Create the {kind}, then run `provision apply`.")
-
-
-def _access(file: File, found: FileFacts | None) -> Verdict:
-    if found is None:
-        return failed(f"{file.path} is missing.", RUN_APPLY)
-    if (found.kind == "folder") != isinstance(file, Folder):
-        return failed(
-            f"{file.path} should not be a {found.kind}.", "Move it away, then run `provision apply`."
-        )
-    if isinstance(file, SettingsFile) and file.keep_access:
-        return OK
-    faults = [
-        f"{aspect} {printable(actual)}, not {wanted}"
-        for aspect, actual, wanted in (
-            ("owner", found.owner, file.owner),
-            ("group", found.group, file.group),
-            ("mode", f"{found.mode:04o}", f"{file.mode:04o}"),
-        )
-        if actual != wanted
-    ]
-    return failed(f"{file.path} has {', and '.join(faults)}.", RUN_APPLY) if faults else OK
 
 
 def _compare_secrets(survey: Survey, digests: dict[tuple[str, str], str]) -> None:

@@ -3,9 +3,12 @@
 import msgspec
 import pytest
 
+from provision.commands.apply import Rollback
+from provision.engine.reasons import WaitReason
 from tests.engine.simulation import H1, SSL_SERVER, Cluster
 
 ZOOKEEPER, KAFKA = "/etc/zookeeper/conf/zookeeper.jaas", "/etc/kafka/conf/kafka.jaas"
+PROPERTIES = "/etc/kafka/conf/server.properties"
 OTHER = b'Other {\n  Module required password="hunter2";\n};\n'
 DIGEST = b'Server {\n  DigestLoginModule required user_super="hunter2";\n};\n'
 
@@ -27,14 +30,49 @@ def plan_of(cluster):
     return msgspec.json.encode(cluster.plan()).decode()
 
 
-@pytest.mark.parametrize("path", [ZOOKEEPER, KAFKA])
-@pytest.mark.parametrize("access", [("kafka", "kafka", 0o600), ("root", "kafka", 0o640)])
-def test_a_file_that_we_edit_gets_no_new_reader(path, access):
+@pytest.mark.parametrize(
+    ("path", "access", "is_usable"),
+    [
+        (KAFKA, ("kafka", "kafka", 0o600), True),
+        (KAFKA, ("root", "kafka", 0o640), True),
+        (KAFKA, ("root", "root", 0o600), False),
+        (ZOOKEEPER, ("kafka", "kafka", 0o600), False),
+    ],
+)
+def test_a_file_that_we_edit_gets_no_new_reader_even_if_its_daemon_needs_one(path, access, is_usable):
     cluster = cluster_with(path, OTHER, *access)
     for _ in range(2):
-        assert cluster.apply().is_finished
+        waits = [wait.reason for wait in cluster.apply().waits]
+        assert waits == ([] if is_usable else [WaitReason.UNREADABLE])
         assert access_of(cluster, path) == access
     assert OTHER in cluster.read(H1, path) and b"Krb5LoginModule" in cluster.read(H1, path)
+
+
+@pytest.mark.parametrize("path", [KAFKA, PROPERTIES, "/etc/hadoop/conf/core-site.xml"])
+def test_a_rollback_does_not_open_a_file_that_its_owner_has_closed(path):
+    theirs = {KAFKA: OTHER, PROPERTIES: b"a=b\n"}.get(path, b"<configuration/>")
+    cluster = Cluster(1, groups={"all-in-one": {"hosts": [H1], "roles": ["datanode", "kafka"]}}, hadoop={})
+    cluster.put(H1, path, theirs, "root", "root", 0o644)
+    cluster.apply()
+    cluster.put(H1, path, cluster.read(H1, path), "kafka", "kafka", 0o400)
+    cluster.do(Rollback())
+    assert (cluster.read(H1, path), access_of(cluster, path)) == (theirs, ("kafka", "kafka", 0o400))
+
+
+def test_a_rollback_undoes_our_own_change_of_mode():
+    cluster = cluster_with(PROPERTIES, b"a=b\n", "root", "root", 0o644)
+    cluster.apply()
+    assert access_of(cluster, PROPERTIES) != ("root", "root", 0o644)
+    cluster.do(Rollback())
+    assert access_of(cluster, PROPERTIES) == ("root", "root", 0o644)
+
+
+def test_a_lost_file_is_rebuilt_as_closed_as_it_was():
+    cluster = cluster_with(KAFKA, OTHER, "kafka", "kafka", 0o600)
+    cluster.apply()
+    del cluster.files[H1][KAFKA]
+    assert cluster.apply().is_finished
+    assert OTHER in cluster.read(H1, KAFKA) and access_of(cluster, KAFKA) == ("kafka", "kafka", 0o600)
 
 
 def test_a_file_of_ours_stays_closed_once_someone_keeps_a_secret_in_it():

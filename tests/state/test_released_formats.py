@@ -18,6 +18,7 @@ from keystore import keytab
 from provision.engine.snapshot import DAY
 from provision.model.kerberos import KdcEntry
 from provision.model.observed import FileFacts
+from provision.model.value import Secret
 from provision.state.backups import open_backup
 from provision.state.database import FORMAT_VERSION, connect, rows_of, state_of, unsealed
 from provision.state.records import Records
@@ -112,11 +113,15 @@ def test_keys_whose_attributes_were_renamed_open_under_the_new_names():
     }
 
 
+class StoredFile(FileFacts, frozen=True):
+    content: Secret | None
+
+
 class Moment(msgspec.Struct):
     hosts: list[str]
     offline: set[str]
     sections: dict
-    files: dict[str, dict[str, FileFacts]]
+    files: dict[str, dict[str, StoredFile]]
     time: float
     kdc: dict[str, KdcEntry]
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Literal
 
 from provision.engine.run import Run
 from provision.engine.steps import FileChange
@@ -11,7 +10,7 @@ from provision.files.execute.render import Item, Rendered, rendered
 from provision.files.host_files import is_as_we_left_it
 from provision.files.restarts import roles_to_restart
 from provision.model.observed import ChangeSet, FileFacts
-from provision.model.value import EMPTY, replace
+from provision.model.value import EMPTY, Secret, replace
 from provision.report import phrases
 from provision.state.records import copy_name
 from provision.state.schema import Copy
@@ -102,11 +101,15 @@ def _write_down(run: Run, host: str, items: list[Item]) -> None:
 
 
 def _keep_copy(run: Run, change: FileChange, facts: FileFacts, *, is_theirs: bool) -> None:
-    if is_theirs and facts.content:
-        copy = Copy(
-            change.host, change.path, run.clock.now(), facts.owner, facts.group, facts.mode, facts.content
-        )
+    if not (is_theirs and facts.content):
+        return
+    is_in_memory = isinstance(facts.content, Secret)
+    if is_in_memory or not run.dry_run:  # A preview's state is all in memory.
+        content = Secret(facts.content.value)
+        copy = Copy(change.host, change.path, run.clock.now(), *facts.access[:3], content, facts.acl)
         run.records.copies[copy_name(change.host, change.path, facts.digest)] = copy
+    if not is_in_memory:
+        run.records.copies.forget()
 
 
 def _record(run: Run, host: str, items: list[Item]) -> None:
@@ -115,16 +118,17 @@ def _record(run: Run, host: str, items: list[Item]) -> None:
     for item in items:
         path, edit, record = item.change.path, item.edit, item.record
         if item.change.file is None or record is None:
-            del files[path]
+            files.pop(path, None)
         else:
             files[path] = record
         if edit and edit.action == "delete":
             del facts[path]
-        elif edit and record:
-            content = edit.content or (facts[path].content if path in facts else None)
-            kind: Literal["file", "folder"] = "folder" if edit.action == "folder" else "file"
-            kept = None if record.kind == "whole" else content
-            facts[path] = FileFacts(edit.owner, edit.group, edit.mode, item.digest, kept, kind)
+        elif edit:
+            before = facts.get(path)
+            content = edit.content or (before.content if before else None)
+            facts[path] = edit.result(
+                before, item.digest, None if record and record.kind == "whole" else content
+            )
     approved = {
         path: digest
         for path, digest in deployment.approved.items()

@@ -37,11 +37,10 @@ def rendered(run: Run, by_host: Mapping[str, list[FileChange]]) -> Iterator[Rend
         (HostFiles(snapshot, cache, host), [(change, _original(run, change)) for change in changes])
         for host, changes in by_host.items()
     )
-    dry_run = getattr(run, "dry_run", False)
-    if tls and tls.builder == "keytool" and not dry_run:
+    if tls and tls.builder == "keytool" and not run.dry_run:
         results = _on_all_cores(jobs)
     else:
-        results = (_render(job, dry_run) for job in jobs)
+        results = (_render(job, run.dry_run) for job in jobs)
     for host, items in zip(by_host, results, strict=True):
         if isinstance(items, HostError):
             run.fail(host, str(items))
@@ -58,8 +57,13 @@ def _on_all_cores(jobs: Iterator[Job]) -> Iterator[list[Item] | HostError]:
 
 
 def _original(run: Run, change: FileChange) -> Copy | None:
-    digest = change.record and change.record.original
-    return run.records.copies.get(copy_name(change.host, change.path, digest)) if digest else None
+    """What a removal may put back, and what a lost settings file is rebuilt on."""
+    record = change.record
+    if not (record and record.original and (change.file is None or record.kind == "settings")):
+        return None
+    names = (change.host, *run.deployment(change.host).former_names)
+    copies = (run.records.copies.get(copy_name(name, change.path, record.original)) for name in names)
+    return next(filter(None, copies), None)
 
 
 def _render(job: Job, dry_run: bool = False) -> list[Item] | HostError:
@@ -80,8 +84,8 @@ def _item(files: HostFiles, change: FileChange, original: Copy | None, dry_run: 
         )
         return edit, digest, change.record and replace(change.record, digest=digest)
 
-    if change.part != "settings" or change.file is None:
+    if change.part != "settings" or change.file is None or change.record is None:
         return Item(change, *result())
     # The planner gave like hosts one record for one result.
-    inputs = id(change.file), id(change.record), id(facts), original is None
+    inputs = id(change.file), id(change.record), id(facts), original and (original.content, original.access)
     return Item(change, *files.cache.once(inputs, result))
