@@ -74,6 +74,7 @@ class Leaf(Value, frozen=True):
     issued_at: float
     expires_at: float  # When the first certificate of its chain ends.
     subject: tuple[tuple[str, str], ...] = ()  # What `tls.subject` was.
+    retired: bool = False  # A later state replaced it, so it is never installed again.
 
 
 class Tombstone(Value, frozen=True):
@@ -159,6 +160,7 @@ class Root(Value, frozen=True):
     revoked: tuple[tuple[str, float], ...] = ()  # Retired issuers' serials in hex, and since when.
     permitted: tuple[str, ...] = ()  # Its name constraints. A root from 0.2.0 or earlier has none.
     announced: dict[str, float] = {}  # Those added later, and by when outside clients should know of them.
+    issued: int = 0  # The number of its newest issuer.
 
 
 class ClusterRecord(Value, frozen=True):
@@ -172,13 +174,41 @@ class ClusterRecord(Value, frozen=True):
     drop_inherited: bool = False
     disowned: tuple[str, ...] = ()  # Names and fingerprints of removed hosts' certificates, never to inherit.
     rolled_back: bool = False
-    restored: bool = False  # From a backup, which may list hosts that have been removed since.
+    restored: bool = False  # It is an old state, and its hosts have yet to be put in doubt.
+    stale_trust: bool = False  # A later state dropped one of its anchors.
+    unapplied: tuple[str, ...] = ()  # Removals in the ledger that a later state made.
+    notice: bytes = b""  # Of thefts, as the hosts should have it.
+    notice_key: Secret | None = None
     conventions: Conventions | None = None  # None before the first run, and from releases up to 0.2.0.
 
     @property
     def conventions_in_use(self) -> Conventions | None:
         """A cluster that an earlier release set up has the plain service names, and the shared files."""
         return self.conventions or (Conventions(shared_files=True) if self.realm else None)
+
+
+class Removal(Value, frozen=True):
+    host: str
+    when: float
+    stolen: bool = False
+    successor: str = ""  # The address of the new hardware that took its name.
+    kvnos: dict[str, int] = {}  # The newest key of each principal that a thief has.
+    anchors: tuple[str, ...] = ()  # What a thief's certificates are trusted by.
+
+
+class LedgerEntry(Value, frozen=True):
+    """What one change to the state retired."""
+
+    digests: bytes = b""
+    revoked: tuple[tuple[str, str, float], ...] = ()  # A root, its issuer's serial, and since when.
+    removal: Removal | None = None
+
+
+class Doubt(Value, frozen=True):
+    """About a host of a restored state, until a run has seen it through."""
+
+    gone: bool = False  # It seems to have been removed, and is not contacted.
+    moved: dict[str, int] = {}  # Principals that were rekeyed since, and the kvno that they had.
 
 
 class StateView(Value, frozen=True):
@@ -189,6 +219,8 @@ class StateView(Value, frozen=True):
     anchors: Mapping[str, Anchor]
     former_anchors: Mapping[str, float]  # And when each was dropped.
     secrets: Mapping[str, Secret]
+    ledger: Mapping[str, LedgerEntry] = {}
+    identity: str = ""
 
     def knows_anchor(self, name: str) -> bool:
         return name in self.anchors or name in self.former_anchors
