@@ -9,6 +9,8 @@ from provision.engine.steps import CLUSTER, MakeRoot
 from provision.model.desired import TlsSettings
 from provision.model.errors import UsageError
 from provision.model.value import replace
+from provision.pki.names import NamePlanner
+from provision.pki.plan import begun_roots
 
 
 def _tls_of(project: Project) -> TlsSettings:
@@ -75,6 +77,7 @@ class RotateRoot(_RotateTls, frozen=True, kw_only=True):
         if (tls := _tls_with_issuer(project)).signed_by != "own-root":
             raise UsageError("The root is your company's. Leave out --root to replace the issuer.")
         self.begin_rotation(loop)
+        NamePlanner(loop.run.snapshot(), tls).check_for_new_root()
         days = 0 if self.compromised else self.overlap_days
         when = f"after {days} days" if days else "at once"
         warning = f"Outside clients that lack the new `provision export ca` fail {when}."
@@ -83,7 +86,7 @@ class RotateRoot(_RotateTls, frozen=True, kw_only=True):
         step = MakeRoot(CLUSTER, Reason.PUBLISH_ROOT, now + days * DAY)
         with records.transaction():
             # A root that has signed nothing yet gives way, or it would take over again on its own date.
-            begun = tuple(root for root in records.cluster.roots if root.signs_from <= now)
+            begun = begun_roots(records.state, now)
             urgent = self.compromised or records.cluster.urgent_trust
             records.cluster = replace(records.cluster, roots=begun, urgent_trust=urgent)
             TrustExecutor(run, tls).execute([step])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from provision.engine.outcome import Report
-from provision.engine.reasons import Reason, WaitReason
+from provision.engine.reasons import NEED_CONSENT, Reason, WaitReason
 from provision.engine.run import Run
 from provision.engine.steps import CLUSTER, Plan, Step, Wait
 from provision.kdc import retiring
@@ -20,7 +20,7 @@ def close(run: Run, last: Plan) -> Report:
 
 
 def _drop_old_realm_keys(run: Run) -> None:
-    if run.scope.whole:
+    if run.scope.whole and run.facts:  # With no host, nothing vouches for our clock.
         try:
             dropped = retiring.drop_due(run.records, run.kdc, run.clock.now())
         except KdcError as error:
@@ -32,6 +32,9 @@ def _drop_old_realm_keys(run: Run) -> None:
 def _left_over(plan: Plan) -> Iterator[Wait]:
     for each in plan.revocations:
         yield Wait(each.host, WaitReason.REMOVAL_UNAGREED if each.leaves else WaitReason.REVOCATION_UNAGREED)
+    for step in plan.steps:
+        if step.reason in NEED_CONSENT:
+            yield Wait(step.subject, WaitReason.STEP_UNAGREED, detail=phrases.STEPS[step.reason])
     for change in plan.changes:
         if change.needs_consent:
             what = f"{change.path} was left alone. To {phrases.of_change(change)}"

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import stat
+import time
 from base64 import b64decode
 from collections.abc import Iterator
 
@@ -30,6 +31,11 @@ from provision.transport.shell import lines_in, printable
 _LONGEST_PATH = 4200
 MOST_SENT = MAX_FILE_SIZE
 
+# The shell may know the time. If not, `date` takes the script's place, and needs no process of its own.
+_CLOCK_AND_DONE = r"""[ -n "${EPOCHSECONDS-}" ] || exec date '+clock %s%ndone'
+printf 'clock %s\ndone\n' "$EPOCHSECONDS"
+"""
+_CLOCK = re.compile(r"clock ([0-9]{1,12})")
 _STAT = re.compile(
     r"stat (\d{1,20}):([0-9a-f]{1,4}):(\d{1,10}):(\d{1,10}):(\d{1,10}):(\d{1,20}:\d{1,20})"
     r":passwd=([^:]{0,256}):group=([^:]{0,256}):(\./.*)"
@@ -77,7 +83,7 @@ def _steps(query: Query) -> Iterator[str]:
     yield "print_krb5_conf"
     yield call("missing_accounts", "passwd", *map(account, sorted(query.users)))
     yield call("missing_accounts", "group", *map(account, sorted(query.groups)))
-    yield "echo done"
+    yield _CLOCK_AND_DONE
 
 
 def _ask_memberships(query: Query) -> str:
@@ -94,10 +100,12 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
     """A file of more than `most_sent` bytes has no content, even if its digest is not the known one."""
     if result.status:
         raise HostError(f"could not look at its files: {complaint(result)}")
-    lines = lines_in(result.stdout)
+    arrived, lines = time.time(), lines_in(result.stdout)
     folders = list(by_folder(query.paths).values())
     raise_redirections(lines, folders)
     if lines.count("folder") != len(folders) or lines[-2:] != ["done", ""]:
+        raise garbled()
+    if len(lines) < 3 or not (clock := _CLOCK.fullmatch(lines.pop(-3))):
         raise garbled()
     around = Surroundings(lines)
     files, places = {}, {}
@@ -122,6 +130,7 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
         frozenset(group for group in query.groups if f"missing group {group}" in missing),
         memberships=around.memberships(file.owner for file in query.wanted),
         places=places,
+        clock_ahead=int(clock[1]) - arrived,
         forbidden_enctypes=forbidden_by_profile(lines),
     )
 

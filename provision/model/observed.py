@@ -7,6 +7,8 @@ from provision.model.files import File
 from provision.model.ssh_target import SshTarget
 from provision.model.value import EMPTY, Secret, Value
 
+MOST_SKEW_SECONDS = 300  # Between two clocks, as Kerberos allows.
+
 
 class Query(Value, frozen=True):
     access: SshTarget
@@ -45,6 +47,7 @@ class HostFacts(Value, frozen=True):
     # For each wanted file, names for where it is stored, which are equal on hosts that share it.
     places: dict[str, tuple[str, ...]] = EMPTY
     forbidden_enctypes: dict[int, str] = EMPTY  # Each with the setting in krb5.conf that forbids it.
+    clock_ahead: float | None = None  # Of this machine's, in seconds. None where there is no clock to ask.
 
 
 class Edit(Value, frozen=True):

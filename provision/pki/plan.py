@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Set
 
-from provision.engine.reasons import Reason
+from keystore.der import start_of_validity
+from provision.engine.clocks import is_confirmed
+from provision.engine.reasons import NEED_CONSENT, Reason, WaitReason
 from provision.engine.snapshot import DAY, Snapshot
 from provision.engine.steps import (
     CLUSTER,
@@ -15,10 +17,12 @@ from provision.engine.steps import (
     Wait,
 )
 from provision.model.desired import Host, TlsSettings
-from provision.model.files import carries_leaf
+from provision.model.observed import MOST_SKEW_SECONDS
+from provision.pki.domains import names_of
+from provision.pki.names import NamePlanner
 from provision.pki.stale_ports import check_reloads
 from provision.pki.trust_anchors import AnchorPlanner
-from provision.state.schema import ClusterRecord, HostRecord, Leaf, Root
+from provision.state.schema import HostRecord, Leaf, Root, StateView
 
 MARGIN = 90 * DAY  # For a new issuer to reach every host, or a new root every outside client.
 
@@ -31,8 +35,15 @@ def root_days(tls: TlsSettings) -> int:
     return 4 * issuer_days(tls)
 
 
-def signing_root(cluster: ClusterRecord, now: float) -> Root | None:
-    return next((root for root in reversed(cluster.roots) if root.signs_from <= now), None)
+def begun_roots(state: StateView, now: float) -> tuple[Root, ...]:
+    """Those up to the one that signs. A root that has begun stays so, though the clock steps back."""
+    roots, used = state.cluster.roots, {anchor.root for anchor in state.anchors.values()}
+    begun = [at for at, root in enumerate(roots) if root.signs_from <= now or root.fingerprint in used]
+    return roots[: max(begun, default=0) + 1]
+
+
+def signing_root(state: StateView, now: float) -> Root | None:
+    return next(reversed(begun_roots(state, now)), None)
 
 
 class TrustPlanner:
@@ -40,45 +51,84 @@ class TrustPlanner:
         self.snapshot = snapshot
         self.tls = tls
         self.truststores = AnchorPlanner(snapshot, tls, distrustful)
+        self.names = NamePlanner(snapshot, tls)
         self.cluster = snapshot.state.cluster
         self.anchors = snapshot.state.anchors
+        self._is_clock_confirmed = is_confirmed(snapshot.facts)
+        self.root = signing_root(snapshot.state, snapshot.now) if tls.has_own_root else None
 
     def plan(self) -> Iterator[Step | Wait]:
         snapshot = self.snapshot
         hosts = [snapshot.desired.hosts[name] for name in snapshot.facts if name in snapshot.desired.hosts]
         if not hosts:
             return
-        authority = list(self._authority()) if self.tls.has_issuer else []
-        yield from authority
+        found = list(self._authority()) if self.tls.has_issuer else []
+        authority = [each for each in found if isinstance(each, Step)]
         signer = self._signer(bool(authority)) if self.tls.has_issuer else None
-        leaves = [step for host in hosts if (step := self._leaf(host, signer))]
-        yield from leaves
+        doubts = list(self._clock_doubts(hosts))
+        is_clock_doubted = any(each.reason is WaitReason.ISSUED_IN_THE_FUTURE for each in doubts)
+        found += [each for host in hosts for each in self._for_host(host, signer, is_clock_doubted)]
+        yield from (*found, *doubts, *self._signings(found))
         spreading = list(self.truststores.distributed())
         yield from spreading
         if snapshot.scope.limit is None and not authority:
             drops = list(self.truststores.drop())
             yield from drops or check_reloads(snapshot, self.tls)
             has_goal = self.cluster.urgent_trust or self.cluster.drop_inherited
-            if has_goal and not (drops or leaves or spreading):
+            is_issuing = any(isinstance(each, Step) and each.reason not in NEED_CONSENT for each in found)
+            if has_goal and not (drops or is_issuing or spreading):
                 yield CloseTrustGoals(CLUSTER, None)
 
-    def _authority(self) -> Iterator[Step]:
-        now, cluster = self.snapshot.now, self.cluster
-        issuer, root = self.anchors.get(cluster.issuer), signing_root(cluster, now)
-        own_root = self.tls.signed_by == "own-root"
-        if own_root and (root is None or root.expires_at < now + MARGIN):
+    def _authority(self) -> Iterator[Step | Wait]:
+        now, root = self.snapshot.now, self.root
+        if self.tls.has_own_root and (root is None or root.expires_at < now + MARGIN):
+            self.names.check_for_new_root()
             yield MakeRoot(CLUSTER, Reason.CREATE_ROOT, now)
             yield MakeIssuer(CLUSTER, Reason.CREATE_ISSUER)
             return
-        if own_root and cluster.roots[-1].expires_at < now + issuer_days(self.tls) * DAY + MARGIN:
-            yield MakeRoot(CLUSTER, Reason.PUBLISH_NEXT_ROOT, now + MARGIN)
+        if root and self.cluster.roots[-1].expires_at < now + issuer_days(self.tls) * DAY + MARGIN:
+            yield self.names.strays() or MakeRoot(CLUSTER, Reason.PUBLISH_NEXT_ROOT, now + MARGIN)
+        if reason := self._why_a_new_issuer():
+            yield MakeIssuer(CLUSTER, reason)
+
+    def _why_a_new_issuer(self) -> Reason | None:
+        issuer, root = self.anchors.get(self.cluster.issuer), self.root
         if issuer is None:
-            yield MakeIssuer(CLUSTER, Reason.CREATE_ISSUER)
-        elif cluster.replace_issuer or issuer.root != (root.fingerprint if own_root and root else ""):
-            yield MakeIssuer(CLUSTER, Reason.REPLACE_ISSUER)
+            return Reason.CREATE_ISSUER
+        if self.cluster.replace_issuer or issuer.root != (root.fingerprint if root else ""):
+            return Reason.REPLACE_ISSUER
+        if root and self._is_in_the_future(issuer.certificate) and self._is_clock_confirmed:
+            return Reason.REPLACE_ISSUER
         # A company may give our issuer a short life; a leaf then simply ends with it.
-        elif issuer.expires_at < now + MARGIN + (self.tls.days * DAY if own_root else 0):
-            yield MakeIssuer(CLUSTER, Reason.RENEW_ISSUER)
+        margin = (
+            MARGIN + self.tls.days * DAY if root else min(MARGIN, (issuer.expires_at - issuer.issued_at) / 3)
+        )
+        return Reason.RENEW_ISSUER if issuer.expires_at < self.snapshot.now + margin else None
+
+    def _is_in_the_future(self, certificate: bytes) -> bool:
+        return start_of_validity(certificate) > self.snapshot.now + MOST_SKEW_SECONDS
+
+    def _is_early(self, leaf: Leaf) -> bool:
+        """Made by our clock, and not valid yet by it."""
+        is_ours = self.tls.signed_by != "company"
+        return is_ours and leaf.issued_at > self.snapshot.now and self._is_in_the_future(leaf.chain[0])
+
+    def _clock_doubts(self, hosts: list[Host]) -> Iterator[Wait]:
+        """With no host to ask, as in a build, nothing tells whether the clock was wrong then or is now."""
+        if self.root and self._is_in_the_future(self.root.certificate):
+            yield Wait(CLUSTER, WaitReason.ROOT_IN_THE_FUTURE, when=start_of_validity(self.root.certificate))
+        records = () if self._is_clock_confirmed else (self.snapshot.state.hosts.get(h.name) for h in hosts)
+        if times := [r.leaf.issued_at for r in records if r and r.leaf and self._is_early(r.leaf)]:
+            what = "ca" if self.tls.has_issuer else "certs"
+            yield Wait(CLUSTER, WaitReason.ISSUED_IN_THE_FUTURE, detail=what, when=max(times))
+
+    def _signings(self, found: list[Step | Wait]) -> Iterator[Step]:
+        """The plan names each run of the company's command."""
+        if self.tls.sign_command:
+            kind = MakeIssuer if self.tls.has_issuer else IssueLeaf
+            yield from (
+                Step(each.subject, Reason.RUN_SIGN_COMMAND) for each in found if isinstance(each, kind)
+            )
 
     def _signer(self, is_being_replaced: bool) -> str:
         """The newest issuer that every host trusts, so that a new node need not wait for a rotation."""
@@ -89,32 +139,41 @@ class TrustPlanner:
         ]
         return max(trusted)[1] if trusted else "" if is_being_replaced else self.cluster.issuer
 
-    def _leaf(self, host: Host, signer: str | None) -> Step | None:
-        if not any(map(carries_leaf, host.files)):
-            return None
+    def _for_host(self, host: Host, signer: str | None, is_clock_doubted: bool) -> Iterator[Step | Wait]:
+        if not (wanted := names_of(host)):
+            return
         record = self.snapshot.state.hosts.get(host.name) or HostRecord(host.access)
-        newest = record.next_leaf or record.leaf
-        reason = Reason.CERTIFICATE_ASKED_FOR if record.reissue else self._why_not(newest, host, signer)
-        if reason is not None:
-            return IssueLeaf(host.name, reason, signer)
-        if record.next_leaf and self.snapshot.may_serve(host.name, record.next_leaf):
-            return PromoteLeaf(host.name, Reason.SERVE_CERTIFICATE if record.leaf else None)
-        return None
+        review = self.names.review(host, record)
+        yield from review.needs
+        if host.name in review.left_out:
+            return
+        names, newest = set(wanted).difference(review.left_out), record.next_leaf or record.leaf
+        reason = Reason.CERTIFICATE_ASKED_FOR if record.reissue else self._why_not(newest, names, signer)
+        if reason and (not is_clock_doubted or reason in (Reason.CERTIFICATE_ASKED_FOR, Reason.NEW_ISSUER)):
+            yield IssueLeaf(host.name, reason, signer, review.left_out)
+        if reason is None or reason in NEED_CONSENT:
+            yield from self._promotion(host, record)
 
-    def _why_not(self, leaf: Leaf | None, host: Host, signer: str | None) -> Reason | None:
+    def _promotion(self, host: Host, record: HostRecord) -> Iterator[Step]:
+        if record.next_leaf and self.snapshot.may_serve(host.name, record.next_leaf):
+            yield PromoteLeaf(host.name, Reason.SERVE_CERTIFICATE if record.leaf else None)
+
+    def _why_not(self, leaf: Leaf | None, names: Set[str], signer: str | None) -> Reason | None:
         if leaf is None:
             return Reason.FIRST_CERTIFICATE
         anchor, now = self.anchors.get(leaf.anchor), self.snapshot.now
         kind = "issuer" if self.tls.has_issuer else "pinned" if self.tls.trust == "pinned" else "company"
         if anchor is None or anchor.kind != kind or (signer and leaf.anchor != signer):
             return Reason.NEW_ISSUER if signer else Reason.NEW_TRUST_MODE
-        if set(leaf.names) != {*host.dns_names, *host.ip_addresses}:
+        if set(leaf.names) != names or leaf.subject != self.tls.subject:
             return Reason.NEW_NAMES
         if leaf.key_kind != self.tls.key:
             return Reason.NEW_KEY_TYPE
+        if self._is_early(leaf) and self._is_clock_confirmed:
+            return Reason.NOT_VALID_YET
         can_be_extended = kind != "issuer" or anchor.expires_at > leaf.expires_at
         if now > leaf.expires_at - (leaf.expires_at - leaf.issued_at) / 3 and can_be_extended:
             return Reason.RENEW_CERTIFICATE
         if kind != "company" and leaf.expires_at - leaf.issued_at > (self.tls.days + 1) * DAY:
             return Reason.SHORTER_LIFE
-        return None
+        return Reason.SELF_SIGNED if leaf.anchor == leaf.fingerprint else None

@@ -1,8 +1,8 @@
 """What truststores hold.
 
-Every certificate has an anchor: its issuer or, if pinned, itself. It is served only once every host trusts
-that anchor, and an anchor is dropped only once no host serves under it. Renewing, changing the issuer or the
-trust mode, removing a node and taking over a cluster all follow from these two rules.
+Every certificate has an anchor: its issuer, which is its alone if it is pinned. It is served only once
+every host trusts that anchor, and an anchor is dropped only once no host serves under it. Renewing, changing
+the issuer or the trust mode, removing a node and taking over a cluster all follow from these two rules.
 """
 
 from collections.abc import Iterator, Set
@@ -167,5 +167,4 @@ class AnchorPlanner:
             return []
         if served in among:
             return [served]
-        signers = {name: each.certificate for name, each in among.items() if each.kind != "pinned"}
-        return [name for name, signer in signers.items() if is_signed_by(certificate, signer)]
+        return [name for name, anchor in among.items() if is_signed_by(certificate, anchor.certificate)]

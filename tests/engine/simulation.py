@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from keystore import keytab, stores
+from keystore import der, keytab, stores
 from keystore.fingerprint import fingerprint
 from provision.commands.add_node import AddNodes
 from provision.commands.apply import Apply
@@ -39,6 +39,7 @@ SSL_SERVER, SSL_CLIENT = f"{CONF}/ssl-server.xml", f"{CONF}/ssl-client.xml"
 H1, H2, H3 = (f"h{number}.sim.test" for number in (1, 2, 3))
 ETL = f"etl@{REALM}"
 SHARED_KEYTAB = "/etc/etl/etl.keytab"
+HERE = "this machine"
 RELOAD_SECONDS = 20
 YEAR_2030 = 1_900_000_000.0
 
@@ -56,6 +57,14 @@ class Clock:
 
     def sleep(self, seconds):
         self.time += seconds
+
+
+class OurClock:
+    """This machine's, which may be wrong."""
+
+    def __init__(self, cluster):
+        self.now = lambda: cluster.time_on(HERE)
+        self.sleep = cluster.clock.sleep
 
 
 class Operator:
@@ -152,7 +161,10 @@ class Target:
                 {p: replace(f, content=None) if paths[host][p] == f.digest else f for p, f in present.items()}
             )
 
-        return iter(list(self._each([query.access for query in queries], facts)))
+        def with_clock(host):
+            return replace(facts(host), clock_ahead=self.cluster.time_on(host) - self.cluster.time_on(HERE))
+
+        return iter(list(self._each([query.access for query in queries], with_clock)))
 
     def install(self, orders):
         orders = list(orders)
@@ -218,7 +230,7 @@ class Project(RealProject):
         cluster = self._cluster
         state = State(cluster.state.database, cluster.state.seal, "sim")
         state.after_commit = cluster.step
-        yield state, cluster.kdc, cluster.target, cluster.clock
+        yield state, cluster.kdc, cluster.target, OurClock(cluster)
 
 
 @cache
@@ -243,6 +255,7 @@ class Cluster:
         self.versions = defaultdict(list)  # Of each file: when it was written, and its content.
         self.tickets = defaultdict(list)  # Of each principal: until when the KDC issued with which key.
         self.excused = set()  # Hosts that were knowingly left behind, until they catch up.
+        self.skews = {}  # How far each host's clock, or that of HERE, is ahead.
         self.watching = False
         self.steps_left = None
         self.clock, self.kdc, self.target = Clock(), kdc_kind(self), Target(self)
@@ -304,6 +317,9 @@ class Cluster:
     def has_stored_a_goal(self):
         """Until it has, a command that was killed has to be run again."""
         return any(event.what.startswith(("ask to", "remove")) for event in self.records.history.values())
+
+    def time_on(self, host):
+        return self.clock.time + self.skews.get(host, 0)
 
     def put(self, host, path, content, owner="root", group="hadoop", mode=0o440):
         self.files[host][path] = FileFacts(owner, group, mode, sha256(content).hexdigest(), Secret(content))
@@ -371,6 +387,8 @@ class Cluster:
 
     def _tls_faults(self, server, clients):
         for keystore in self._loaded(server, KEYSTORE):
+            if der.start_of_validity(chain_in(keystore)[0]) > self.clock.time:
+                yield f"the certificate of {server} is not valid yet"
             for client in clients:
                 if not all(accepts(truststore, keystore) for truststore in self._loaded(client, TRUSTSTORE)):
                     yield f"{client} rejects the certificate of {server}"

@@ -41,6 +41,11 @@ def certificate_is_new(cluster, before):
     return cluster.read(GONE, KEYSTORE) != before["keystore"]
 
 
+def only_new_certificates_are_trusted(cluster, before):
+    trusting = [cluster.read(host, TRUSTSTORE) for host in cluster.hosts]
+    return not any(accepts(each, before["keystore"]) for each in trusting) and len(cluster.trusted(GONE)) == 2
+
+
 def issuer_is_new(cluster, before):
     return not accepts(cluster.read(GONE, TRUSTSTORE), before["keystore"])
 
@@ -52,7 +57,7 @@ OPERATIONS = [
     ("pinned", lambda cluster: cluster.remove(GONE), is_removed),
     ("ca", Cluster.rotate_keys, keys_are_new),
     ("ca", Cluster.rotate_certs, certificate_is_new),
-    ("pinned", Cluster.rotate_certs, certificate_is_new),
+    ("pinned", Cluster.rotate_certs, only_new_certificates_are_trusted),
     ("ca", Cluster.rotate_ca, issuer_is_new),
 ]
 

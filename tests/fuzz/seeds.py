@@ -87,7 +87,7 @@ def observations():
     stats = "stat 9:41ed:2:0:0:passwd=root:group=root:./\nstat 4:81a4:1:0:7:passwd=root:group=UNKNOWN:./a"
     content = b64encode(b"text").decode()
     return [
-        f"folder\n{stats}\ndigest {digest}  ./a\n{content}\nmissing passwd hdfs\ndone\n".encode(),
+        f"folder\n{stats}\ndigest {digest}  ./a\n{content}\nmissing passwd hdfs\nclock 19\ndone\n".encode(),
         b"folder\nlink a/etc/b\ndone\n",
     ]
 

@@ -4,7 +4,6 @@ import socket
 import ssl
 import time
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from cryptography import x509
@@ -13,33 +12,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from keystore import certificates, pem, stores
 from keystore.credential import Credential
 from keystore.keys import new_key
-from provision.formats import settings
-from tests.cli.running import NO_SSH, provision
 from tests.lab import jdk
-from tests.lab.cache import cached
-from tests.lab.cluster import PROVISION
 from tests.lab.machine import run
+from tests.pki.clients import build, conf, deliver_until_done, java_says
 
 pytestmark = pytest.mark.lab
 STAYS, LEAVES = "stays.example.com", "leaves.example.com"
 PASSWORD = "a-password"
-
-
-def build(folder, hosts, tls, *options, expect=0):
-    text = f"realm: R.COM\nhosts: [{', '.join(hosts)}]\npem: true\ntls: {{reload_seconds: 0, {tls}}}\n"
-    return provision(folder, "build", "--out", "out", *options, inventory=text + NO_SSH, expect=expect)
-
-
-def deliver_until_done(folder):
-    for _ in range(4):
-        done = run([PROVISION, "build", "--out", "out", "--delivered"], check=False, cwd=folder)
-        if not done.returncode:
-            return done.stdout
-    pytest.fail(done.stderr)
-
-
-def conf(folder, host):
-    return folder / f"out/{host}/etc/hadoop/conf"
 
 
 def credential(folder, host):
@@ -100,21 +79,32 @@ def forged(by, name):
     return Credential(key, (made, *by.chain))
 
 
-@pytest.mark.parametrize(("trust", "fooled"), [("ca", []), ("pinned", ["SunX509"])])
-def test_which_trust_managers_let_one_host_sign_for_another(tmp_path, trust, fooled):
-    """SunX509 reads no extension of a trusted certificate, which docs/security.md gives as a limit."""
+def judged(folder, trusted, *credentials):
+    """Whether each of Java's two trust managers accepts each."""
+    for at, held in enumerate(credentials):
+        (folder / f"{at}.pem").write_bytes(pem.certificates_to_pem(held.chain))
+    pairs = [(trusted, folder / f"{at}.pem") for at in range(len(credentials))]
+    return {name: [each == "ok" for each in java_says(*pairs, manager=name)] for name in ("PKIX", "SunX509")}
+
+
+@pytest.mark.parametrize("trust", ["ca", "pinned"])
+def test_no_trust_manager_lets_one_host_sign_for_another(tmp_path, trust):
     build(tmp_path, [STAYS, LEAVES], f"trust: {trust}")
-    values = settings.read("xml", (conf(tmp_path, STAYS) / "ssl-client.xml").read_bytes())
-    truststore = conf(tmp_path, STAYS) / "truststore.jks", values["ssl.client.truststore.password"]
-    source = Path(__file__).with_name("TrustManagers.java")
-    classes = cached("trust-managers", [source], lambda folder: run(["javac", "-d", folder, source]))
+    store = stores.decode((conf(tmp_path, STAYS) / "truststore.jks").read_bytes(), None)
+    (trusted := tmp_path / "trusted.pem").write_bytes(pem.certificates_to_pem(store.trusted.values()))
+    fake = forged(credential(tmp_path, LEAVES), STAYS)
+    shown = credential(tmp_path, STAYS), fake, Credential(fake.key, fake.chain[:1])
+    assert judged(tmp_path, trusted, *shown) == {
+        "PKIX": [True, False, False],
+        "SunX509": [True, False, False],
+    }
 
-    def accepting(held):
-        java = ["java", *jdk.QUICK_START, "-cp", classes, "TrustManagers"]
-        return run([*java, *truststore, keystore(tmp_path, held).path]).stdout.split()
 
-    assert accepting(credential(tmp_path, STAYS)) == ["PKIX", "SunX509"]
-    assert accepting(forged(credential(tmp_path, LEAVES), STAYS)) == fooled
+def test_a_trusted_self_signed_certificate_would_let_it(tmp_path):
+    """Hadoop before 3.4 uses SunX509, which reads no extension of a trusted certificate."""
+    own = certificates.self_signed(new_key("ec-p256"), [LEAVES], [], time.time(), 9)
+    (trusted := tmp_path / "trusted.pem").write_bytes(pem.certificates_to_pem(own.chain))
+    assert judged(tmp_path, trusted, forged(own, STAYS)) == {"PKIX": [False], "SunX509": [True]}
 
 
 def test_a_company_root_under_tls_roots_is_said_to_vouch_for_a_removed_host(tmp_path):

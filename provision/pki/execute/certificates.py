@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from keystore import certificates
 from keystore.certificates import Signer
 from keystore.credential import Credential
-from keystore.describing import describe
+from keystore.describing import describe, end_of
 from keystore.fingerprint import fingerprint
 from keystore.keys import new_key
+from provision.engine.clocks import is_confirmed
 from provision.engine.run import Run
+from provision.engine.snapshot import DAY
 from provision.engine.steps import (
     CLUSTER,
     CloseTrustGoals,
@@ -23,16 +27,21 @@ from provision.engine.steps import (
     MarkDistributed,
     PromoteLeaf,
     Step,
+    WidenRoot,
 )
-from provision.model.desired import Host, TlsSettings
+from provision.model.desired import TlsSettings
 from provision.model.value import Secret, replace
 from provision.pki.certificates import made_by_provision, revoking
-from provision.pki.execute.external_ca import NotSigned, signed
-from provision.pki.plan import issuer_days, root_days, signing_root
+from provision.pki.domains import cluster_domains
+from provision.pki.execute.sign_command import AT_ONCE, ISSUER, NotSigned, Request
+from provision.pki.plan import begun_roots, issuer_days, root_days, signing_root
+from provision.report.phrases import root_widened
 from provision.state.schema import Anchor, Leaf, Root
 
-ISSUER_REQUEST = "issuer"
-Sign = Callable[[bytes, Sequence[str], Sequence[str], float, int], Credential]
+if TYPE_CHECKING:
+    from provision.pki.execute.external_ca import CompanyCA
+
+ANNOUNCEMENT_DAYS = 30  # For outside clients to fetch a root that was widened.
 
 
 class TrustExecutor:
@@ -41,6 +50,8 @@ class TrustExecutor:
         self.records = run.records
         self.tls = tls
         self.now = run.clock.now()
+        # Where no host vouches for our clock, as in a build, it may be a day fast and do no harm.
+        self._early = 0 if is_confirmed(run.facts) else DAY - certificates.BACKDATE_SECONDS
         self.unsigned: dict[str, str] = {}  # The subjects that wait for a company CA, and what to do.
         self._signers: dict[str, Signer] = {}
         self._credentials: dict[str, Future[Credential]] = {}
@@ -49,13 +60,14 @@ class TrustExecutor:
     def executing(self, steps: Sequence[Step]) -> Iterator[None]:
         """Makes hosts' keys and certificates meanwhile, and carries the steps out at the end."""
         # The search for RSA's primes releases the GIL; little else here does.
-        threads = ThreadPoolExecutor(os.cpu_count() if self.tls.key.startswith("rsa") else 1)
+        count = os.cpu_count() if self.tls.key.startswith("rsa") else 1
+        threads = ThreadPoolExecutor(AT_ONCE if self.tls.sign_command else count)
         try:
             for step in steps:
-                if isinstance(step, IssueLeaf) and (sign := self._signing(step.issuer)):
-                    host = self.run.desired.hosts[step.subject]
-                    self._credentials[host.name] = threads.submit(self._new_credential, host, sign)
+                if isinstance(step, IssueLeaf) and (issue := self._issuing(step.issuer)):
+                    self._credentials[step.subject] = threads.submit(issue, self._request(step))
             yield
+            wait(self._credentials.values())  # Outside the transaction, as a company's CA may be slow.
             self.execute(steps)
         finally:
             threads.shutdown(cancel_futures=True)
@@ -68,30 +80,53 @@ class TrustExecutor:
                 except NotSigned as error:
                     self.unsigned[step.subject] = str(error)
 
-    def _signing(self, issuer: str | None) -> Sign | None:
-        """None where a company CA has to act first."""
-        if issuer is None:
-            return certificates.self_signed if self.tls.trust == "pinned" else None
-        if not issuer and CLUSTER in self.unsigned:
+    @cached_property
+    def _company(self) -> "CompanyCA":
+        from provision.pki.execute.external_ca import CompanyCA
+
+        return CompanyCA(self.run, self.tls)
+
+    def _request(self, step: IssueLeaf) -> Request:
+        host = self.run.desired.hosts[step.subject]
+        kinds = host.dns_names, host.ip_addresses
+        return Request(host.name, *([name for name in names if name not in step.left_out] for names in kinds))
+
+    def _issuing(self, issuer: str | None) -> Callable[[Request], Credential] | None:
+        """What any thread may call. None where a person has to get something signed first."""
+        if self.tls.signed_by == "company":
+            company = self._company
+            return (
+                (lambda request: company.by_command(request, self._new_key()))
+                if self.tls.sign_command
+                else None
+            )
+        if issuer == "" and CLUSTER in self.unsigned:
             return None
-        return self._signer(issuer or self.records.cluster.issuer).issue
+        sign = (
+            certificates.pinned
+            if issuer is None
+            else self._signer(issuer or self.records.cluster.issuer).issue
+        )
+        validity, subject = self._validity(self.tls.days), self.tls.subject
+        return lambda request: sign(self._new_key(), request.dns_names, request.addresses, *validity, subject)
+
+    def _validity(self, days: int) -> tuple[float, float]:
+        return self.now - self._early, days + self._early / DAY
 
     def _new_key(self) -> bytes:
         return new_key("ec-p256" if self.run.dry_run else self.tls.key)  # RSA's are slow to find.
-
-    def _new_credential(self, host: Host, sign: Sign) -> Credential:
-        key = self._new_key()
-        return sign(key, host.dns_names, host.ip_addresses, self.now, self.tls.days)
 
     def _execute(self, step: Step) -> None:
         records = self.records
         match step:
             case MakeRoot():
                 self._make_root(step.signs_from)
+            case WidenRoot():
+                self._widen(step.entries)
             case MakeIssuer():
                 self._make_issuer()
             case IssueLeaf():
-                self._issue(self.run.desired.hosts[step.subject], step.issuer)
+                self._issue(step)
             case PromoteLeaf():
                 host = records.hosts[step.subject]
                 records.hosts[step.subject] = replace(host, leaf=host.next_leaf, next_leaf=None)
@@ -109,23 +144,65 @@ class TrustExecutor:
         return f"{self.run.desired.kdc.realm} {role}"
 
     def _make_root(self, signs_from: float) -> None:
-        key = self._new_key()
-        (made,) = certificates.make_root(self._name("root"), key, self.now, root_days(self.tls)).chain
-        root = Root(made, fingerprint(made), Secret(key), signs_from, describe(made).not_after)
+        key, permitted = self._new_key(), tuple(sorted(cluster_domains(self.run.desired).entries))
+        validity = self._validity(root_days(self.tls))
+        (made,) = certificates.make_root(
+            self._name("root"), key, *validity, self.tls.subject, permitted
+        ).chain
+        root = Root(
+            made, fingerprint(made), Secret(key), signs_from, describe(made).not_after, permitted=permitted
+        )
         self.records.cluster = replace(self.records.cluster, roots=(*self.records.cluster.roots, root))
 
+    def _widen(self, entries: tuple[str, ...]) -> None:
+        """Each root keeps its key, so nothing in the cluster changes."""
+        records, roots = self.records, list(self.records.cluster.roots)
+        for at, root in enumerate(roots):
+            if root.permitted and (new := [each for each in entries if each not in root.permitted]):
+                permitted = (*root.permitted, *new)
+                made = certificates.permitting(Credential(root.key.value, (root.certificate,)), permitted)
+                announced = root.announced | dict.fromkeys(new, self.now + ANNOUNCEMENT_DAYS * DAY)
+                roots[at] = replace(
+                    root,
+                    certificate=made,
+                    fingerprint=fingerprint(made),
+                    permitted=permitted,
+                    announced=announced,
+                )
+                for name, anchor in list(records.anchors.items()):
+                    if anchor.root == root.fingerprint:
+                        records.anchors[name] = replace(anchor, root=fingerprint(made))
+        if tuple(roots) != records.cluster.roots:
+            records.cluster = replace(records.cluster, roots=tuple(roots))
+            self.run.report.notes.append(root_widened(entries))
+
     def _make_issuer(self) -> None:
-        root = signing_root(self.records.cluster, self.now) if self.tls.signed_by == "own-root" else None
+        root = signing_root(self.records.state, self.now) if self.tls.has_own_root else None
         if root:
-            key, signer = self._new_key(), Credential(root.key.value, (root.certificate,))
+            signer, validity = (
+                Credential(root.key.value, (root.certificate,)),
+                self._validity(issuer_days(self.tls)),
+            )
             issuer = certificates.make_issuer(
-                self._name("issuer"), key, signer, self.now, issuer_days(self.tls)
+                self._name("issuer"), self._new_key(), signer, *validity, self.tls.subject
             )
         else:
-            issuer = signed(self.run, self.tls, ISSUER_REQUEST)
-            del self.records.requests[ISSUER_REQUEST]
+            company = self._company
+            issuer = (
+                company.by_command(ISSUER, self._new_key())
+                if self.tls.sign_command
+                else company.by_hand(ISSUER)
+            )
+            company.close(ISSUER)
         made, *chain = issuer.chain
-        anchor = Anchor(made, "issuer", describe(made).not_after, key=Secret(issuer.key), chain=tuple(chain))
+        anchor = Anchor(
+            made,
+            "issuer",
+            end_of(issuer.chain),
+            key=Secret(issuer.key),
+            chain=tuple(chain),
+            issued_at=self.now,
+        )
         name = self._add(replace(anchor, root=root.fingerprint if root else ""))
         self.records.cluster = replace(self.records.cluster, issuer=name, replace_issuer=False)
 
@@ -137,32 +214,36 @@ class TrustExecutor:
             known[name] = replace(anchor, generation=cluster.generation + 1)
         return name
 
-    def _issue(self, host: Host, issuer: str | None) -> None:
-        if issuer is not None:
-            anchor = issuer or self.records.cluster.issuer
-            if not issuer and CLUSTER in self.unsigned:
-                raise NotSigned(f"its certificate waits for the issuer of {CLUSTER}")
-            credential = self._credentials.pop(host.name).result()
-        else:
-            is_pinned = self.tls.trust == "pinned"
-            if is_pinned:
-                credential = self._credentials.pop(host.name).result()
-            else:
-                credential = signed(self.run, self.tls, host.name, host.dns_names, host.ip_addresses)
-                del self.records.requests[host.name]
-            top = credential.chain[-1]
+    def _issue(self, step: IssueLeaf) -> None:
+        if step.issuer == "" and CLUSTER in self.unsigned:
+            raise NotSigned(f"its certificate waits for the issuer of {CLUSTER}")
+        request, made = self._request(step), self._credentials.pop(step.subject, None)
+        credential = made.result() if made else self._company.by_hand(request)
+        if step.issuer is None:
+            top, is_pinned = credential.chain[-1], self.tls.trust == "pinned"
             anchor = self._add(Anchor(top, "pinned" if is_pinned else "company", describe(top).not_after))
+            ends: float = end_of(credential.chain)
+        else:
+            anchor = step.issuer or self.records.cluster.issuer
+            ends = min(end_of(credential.chain[:1]), self.records.anchors[anchor].expires_at)
+        if self.tls.signed_by == "company":
+            self._company.close(request)
+        elif self.tls.signed_by == "company-issuer":
+            self._company.check_constraints(credential)
         leaf = Leaf(
             key=Secret(credential.key),
             chain=credential.chain,
             fingerprint=fingerprint(credential.chain[0]),
             anchor=anchor,
-            names=(*host.dns_names, *host.ip_addresses),
+            names=(*request.dns_names, *request.addresses),
             key_kind=self.tls.key,
             issued_at=self.now,
-            expires_at=describe(credential.chain[0]).not_after,
+            expires_at=ends,
+            subject=self.tls.subject,
         )
-        self.records.hosts[host.name] = replace(self.records.hosts[host.name], next_leaf=leaf, reissue=False)
+        self.records.hosts[step.subject] = replace(
+            self.records.hosts[step.subject], next_leaf=leaf, reissue=False
+        )
 
     def _signer(self, name: str) -> Signer:
         if name not in self._signers:
@@ -195,11 +276,11 @@ class TrustExecutor:
                 records.former_anchors[name] = self.now
             if anchor.root or anchor.orphan:
                 issuers.append(anchor.certificate)
-        signing = signing_root(records.cluster, self.now)
+        past = len(begun_roots(records.state, self.now)) - 1  # So many come before the one that signs.
         in_use = {anchor.root for anchor in records.anchors.values()}
         kept = [
             r
-            for r in revoking(records.cluster.roots, issuers, self.now)
-            if r.fingerprint in in_use or (signing and r.signs_from >= signing.signs_from)
+            for at, r in enumerate(revoking(records.cluster.roots, issuers, self.now))
+            if r.fingerprint in in_use or at >= past
         ]
         records.cluster = replace(records.cluster, roots=tuple(kept))
