@@ -11,7 +11,7 @@ from provision.hosts.script import MAX_FILE_SIZE
 from provision.model.errors import HostError
 from provision.model.observed import ChangeSet, Edit, FileFacts, Query
 from provision.model.ssh_target import SshTarget
-from provision.model.value import Secret
+from provision.model.value import Secret, replace
 from provision.transport.pool import Pool
 from tests.lab import Lab, wait_until
 
@@ -64,7 +64,8 @@ class Node:
     def observe(self, *paths, known=None, **accounts):
         [(name, facts)] = self.site.observe([Query(self.access, dict.fromkeys(paths, known), **accounts)])
         assert name == self.host.name
-        return facts
+        assert abs(getattr(facts, "clock_ahead", 0)) < 60
+        return facts if isinstance(facts, HostError) else replace(facts, clock_ahead=None)
 
     def attempt(self, *edits):
         [(_, error)] = self.site.install([ChangeSet(self.access, edits)])
