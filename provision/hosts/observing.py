@@ -29,7 +29,7 @@ from provision.transport.session import Result
 from provision.transport.shell import lines_in, printable
 
 _LONGEST_PATH = 4200
-MOST_SENT = MAX_FILE_SIZE
+MOST_SENT = 1 << 18  # Larger files are fetched one at a time.
 
 # The shell may know the time. If not, `date` takes the script's place, and needs no process of its own.
 _CLOCK_AND_DONE = r"""[ -n "${EPOCHSECONDS-}" ] || exec date '+clock %s%ndone'
@@ -76,8 +76,8 @@ def _steps(query: Query) -> Iterator[str]:
         look = call("look", MAX_FILE_SIZE, known, *paths)
         yield f"if {call('enter', folder)}; then {look}; else absent; fi"
     yield "print_acls"
+    yield "print_machine"
     if query.wanted:
-        yield "print_machine"
         yield _ask_memberships(query)
     yield profile_functions()
     yield "print_krb5_conf"
@@ -117,7 +117,7 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
             if file in listing.stats:
                 found = _file_facts(path, file, listing, query.paths[path], most_sent)
                 files[path] = replace(found, acl=around.acl_of(listing.here.rstrip("/") + file[1:]))
-            if path in wanted:
+            if path not in files or files[path].kind == "file":
                 places[path] = around.places(listing.here, listing.stats["./"].inode, listing.absent + file)
         if not (listing.absent or wanted.isdisjoint(paths.values())):
             folder = replace(_folder_facts(listing.stats["./"]), acl=around.acl_of(listing.here))

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from provision.hosts import installing, kerberos_setup, observing
 from provision.hosts.script import MAX_FILE_SIZE, Redirected, call, complaint, compose, garbled
+from provision.hosts.spill import Spill
 from provision.hosts.target import Answers, KerberosSetup
 from provision.model.debug import log
 from provision.model.errors import HostError
@@ -32,6 +33,7 @@ _SERVED = re.compile(rb"port (\d{1,5}) ([^;]*);")
 class RemoteHosts:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._spill = Spill()
 
     def observe(self, queries: Sequence[Query]) -> Answers:
         large: dict[str, Content] = {}
@@ -54,7 +56,7 @@ class RemoteHosts:
         try:
             for path, file in facts.files.items():
                 if file.kind == "file" and file.content is None and file.digest != query.paths[path]:
-                    content = self._fetch(query.access, path, file.digest)
+                    content = self._spill.get(file.digest) or self._fetch(query.access, path, file.digest)
                     facts.files[path] = replace(file, content=content)
         except HostError as error:
             return error.with_traceback(None)
@@ -67,7 +69,7 @@ class RemoteHosts:
         )
         if file is None or file.content is None or file.digest != digest:
             raise observing.changed_meanwhile(path)
-        return file.content
+        return self._spill.put(digest, file.content.value)
 
     def install(self, orders: Iterable[ChangeSet]) -> Iterator[tuple[str, HostError | None]]:
         def carry_out(order: ChangeSet) -> None:

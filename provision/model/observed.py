@@ -1,6 +1,6 @@
 """What we ask a host, what it answers, and what we tell it to change."""
 
-from typing import Literal
+from typing import Literal, Protocol
 
 from provision.model.access import Access, Memberships
 from provision.model.files import File
@@ -19,7 +19,11 @@ class Query(Value, frozen=True):
     wanted: tuple[File, ...] = ()  # What the inventory gives the host.
 
 
-Content = Secret
+class Content(Protocol):
+    """A file's bytes, which for a large one are not in memory until they are asked for."""
+
+    @property
+    def value(self) -> bytes: ...
 
 
 class FileFacts(Value, frozen=True):
@@ -44,7 +48,7 @@ class HostFacts(Value, frozen=True):
     missing_users: frozenset[str] = frozenset()
     missing_groups: frozenset[str] = frozenset()
     memberships: Memberships = EMPTY  # Asked only where a file is closed in a way of its owner's choosing.
-    # For each wanted file, names for where it is stored, which are equal on hosts that share it.
+    # For each file, present or not, names for where it is stored, which are equal on hosts that share it.
     places: dict[str, tuple[str, ...]] = EMPTY
     forbidden_enctypes: dict[int, str] = EMPTY  # Each with the setting in krb5.conf that forbids it.
     clock_ahead: float | None = None  # Of this machine's, in seconds. None where there is no clock to ask.

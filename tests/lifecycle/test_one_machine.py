@@ -1,0 +1,77 @@
+"""Two names for one machine, a folder that two hosts share, and a host that gets a new name."""
+
+import pytest
+
+from provision.formats import settings as formats
+from tests.lab import Lab
+from tests.lifecycle.hosts import CONF, handshake, inventory, listed, snapshot, store
+
+pytestmark = pytest.mark.lab
+
+ALIAS = "alias.lab.test"
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
+THEIR_SITE = formats.edit("xml", None, {"fs.defaultFS": "hdfs://theirs"})
+
+
+@pytest.fixture
+def lab():
+    with Lab(2) as lab:
+        known = lab.home / ".ssh/known_hosts"
+        known.write_text(known.read_text() + f"{ALIAS} {(lab.dir / 'hostkey.pub').read_text()}")
+        lab.machine.run(f"echo {lab.hosts[0].address} {ALIAS} >>/etc/hosts")
+        yield lab
+
+
+def listing(*names, extra=""):
+    return inventory(names, tls="reload_seconds: 0", extra=extra)
+
+
+def test_a_second_name_is_noticed_before_any_change_and_a_new_name_just_works(lab):
+    host, other = lab.hosts
+    principals = lab.kdc.principals()
+    said = lab.provision("apply", "--yes", inventory=listing(host, ALIAS), expect=1).stderr
+    assert ALIAS in said and host.name in said and "two names for one machine" in said
+    assert not snapshot(host) and lab.kdc.principals() == principals
+
+    hadoop = "hadoop: {}\n"
+    host.write(f"{CONF}/core-site.xml", THEIR_SITE)
+    lab.provision("apply", "--yes", inventory=listing(host, other, extra=hadoop))
+    before = snapshot(host)
+    both = listing(host, other, ALIAS, extra=hadoop)
+    assert host.name in lab.provision("apply", "--yes", "--limit", ALIAS, inventory=both, expect=1).stderr
+    assert snapshot(host) == before
+
+    lab.provision("apply", inventory=listing(ALIAS, other, extra=hadoop), expect=1)
+    assert snapshot(host) == before
+    assert f"hdfs on {ALIAS}" in lab.provision("apply", "--yes").stdout
+    keytab = host.path(f"{CONF}/hdfs.keytab")
+    assert snapshot(host).keys() == before.keys() and lab.decrypts(keytab, f"hdfs/{ALIAS}")
+    assert not [name for _, name, _, _ in listed(keytab) if host.name in name]
+    assert handshake(store(host, "keystore"), store(other, "truststore"), ALIAS) == "ok"
+    lab.provision("rollback", "--yes")
+    assert host.read(f"{CONF}/core-site.xml") == THEIR_SITE
+
+
+@pytest.mark.parametrize("source", ["volume", "filer:/export/conf"])
+def test_a_shared_folder_is_noticed_before_any_change(lab, source):
+    """A file server's folder has another device on each machine, so separate mounts stand in for it."""
+    for number, host in enumerate(lab.hosts):
+        host.run(f"mkdir -p {CONF} /run/lab/volume")
+        if source == "volume":
+            host.run(f"mount --bind /run/lab/volume {CONF}")
+        else:
+            host.run(f"mount -t tmpfs -o mode=755 {source} {CONF}")
+            host.run(f"echo boot-{number} >/tmp/boot && mount --bind /tmp/boot {BOOT_ID}")
+    said = lab.provision("apply", "--yes", inventory=listing(*lab.names), expect=1).stderr
+    assert all(name in said for name in lab.names) and CONF in said
+    assert not snapshot(*lab.hosts)
+    lab.hosts[1].run(f"umount {CONF}")
+    lab.provision("apply")
+
+
+def test_a_clone_is_a_host_of_its_own(lab):
+    host, clone = lab.hosts
+    lab.provision("apply", inventory=listing(host))
+    clone.run("tar -xpC /", input=host.run("tar -cC / etc/hadoop", text=False).stdout, text=False)
+    lab.provision("apply", "--yes", inventory=listing(host, clone))
+    assert all(lab.decrypts(each.path(f"{CONF}/hdfs.keytab"), f"hdfs/{each}") for each in lab.hosts)
