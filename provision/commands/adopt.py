@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from provision.model.errors import UsageError
+from provision.model.principal import Principal
 from provision.model.value import replace
 from provision.state.records import Records
 
@@ -13,7 +14,7 @@ def matching(patterns: Sequence[str], principals: Iterable[str]) -> list[str]:
     names = list(principals)
     found: dict[str, None] = {} if patterns else dict.fromkeys(names)
     for pattern in patterns:
-        hits = [n for n in names if fnmatchcase(n if "@" in pattern else n.rpartition("@")[0], pattern)]
+        hits = [n for n in names if fnmatchcase(n if "@" in pattern else Principal.of(n).name, pattern)]
         if not hits:
             raise UsageError(f"No principal matches {pattern!r}. `provision principals` lists them.")
         found |= dict.fromkeys(hits)
