@@ -16,6 +16,7 @@ from provision.kdc.foreign import ForeignKdc
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
 from provision.model.kerberos import Abilities, KdcEntry, Key, Mark, Rekey
+from provision.model.principal import Principal
 from provision.model.value import Secret, replace
 
 
@@ -178,8 +179,9 @@ def _clash(name: str, claimants: Sequence[Account]) -> str | None:
 
 def _alias_remedy(domain: Domain, name: str) -> str:
     """A joined machine's HOST/ name stands for HTTP/ too, and only who may edit it may take that away."""
-    machine = "host/" + name.partition("/")[2]
-    if name.startswith("HTTP/") and any(each.is_computer for each in domain.claimants([machine])[machine]):
+    service, host, _ = Principal.of(name)
+    machine = f"host/{host}"
+    if service == "HTTP" and any(each.is_computer for each in domain.claimants([machine])[machine]):
         return (
             "; the joined machine answers to HTTP/ as well, so kdc.user needs the right to write "
             "servicePrincipalName on the computer's account"

@@ -11,6 +11,7 @@ from ldap3.utils.dn import escape_rdn
 from provision.kdc.directory.accounts import Account, short_name
 from provision.kdc.directory.connection import reason
 from provision.model.errors import KdcError
+from provision.model.principal import Principal
 
 PRINCIPALS_PER_SEARCH = 100  # Well inside the 1,000 results that a controller gives at once.
 SIZE_LIMIT_EXCEEDED = 4
@@ -126,8 +127,8 @@ class Domain:
 def _claims(principal: str) -> set[tuple[str, str]]:
     name = short_name(principal).lower()
     claims = {("userprincipalname", principal.lower())}
-    claims.add(("serviceprincipalname" if "/" in name else "samaccountname", name))
-    if name.startswith("host/"):
+    claims.add(("samaccountname" if Principal.of(name).is_user else "serviceprincipalname", name))
+    if Principal.of(name).is_host:
         claims.add(("dnshostname", name.removeprefix("host/")))
     return claims
 

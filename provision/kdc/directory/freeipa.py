@@ -17,6 +17,7 @@ from provision.kdc.foreign import ForeignKdc
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
 from provision.model.kerberos import Abilities, KdcEntry, Key, Mark, Rekey
+from provision.model.principal import Principal
 from provision.model.value import Secret, Value, replace
 from provision.state.store import State
 
@@ -219,12 +220,13 @@ class FreeIpaKdc(ForeignKdc):
 
 
 def _kind(principal: str) -> str:
-    return "host" if principal.startswith("host/") else "service" if "/" in principal else "user"
+    parts = Principal.of(principal)
+    return "host" if parts.is_host else "user" if parts.is_user else "service"
 
 
 def _call(verb: str, principal: str, **options: object) -> Call:
     kind = _kind(principal)
-    key = principal if kind == "service" else principal.rpartition("@")[0].removeprefix("host/")
+    key = principal if kind == "service" else Principal.of(principal).name.removeprefix("host/")
     return f"{kind}_{verb}", key, options
 
 
@@ -241,4 +243,4 @@ def _marking(principal: str, mark: Mark, description: str = "") -> dict[str, obj
 def _adding(principal: str, **options: object) -> Call:
     if _kind(principal) == "service":  # The name may be a load balancer's, with no host entry.
         return _call("add", principal, force=True, skip_host_check=True, **options)
-    return _call("add", principal, givenname=principal.rpartition("@")[0], sn=OUR_SURNAME, **options)
+    return _call("add", principal, givenname=Principal.of(principal).name, sn=OUR_SURNAME, **options)

@@ -10,6 +10,7 @@ from provision.kdc.embedded import live
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
 from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Mark, Rekey
+from provision.model.principal import Principal
 from provision.model.value import Secret, replace
 from provision.state.store import State
 
@@ -97,7 +98,7 @@ class FileKdc:
         entry = self._entries.get(principal) or new_entry(())
         kvno = entry.keys[0].kvno + 1 if entry.keys else 1
         keys = common.keys_from(password, default_salt(principal), kvno, enctypes)
-        if principal.startswith("krbtgt/"):  # A trust: tickets under its old key are still out there.
+        if Principal.of(principal).is_krbtgt:  # A trust: tickets under its old key are still out there.
             self._save({principal: replace(entry, keys=keys + entry.keys)})
         else:
             self._save({principal: replace(entry, keys=keys, requires_preauth=True)})

@@ -14,6 +14,7 @@ from provision.kdc.kadmin.session import Kadmin, Request
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
 from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Mark, Rekey
+from provision.model.principal import Principal
 from provision.model.value import Secret, replace
 
 if TYPE_CHECKING:
@@ -169,7 +170,7 @@ class KadminKdc:
 
     def set_password(self, principal: str, password: Secret, enctypes: Sequence[int]) -> None:
         common.check_takes_password(principal, self._settings.realm)
-        is_trust = principal.startswith("krbtgt/")
+        is_trust = Principal.of(principal).is_krbtgt
         keys = (*_keysalts(enctypes), "-pw", password, principal)
         reason = self._change([("cpw", *(["-keepold"] if is_trust else []), *keys)]).get(principal)
         if reason == common.ABSENT:
