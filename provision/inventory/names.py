@@ -28,10 +28,15 @@ def is_ip_address(text: str) -> bool:
     return True
 
 
+def is_host_name(name: str) -> bool:
+    spelt = _spelling(name)
+    return bool(name.isascii() and _HOST_NAME.fullmatch(spelt) and not _LOOPBACK.fullmatch(spelt))
+
+
 def normalise(name: str) -> str:
     """Lower case with no final dot, as Hadoop puts it in a principal."""
     spelt = _spelling(name)
-    if name.isascii() and _HOST_NAME.fullmatch(spelt) and not _LOOPBACK.fullmatch(spelt):
+    if is_host_name(name):
         return spelt
     if is_ip_address(spelt) or _LOOPBACK.fullmatch(spelt):
         raise UsageError(

@@ -94,7 +94,7 @@ def test_ansible_inventories(sample):
     assert hosts["nn1.example.com"].ip_addresses == ("192.0.2.1",)
     assert document.ssh.jump == "bastion.example.com"
     notes = " ".join(result.notes)
-    for left_behind in ("ansible_password", "ansible_ssh_common_args", "java_home", "localhost", "masters"):
+    for left_behind in ("ansible_password", "ansible_ssh_common_args", "java_home", "localhost", "cluster"):
         assert left_behind in notes
     assert "StrictHostKeyChecking" not in result.text
     assert "sesame" not in result.text + notes

@@ -23,6 +23,7 @@ _COLUMNS = (
     "keytab file group",
     "keytab file mode",
 )
+_TOTAL = re.compile(r"(grand |sub ?-?)?totals?\b|(sum|count)\b", re.IGNORECASE)
 
 
 class _Access(NamedTuple):
@@ -85,11 +86,18 @@ def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
             cells = [cell.strip() for cell in row]
             if not any(cells) or cells[0].startswith("#") or list(map(_column_name, cells)) == header:
                 continue
+            if _is_total(cells):
+                continue
             if len(cells) <= positions[1] or (len(cells) <= max(positions) and any(cells[positions[2] :])):
                 raise UsageError(f"{path}:{start + reader.line_num}: this row is cut short")
             yield start + reader.line_num, [cells[at] if at < len(cells) else "" for at in positions]
     except csv.Error as error:
         raise UsageError(f"{path}:{start + reader.line_num}: not valid CSV: {error}") from None
+
+
+def _is_total(cells: list[str]) -> bool:
+    """As a spreadsheet adds it. A host that is really called `total` has a principal."""
+    return bool(_TOTAL.match(next(filter(None, cells)))) and not any("@" in cell for cell in cells)
 
 
 def _column_name(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 
 from provision.inventory.importing.draft import at_line, read_text
@@ -16,29 +17,45 @@ Variables = dict[str, str]
 _SECTION = re.compile(r"\[([^:\]\s]+)(?::(hosts|children|vars))?\]\s*(?:[#;].*)?")
 _WITH_PORT = re.compile(r"((?:[^:\[]|\[[^\]]*+\])++):([0-9]+)")
 _TAG = re.compile(r"(?<=[:-] )!(?:vault|unsafe)\b")
+_VARIABLE_FOLDERS = ("group_vars", "host_vars", "vars_plugins")
+_NOT_INVENTORIES = (
+    "~",
+    ".bak",
+    ".cfg",
+    ".md",
+    ".orig",
+    ".pyc",
+    ".pyo",
+    ".retry",
+    ".rpm",
+    ".rst",
+    ".swp",
+    ".txt",
+)
+_MOST_FILES = 30_000
 _LONGEST_NAME = 300
 _LONGEST_LINE = 10_000
 
 
-class Estate:
-    """Hosts and groups under Ansible's names for them."""
+class AnsibleInventory:
+    """Hosts and groups under Ansible's names for them, from one file or several."""
 
     def __init__(self) -> None:
         self.hosts: dict[str, Variables] = {}
-        self.lines: dict[str, int] = {}
+        self.places: dict[str, tuple[Path, int]] = {}  # Where each host is first named.
         self.members: dict[str, list[str]] = defaultdict(list)
         self.children: dict[str, list[str]] = defaultdict(list)
         self.variables: dict[str, Variables] = defaultdict(dict)
         self._mentions = 0
 
-    def add_hosts(self, group: str, pattern: str, variables: Variables, line: int) -> None:
+    def add_hosts(self, group: str, pattern: str, variables: Variables, place: tuple[Path, int]) -> None:
         if found := _WITH_PORT.fullmatch(pattern):
             pattern, variables = found[1], {"ansible_port": found[2], **variables}
         names = _expand(pattern)
         self.spend(len(names) * (1 + len(variables)))
         for name in names:
             self.hosts.setdefault(name, {}).update(variables)
-            self.lines.setdefault(name, line)
+            self.places.setdefault(name, place)
         self.members[group] += names
 
     def spend(self, mentions: int) -> None:
@@ -47,8 +64,7 @@ class Estate:
             raise UsageError(f"more than {5 * MAX_MENTIONS:,} names and values in all, which is the limit")
 
 
-def read_ini(path: Path, text: str) -> Estate:
-    estate = Estate()
+def read_ini(path: Path, text: str, source: AnsibleInventory) -> None:
     group, kind = "ungrouped", "hosts"
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if line[:1] in ("", "#", ";"):
@@ -56,39 +72,50 @@ def read_ini(path: Path, text: str) -> Estate:
         with at_line(path, number):
             if section := _SECTION.fullmatch(line):
                 group, kind = section[1], section[2] or "hosts"
-                estate.members.setdefault(group, [])
+                source.members.setdefault(group, [])
             elif kind == "vars":
                 name, value = _assignment(line)
-                estate.variables[group][name] = _unquoted(value)
+                source.variables[group][name] = _unquoted(value)
             elif kind == "children":
-                estate.children[group].append(line.split()[0])
+                source.children[group].append(line.split()[0])
             elif words := _words(line):
-                estate.add_hosts(group, words[0], dict(map(_assignment, words[1:])), number)
-    return estate
+                source.add_hosts(group, words[0], dict(map(_assignment, words[1:])), (path, number))
 
 
-def read_yaml(path: Path, text: str) -> Estate:
-    estate = Estate()
+def read_yaml(path: Path, text: str, source: AnsibleInventory) -> None:
 
     def read_group(name: str, node: Node) -> None:
-        estate.members.setdefault(name, [])
+        source.members.setdefault(name, [])
         parts = _mapping(path, node, f"the group {name[:80]!r}")
         for key in parts.keys() - {"hosts", "children", "vars"}:
             cause = f"a group holds hosts, children and vars, not {key[:80]!r}"
             raise UsageError(f"{path}:{parts[key].line}: {cause}; is this a static Ansible inventory?")
         empty = Node(None, node.line)
-        estate.variables[name] |= _variables(path, parts.get("vars", empty))
+        source.variables[name] |= _variables(path, parts.get("vars", empty))
         for pattern, host in _names(path, parts.get("hosts", empty), "hosts").items():
             variables = _variables(path, host)
             with at_line(path, host.line):
-                estate.add_hosts(name, pattern, variables, host.line)
+                source.add_hosts(name, pattern, variables, (path, host.line))
         for child, content in _names(path, parts.get("children", empty), "children").items():
-            estate.children[name].append(child)
+            source.children[name].append(child)
             read_group(child, content)
 
     for group, content in _mapping(path, _parse(path, text), "an Ansible inventory").items():
         read_group(group, content)
-    return estate
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Those of an inventory folder, in the order in which Ansible reads them."""
+
+    def is_read(path: Path) -> bool:
+        parts = path.relative_to(folder).parts
+        is_skipped = any(part.startswith(".") or part in _VARIABLE_FOLDERS for part in parts)
+        return path.is_file() and not is_skipped and not path.name.endswith(_NOT_INVENTORIES)
+
+    found = list(islice(folder.rglob("*"), _MOST_FILES + 1))
+    if len(found) > _MOST_FILES:
+        raise UsageError(f"{folder} holds more than {_MOST_FILES:,} files, which is the limit")
+    return sorted(filter(is_read, found))
 
 
 def read_folder(folder: Path, names: set[str]) -> dict[str, Variables]:

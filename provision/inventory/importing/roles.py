@@ -19,6 +19,11 @@ _OTHER_NAMES = {
     "regionserver": "hbase-regionserver",
     "metastore": "hive-metastore",
     "kafkabroker": "kafka",
+    "hbasers": "hbase-regionserver",
+    "hives2": "hiveserver2",
+    "hs2": "hiveserver2",
+    "hivems": "hive-metastore",
+    "hms": "hive-metastore",
     "edge": "gateway",
 }
 # A group called `hdfs` often holds the clients too, and these roles' keys make their holder a superuser.

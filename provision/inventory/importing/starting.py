@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from provision.inventory import fields
+from provision.inventory.hadoop import Hadoop
 from provision.inventory.importing import ambari, ansible, ansible_files, host_list
 from provision.inventory.importing.draft import Draft, fits, read_text
 from provision.inventory.importing.writing import write
@@ -28,31 +29,56 @@ def start(realm: str, source: Path | None) -> Start:
     if source is None:
         example = Draft({name: {} for name in _EXAMPLE_HOSTS})
         return Start(write(realm, example), ("Replace the example hosts with yours.",))
-    draft = _read(source, read_text(source), realm)
+    draft = _read(source, realm)
     if not draft.hosts:
         raise UsageError(f"{source} names no host")
     _note_what_to_check(draft)
     return Start(write(realm, draft), tuple(draft.notes))
 
 
-def _read(path: Path, text: str, realm: str) -> Draft:
-    lines = [line for line in map(str.strip, text.split("\n")) if line[:1] not in ("", "#", ";")]
-    if any(map(ambari.is_header, lines)):
+def _read(path: Path, realm: str) -> Draft:
+    found = ansible_files.AnsibleInventory()
+    if path.is_dir():
+        for file in ansible_files.files_in(path):
+            text = read_text(file)
+            if text.startswith("#!"):
+                raise UsageError(
+                    f"{file} is a program, which is not run. Import what `ansible-inventory -i {path} "
+                    "--list --yaml` prints instead"
+                )
+            (ansible_files.read_yaml if _is_yaml(file, text) else ansible_files.read_ini)(file, text, found)
+        return ansible.convert(path, found, _roles())
+    text = read_text(path)
+    if any(map(ambari.is_header, _lines(text))):
         return ambari.read(path, text, realm)
-    looks_like_yaml = (
-        lines and _YAML_START.match(lines[0]) and any(":" in line for line in lines[1:] or lines)
-    )
-    if looks_like_yaml or path.suffix in (".yml", ".yaml"):
-        return ansible.convert(path, ansible_files.read_yaml(path, text), _roles())
-    if any(map(_INI_LINE.match, lines)):
-        return ansible.convert(path, ansible_files.read_ini(path, text), _roles())
-    return host_list.read(path, text)
+    if _is_yaml(path, text):
+        ansible_files.read_yaml(path, text, found)
+    elif any(map(_INI_LINE.match, _lines(text))):
+        ansible_files.read_ini(path, text, found)
+    else:
+        return host_list.read(path, text)
+    return ansible.convert(path, found, _roles())
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.split("\n")) if line[:1] not in ("", "#", ";")]
+
+
+def _is_yaml(path: Path, text: str) -> bool:
+    lines = _lines(text)
+    looks_so = lines and _YAML_START.match(lines[0]) and any(":" in line for line in lines[1:] or lines)
+    return bool(looks_so) or path.suffix in (".yml", ".yaml")
 
 
 def _roles() -> list[str]:
-    """Those that need no further setting in the inventory."""
-    library = Library(load(Path("inventory.yaml"), "{realm: R, hosts: [a]}"))
-    return [name for name, role in library.roles.items() if not role.when]
+    """Those that need no further setting in the inventory, which leaves out Hadoop 1's."""
+    library, version = Library(load(Path("inventory.yaml"), "{realm: R, hosts: [a]}")), str(Hadoop().version)
+
+    def holds(condition: str) -> bool:
+        fact, _, values = condition.partition("=")
+        return fact == "version" and version in values.split(",")
+
+    return [name for name, role in library.roles.items() if all(map(holds, role.when))]
 
 
 def _note_what_to_check(draft: Draft) -> None:
