@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from provision.engine import guards
+from provision.engine.clocks import check_clocks
 from provision.engine.run import Run
 from provision.engine.steps import DeletePrincipal, Step
 from provision.files import sharing
@@ -48,6 +49,8 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     due = (deletion(snapshot, name) for name in run.principals)
     execute([step for step in due if isinstance(step, DeletePrincipal)])
     run.collect(answers, len(names))
+    for name, reason in check_clocks(run.snapshot()).items():
+        run.fail(name, reason)
     _leave_out_overlapping(run)
     if run.scope.recover and (found := guards.unknown_certificates(run.snapshot())):
         forget_trust(run, found)

@@ -84,7 +84,9 @@ def kadmin_replies():
 
 def observations():
     digest = hashlib.sha256(b"text").hexdigest()
-    stats = "stat 9:41ed:2:0:0:passwd=root:group=root:./\nstat 4:81a4:1:0:7:passwd=root:group=UNKNOWN:./a"
+    stats = (
+        "stat 9:41ed:2:0:0:1:2:passwd=root:group=root:./\nstat 4:81a4:1:0:7:1:3:passwd=root:group=UNKNOWN:./a"
+    )
     content = b64encode(b"text").decode()
     return [
         f"folder\n{stats}\ndigest {digest}  ./a\n{content}\nmissing passwd hdfs\nclock 19\ndone\n".encode(),
