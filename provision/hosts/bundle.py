@@ -87,6 +87,7 @@ class Bundle(Value, frozen=True):
 
 
 def write_private(place: str, pieces: Iterable[bytes]) -> None:
+    """Unlike `write_whole`, no flush or lock: a build writes files by the ten thousand, and rereads them."""
     folder = os.path.dirname(place) or "."
     staged = f"{folder}/{STAGED}"
     flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW

@@ -8,6 +8,7 @@ from provision.engine.snapshot import Snapshot
 from provision.engine.steps import Wait
 from provision.kdc.common import krbtgt_of
 from provision.model.kerberos import KdcEntry
+from provision.model.principal import Principal
 
 Forbidden = Mapping[int, str]  # Each enctype, and the setting to blame.
 
@@ -57,7 +58,9 @@ def waits(snapshot: Snapshot) -> Iterator[Wait]:
             if name not in snapshot.desired.holders or (record and record.rotation):
                 continue
             is_out_of_reach = (
-                "/" in name and not entry.attributes.session_enctypes and set(held) <= set(forbidden)
+                not Principal.of(name).is_user
+                and not entry.attributes.session_enctypes
+                and set(held) <= set(forbidden)
             )
             if _fails(held, forbidden, name) if name in theirs else is_out_of_reach:
                 yield Wait(
@@ -88,7 +91,9 @@ def _held(entry: KdcEntry) -> list[int]:
 
 def _fails(held: Sequence[int], forbidden: Forbidden, principal: str = "/") -> bool:
     """Any key can log in, but a service's tickets come under its first."""
-    rejects_tickets = "/" in principal and forbidden.get(held[0], "").startswith("permitted_enctypes")
+    rejects_tickets = not Principal.of(principal).is_user and forbidden.get(held[0], "").startswith(
+        "permitted_enctypes"
+    )
     return rejects_tickets or set(held) <= set(forbidden)
 
 

@@ -20,7 +20,7 @@ def with_plain_names(desired: Desired) -> Desired:
 
 def telling(desired: Desired, other: Desired) -> set[str]:
     """The hosts' own principals that only the first has. A name such as `hdfs` could be any cluster's."""
-    return {name for name in desired.holders.keys() - other.holders.keys() if "/" in name}
+    return {name for name in desired.holders.keys() - other.holders.keys() if Principal.of(name).instance}
 
 
 def held(desired: Desired, answers: Iterable[tuple[str, HostFacts | HostError]]) -> set[str]:

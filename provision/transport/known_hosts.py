@@ -4,11 +4,11 @@ import base64
 import hmac
 import os
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from provision.state.durable import write_whole
 from provision.transport.config_files import expand_home
 from provision.transport.patterns import is_literal, matches_list
 from provision.transport.settings import Settings
@@ -121,10 +121,5 @@ def _rewrite(path: Path, lines: list[str]) -> None:
     if path.exists() and not path.is_file():
         raise OSError(0, "not a regular file", str(path))
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=path.name, delete=False) as staged:
-        staged.write(os.fsencode("".join(f"{line}\n" for line in lines)))
-        if path.exists():
-            os.fchmod(staged.fileno(), path.stat().st_mode & 0o777)
-        staged.flush()
-        os.fsync(staged.fileno())
-    Path(staged.name).replace(path)
+    mode = path.stat().st_mode & 0o777 if path.exists() else 0o600
+    write_whole(path, os.fsencode("".join(f"{line}\n" for line in lines)), mode)
