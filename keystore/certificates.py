@@ -80,10 +80,10 @@ class Signer:
         leaf = self._certify(_host_profile(key, dns_names, ip_addresses, _marked(subject)), now, days)
         return Credential(key, (leaf, *self._chain))
 
-    def _certify(self, profile: _Profile, now: float, days: float) -> bytes:
+    def _certify(self, profile: _Profile, now: float, days: float, serial: int | None = None) -> bytes:
         if _moment(now) >= self._not_after:
             raise KeystoreError(f"{self._name.rfc4514_string()} expired on {self._not_after:%Y-%m-%d}")
-        builder = _builder(profile, self._name, now, min(_moment(now + days * _DAY), self._not_after))
+        builder = _builder(profile, self._name, now, min(_moment(now + days * _DAY), self._not_after), serial)
         return builder.add_extension(self._key_id, False).sign(self._key, SHA256()).public_bytes(Encoding.DER)
 
 
@@ -114,11 +114,17 @@ def permitting(root: Credential, permitted: Sequence[str]) -> bytes:
 
 
 def make_issuer(
-    name: str, key: bytes, root: Credential, now: float, days: float, subject: Subject = ()
+    name: str,
+    key: bytes,
+    root: Credential,
+    now: float,
+    days: float,
+    subject: Subject = (),
+    serial: int | None = None,
 ) -> Credential:
     profile = _ca_profile(key, name, _marked(subject), path_length=0)
     profile.extensions.append((_SERVER_AND_CLIENT, False))
-    return Credential(key, (Signer(root)._certify(profile, now, days),))
+    return Credential(key, (Signer(root)._certify(profile, now, days, serial),))
 
 
 def pinned(
@@ -282,12 +288,14 @@ def _self_sign(profile: _Profile, now: float, days: float) -> bytes:
     return builder.add_extension(own_id, False).sign(profile.key, SHA256()).public_bytes(Encoding.DER)
 
 
-def _builder(profile: _Profile, issuer: x509.Name, now: float, end: datetime) -> x509.CertificateBuilder:
+def _builder(
+    profile: _Profile, issuer: x509.Name, now: float, end: datetime, serial: int | None = None
+) -> x509.CertificateBuilder:
     return x509.CertificateBuilder(
         issuer_name=issuer,
         subject_name=profile.subject,
         public_key=profile.key.public_key(),
-        serial_number=x509.random_serial_number(),
+        serial_number=serial or x509.random_serial_number(),
         not_valid_before=_moment(now - BACKDATE_SECONDS),
         not_valid_after=end,
         extensions=[x509.Extension(value.oid, critical, value) for value, critical in profile.extensions],

@@ -1,5 +1,6 @@
 """Never a second realm or CA by accident: notices a lost or stale state, and a different KDC."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -148,14 +149,15 @@ def _keys_ahead(snapshot: Snapshot, held: dict[str, tuple[Key, ...]]) -> Iterato
             yield f"a keytab holds a key for {name} (kvno {newest.kvno}) that this state does not know"
 
 
-def unknown_certificates(snapshot: Snapshot) -> set[bytes]:
+def unknown_certificates(snapshot: Snapshot) -> Counter[bytes]:
+    """Each, and how many hosts have it."""
     cache, hosts = WaveCache(snapshot), snapshot.desired.hosts
     found = (
         _unknown_trust(HostFiles(snapshot, cache, name), hosts[name])
         for name in snapshot.facts
         if name in hosts
     )
-    return {certificate for each in found for _, chain in each for certificate in chain}
+    return Counter(certificate for each in found for certificate in {c for _, chain in each for c in chain})
 
 
 def _unknown_trust(files: HostFiles, host: Host) -> Iterator[tuple[str, tuple[bytes, ...]]]:

@@ -54,6 +54,7 @@ def _compare(handler: Handler[Any]) -> FileChange | FileRecord:
     # Someone may rely on an ACL that was there before we first looked for one.
     loses_old_acl = found and found.has_acl_in_effect and not (access.acl or files.deployment.access_checked)
     is_theirs = record is None or comparison.foreign or bool(comparison.risk or loses_old_acl)
+    unapproved = unapproved and not handler.is_ours_by_name
     is_written = not (facts and comparison.right)
     return FileChange(
         host=files.host,

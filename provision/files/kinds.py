@@ -7,11 +7,13 @@ from provision.files.handler import Handler
 from provision.files.host_files import HostFiles
 from provision.files.keystore import KeystoreHandler
 from provision.files.keytab import KeytabHandler
+from provision.files.notice import NoticeHandler
 from provision.files.pem import PemHandler
 from provision.files.secret import SecretHandler
 from provision.files.settings import SettingsHandler
 from provision.files.truststore import TruststoreHandler
 from provision.model import files as model
+from provision.model.notice import NoticeFile
 from provision.state.schema import FileRecord
 
 HANDLERS: dict[type[model.File], type[Handler[Any]]] = {
@@ -21,6 +23,7 @@ HANDLERS: dict[type[model.File], type[Handler[Any]]] = {
     model.PemFile: PemHandler,
     model.SecretFile: SecretHandler,
     model.SettingsFile: SettingsHandler,
+    NoticeFile: NoticeHandler,
     model.Folder: FolderHandler,
 }
 _BY_KIND: dict[str, type[Handler[Any]]] = {h.kind: h for h in HANDLERS.values() if h.kind != "whole"}

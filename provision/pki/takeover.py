@@ -21,6 +21,7 @@ from provision.model.system_stores import is_system_store
 from provision.model.value import Secret
 from provision.pki.certificates import described
 from provision.pki.removed_certs import belongs_to
+from provision.state.ledger import is_retired
 
 _STORE_OF = {KEYSTORE_PASSWORD: KeystoreFile, KEY_PASSWORD: KeystoreFile, TRUSTSTORE_PASSWORD: TruststoreFile}
 
@@ -83,6 +84,7 @@ def passwords_in_use(files: HostFiles, host: Host) -> dict[str, Secret]:
         for name, password in stated.items()
         if password != files.passwords.get(name)
         and ((name in first_sight and name not in files.passwords) or _opens(files, host, name, stated))
+        and (name in first_sight or not is_retired(files.snapshot.state, "password", host.name, password))
     }
 
 

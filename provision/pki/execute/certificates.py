@@ -35,6 +35,7 @@ from provision.pki.certificates import made_by_provision, revoking
 from provision.pki.domains import cluster_domains
 from provision.pki.execute.sign_command import AT_ONCE, ISSUER, NotSigned, Request
 from provision.pki.plan import begun_roots, issuer_days, root_days, signing_root
+from provision.pki.serials import serial_of, with_next_issuer
 from provision.report.phrases import root_widened
 from provision.state.schema import Anchor, Leaf, Root
 
@@ -183,8 +184,11 @@ class TrustExecutor:
                 Credential(root.key.value, (root.certificate,)),
                 self._validity(issuer_days(self.tls)),
             )
+            numbered, cluster = with_next_issuer(root), self.records.cluster
+            roots = tuple(numbered if each == root else each for each in cluster.roots)
+            self.records.cluster, serial = replace(cluster, roots=roots), serial_of(root, numbered.issued)
             issuer = certificates.make_issuer(
-                self._name("issuer"), self._new_key(), signer, *validity, self.tls.subject
+                self._name("issuer"), self._new_key(), signer, *validity, self.tls.subject, serial
             )
         else:
             company = self._company
