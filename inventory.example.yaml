@@ -16,7 +16,7 @@ ssh: {user: deploy, sudo: true}
 
 # `tls: false` is Kerberos alone.
 tls:
-  trust: ca            # or pinned: self-signed for each host, all in one truststore
+  trust: ca            # or pinned: every truststore lists each host
   format: jks          # or pkcs12
 
 hosts:

@@ -112,6 +112,8 @@ def _notes(desired: Desired, records: Records, now: float) -> Iterator[str]:
                 f"A new root signs from {moment(root.signs_from)}. Give outside clients `provision export "
                 "ca` before then."
             )
+    if desired.tls and desired.tls.has_own_root and any(not r.permitted for r in records.cluster.roots[-1:]):
+        yield "The root can vouch for any name; `provision rotate ca --root` limits it to the cluster's."
     if inherited := sum(anchor.kind == "inherited" for anchor in records.anchors.values()):
         yield (
             f"Truststores keep {inherited} certificate(s) from before provision; `provision rotate ca "

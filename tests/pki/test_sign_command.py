@@ -8,6 +8,7 @@ import pytest
 
 from keystore import pem
 from keystore.describing import describe
+from provision.commands.rotate_tls import RotateCertificates, RotateIssuer
 from provision.engine.reasons import Reason
 from provision.engine.snapshot import DAY
 from provision.pki.execute import sign_command
@@ -124,3 +125,16 @@ def test_the_command_gets_the_subject_and_none_of_our_secrets(tmp_path, monkeypa
     subject = describe(chain_in(cluster.read(H1, KEYSTORE))[0]).subject
     assert subject == rf"CN={H1},OU=Data,O=A\, $(B),C=DE,DC=example,DC=com"
     assert "hunter2" not in (tmp_path / "environment").read_text()
+
+
+@pytest.mark.parametrize(
+    ("signed_by", "command"), [("company", RotateCertificates()), ("company-issuer", RotateIssuer())]
+)
+def test_a_preview_names_what_the_run_does_and_signs_nothing(tmp_path, signed_by, command):
+    cluster = cluster_with(tmp_path, signed_by)
+    cluster.apply()
+    signed = (tmp_path / "signed").read_text()
+    preview = cluster.preview(command)
+    assert (tmp_path / "signed").read_text() == signed
+    assert cluster.do(command).is_finished
+    assert (preview.steps, preview.files) == (cluster.summary.steps, cluster.summary.files)

@@ -19,7 +19,7 @@ kdc:
 _TLS = """\
 # Keystores and truststores. `tls: false` is Kerberos alone.
 tls:
-  trust: ca    # or pinned: self-signed for each host, all in one truststore
+  trust: ca    # or pinned: every truststore lists each host
   format: jks  # or pkcs12
 """
 _NO_TLS = """\
