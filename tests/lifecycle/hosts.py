@@ -28,8 +28,8 @@ def lab_with(backend, count, **options):
         yield lab
 
 
-def serve(lab):
-    daemon = lab.spawn_provision("kdc", "serve", "--port", "88")
+def serve(lab, work=None):
+    daemon = lab.spawn_provision("kdc", "serve", "--port", "88", work=work)
     daemon.wait_until(lambda: "Serving" in daemon.output(), "kdc serve")
     return daemon
 
