@@ -69,7 +69,9 @@ class StateBackend(ABC):
 
     def _copy(self) -> State:
         with explained(self.name):
-            database = connect()
+            # Nameless, and in memory up to 64 MB. Copies of hosts' files can make a state far larger.
+            database = connect("")
+            database.execute("PRAGMA cache_size = -65536")
             self.copy_into(database)
             return unsealed(database, self.name)
 

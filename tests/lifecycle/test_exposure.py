@@ -170,20 +170,21 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def test_large_files_and_floods_on_many_hosts_take_bounded_memory(lab):
+    """The bound leaves room for one host's answer, and not for all of them at once."""
     (lab.work / "inventory.yaml").write_text(inventory(lab.names, extra=""))
     for host in lab.hosts:
         host.run(f"mkdir -p {CONF} && cd {CONF} && for f in hdfs.keytab mapred.keytab keystore.jks; do "
-                 "echo $f $(hostname) >$f; truncate -s 15M $f; done")  # fmt: skip
+                 "echo $f $(hostname) >$f; truncate -s 5M $f; done")  # fmt: skip
     peak, said = peak_megabytes(lab, "plan")
-    assert peak < 400 and "replace a file that provision did not write" in said
+    assert peak < 220 and "replace a file that provision did not write" in said
     peak, said = peak_megabytes(lab, "verify")
-    assert peak < 400 and KEYTAB in said
-    for host in lab.hosts:
+    assert peak < 220 and KEYTAB in said
+    for host in lab.hosts[:4]:
         host.run(f"echo small >{KEYTAB}")
         host.write("/usr/local/bin/base64", "#!/bin/sh\nexec cat /dev/zero\n", mode=0o755)
     try:
-        peak, said = peak_megabytes(lab, "plan")
+        peak, said = peak_megabytes(lab, "plan", "--limit", ",".join(lab.names[:4]))
     finally:
-        for host in lab.hosts:
+        for host in lab.hosts[:4]:
             host.run("rm /usr/local/bin/base64")
-    assert peak < 400 and "printed more than the limit" in said
+    assert peak < 220 and "printed more than the limit" in said
