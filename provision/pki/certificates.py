@@ -21,6 +21,19 @@ def described(certificate: bytes) -> "Certificate | None":
         return None
 
 
+def subject_of(certificate: bytes) -> str:
+    """In a form that equals `issuer_of` whatever it has signed."""
+    from keystore.describing import comparable
+
+    return comparable(found.subject) if (found := described(certificate)) else ""
+
+
+def issuer_of(certificate: bytes) -> str:
+    from keystore.describing import comparable
+
+    return comparable(found.issuer) if (found := described(certificate)) else ""
+
+
 def is_signed_by(certificate: bytes, signer: bytes) -> bool:
     from keystore.describing import issued_by
 

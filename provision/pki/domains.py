@@ -4,6 +4,7 @@ They come from the hosts' own names and addresses and from `tls.domains`, never 
 stray one cannot widen them. An entry is a domain (`.example.com`), a single label (`nn1`), or a network.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from ipaddress import ip_address, ip_network
 
@@ -13,6 +14,7 @@ from provision.model.files import carries_leaf
 
 # Top-level names that nobody can register, so that a host directly under one has it to itself.
 PRIVATE_TOPS = frozenset({"corp", "home", "internal", "lan", "local", "localdomain", "localhost", "test"})
+REGISTRY = re.compile(r"[^.]+|(ac|com?|edu|gov?|net?|org?)\.[a-z]{2}")  # Such as `com` or `co.uk`.
 PRIVATE_NETWORKS = tuple(
     map(
         ip_network,
@@ -55,7 +57,8 @@ def cluster_domains(desired: Desired) -> Domains:
 def _own_entries(host: Host) -> Iterator[str]:
     parent = host.name.partition(".")[2]
     if parent:
-        yield f".{parent if '.' in parent or parent in PRIVATE_TOPS else host.name}"
+        is_public = parent not in PRIVATE_TOPS and REGISTRY.fullmatch(parent)
+        yield f".{host.name if is_public else parent}"
     yield from (name for name in host.dns_names if "." not in name)  # These are nobody else's.
     for address in map(ip_address, host.ip_addresses):
         if any(address in network for network in PRIVATE_NETWORKS):

@@ -5,6 +5,7 @@ every host trusts that anchor, and an anchor is dropped only once no host serves
 the issuer or the trust mode, removing a node and taking over a cluster all follow from these two rules.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Set
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from provision.engine.snapshot import DAY, Snapshot
 from provision.engine.steps import CLUSTER, CheckPorts, DropAnchors, MarkDistributed, Step, Wait
 from provision.model.desired import TlsSettings
 from provision.model.files import carries_leaf, carries_trust
-from provision.pki.certificates import is_signed_by
+from provision.pki.certificates import is_signed_by, issuer_of, subject_of
 from provision.state.schema import Anchor
 
 LAST_CALL = 0.02  # With this much of a certificate's life left, its successor waits for no host that is down.
@@ -167,4 +168,13 @@ class AnchorPlanner:
             return []
         if served in among:
             return [served]
-        return [name for name, anchor in among.items() if is_signed_by(certificate, anchor.certificate)]
+        namesakes = (name for name in self._by_subject.get(issuer_of(certificate), ()) if name in among)
+        return [name for name in namesakes if is_signed_by(certificate, among[name].certificate)]
+
+    @cached_property
+    def _by_subject(self) -> dict[str, list[str]]:
+        """With pinned trust there is an anchor for each host, too many to try on each port."""
+        found = defaultdict(list)
+        for name, anchor in self.anchors.items():
+            found[subject_of(anchor.certificate)].append(name)
+        return found

@@ -196,6 +196,7 @@ def test_no_root_is_made_over_a_stray_alias():
     ("host", "listed", "entries"),
     [
         ({"name": "nn.hadoop.example.com", "aliases": ["www.example.com"]}, [], ".hadoop.example.com"),
+        ({"name": "example.co.uk"}, [], ".example.co.uk"),
         ({"name": "example.com"}, [], ".example.com"),
         ({"name": "nn.internal", "aliases": ["nn"]}, [], ".internal nn"),
         ({"name": "nn.example.com", "aliases": ["com"]}, [], ".example.com"),
