@@ -20,6 +20,7 @@ identities:
     keytab: hdfs.keytab
     user: hdfs
     ambari: {principal: nn/_HOST, keytab: nn.service.keytab}
+  secondarynamenode: {<<: *daemon, follows: namenode}
   datanode: {<<: *daemon, ambari: {principal: dn/_HOST, keytab: dn.service.keytab}}
   journalnode: {<<: *daemon, ambari: {principal: jn/_HOST, keytab: jn.service.keytab}}
   hdfs-admin:
@@ -58,7 +59,7 @@ roles:
     {includes: [hadoop-daemon], identities: [namenode], calls: [zookeeper], restart_order: 34, when: ["version=2,3"]}
   secondarynamenode:
     includes: [hadoop-daemon]
-    identities: [namenode]
+    identities: [secondarynamenode]
     calls: [namenode]
     restart_order: 36
     tls_ports: [{port: 9869, when: [version=3]}, {port: 50091, when: [version=2]}]
@@ -84,8 +85,8 @@ rules:
         dfs.namenode.kerberos.principal: "{{namenode.principal}}"
         dfs.namenode.keytab.file: "{{namenode.keytab}}"
         dfs.namenode.kerberos.internal.spnego.principal: "{{spnego.principal}}"
-        dfs.secondary.namenode.kerberos.principal: "{{namenode.principal}}"
-        dfs.secondary.namenode.keytab.file: "{{namenode.keytab}}"
+        dfs.secondary.namenode.kerberos.principal: "{{secondarynamenode.principal}}"
+        dfs.secondary.namenode.keytab.file: "{{secondarynamenode.keytab}}"
         dfs.secondary.namenode.kerberos.internal.spnego.principal: "{{spnego.principal}}"
         dfs.datanode.kerberos.principal: "{{datanode.principal}}"
         dfs.datanode.keytab.file: "{{datanode.keytab}}"

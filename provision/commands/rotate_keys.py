@@ -8,13 +8,17 @@ from provision.commands.project import Project
 from provision.engine.loop import Loop
 from provision.engine.run import Run
 from provision.engine.snapshot import Scope
+from provision.files.execute.inspections import Inspector
+from provision.files.keytab_copies import obstacles
 from provision.kerberos.rotation import next_hop, rotating
 from provision.model.desired import Desired
 from provision.model.errors import ProvisionError, UsageError
+from provision.model.principal import Principal
 from provision.model.value import replace
 from provision.report.wording import counted, naming
 from provision.state.records import Records
 
+_MOST_LISTED = 20
 TICKETS_BREAK = "Service tickets issued under the old keys stop working, so their clients must log in again."
 
 
@@ -34,6 +38,7 @@ class RotateKeys(Rotate, frozen=True, kw_only=True):
         self.begin_rotation(loop, expect_changes=True)
         if not (names := self._due(run)):
             return
+        self._check_copies(run, names)
         warning = f" {TICKETS_BREAK}" if self.compromised else ""
         question = f"This changes {counted(len(names), 'key')}: {naming(names)}.{warning}"
         loop.consent.require(question, at_once=self.compromised)
@@ -71,6 +76,20 @@ class RotateKeys(Rotate, frozen=True, kw_only=True):
         elif found:
             run.report.notes.append(f"Left alone: {naming(found)} ({reason}).")
         return [name for name in due if records[name].owned]
+
+    def _check_copies(self, run: Run, names: Collection[str]) -> None:
+        """A key that names no host may have been copied to any, so all are searched."""
+        if any(Principal.of(name).instance not in run.desired.hosts for name in names):
+            Inspector(run, afresh=True).look_beyond_scope()
+        found = obstacles(run.snapshot())
+        blocked = [f"{name}: {found[name]}." for name in names if name in found]
+        if self.compromised:
+            run.report.notes += [f"A copy stops working. {each}" for each in blocked]
+        elif blocked:
+            listed = "".join(f"\n  {each}" for each in blocked[:_MOST_LISTED])
+            raise ProvisionError(
+                f"A rotation would lock out copies of these keys. Nothing was changed.{listed}"
+            )
 
     def _check_route(self, loop: Loop, names: Collection[str]) -> None:
         """Refuses, before anything changes, a rotation that could not be finished safely."""

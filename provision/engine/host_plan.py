@@ -9,6 +9,7 @@ from provision.engine.steps import FileChange, ForgetHost, InheritTrust, MakePas
 from provision.files import exposure, sharing, upgrade
 from provision.files.compare import compare
 from provision.files.host_files import HostFiles, is_unread
+from provision.files.keytab_copies import with_copies
 from provision.files.kinds import handler_for
 from provision.files.wave_cache import WaveCache
 from provision.model.desired import Host
@@ -29,7 +30,7 @@ class HostPlan(Value, frozen=True):
 def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
     """Raises HostError if the host cannot be worked on."""
     files = HostFiles(snapshot, cache, host.name)
-    managed = snapshot.managed_files(host)
+    managed = with_copies(snapshot, host.name, snapshot.managed_files(host))
     _check_accounts(files, managed)
     steps: list[Step] = []
     record = _enrolled(snapshot, host)

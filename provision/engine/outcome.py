@@ -27,6 +27,7 @@ class Report(msgspec.Struct):
     pauses: list[tuple[Wait, float]] = []  # Each with its seconds.
     revocations: list[Revocation] = []
     reminders: list[Revocation] = []  # Of earlier runs that did not finish them.
+    kept_keys: dict[str, dict[str, tuple[str, ...]]] = {}  # Of each removed host, as just seen.
     restarts: dict[str, Collection[str]] = {}  # Each host, and its roles.
     failures: dict[str, str] = {}  # By host or principal.
     waits: list[Wait] = []

@@ -7,6 +7,7 @@ from provision.engine.clocks import check_clocks
 from provision.engine.run import Run
 from provision.engine.steps import DeletePrincipal, Step
 from provision.files import sharing
+from provision.files.execute.inspections import Inspector
 from provision.files.execute.records import set_rolled_back
 from provision.files.host_files import HostFiles
 from provision.files.wave_cache import WaveCache
@@ -40,7 +41,10 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     if run.scope.resume_settings:
         set_rolled_back(run, False)
     names = _hosts_to_ask(run)
-    answers = service_names.settle(run, run.ask_hosts(names, whole=expect_changes))
+    inspector = Inspector(run, afresh=expect_changes)
+    answers = service_names.settle(
+        run, run.ask_hosts(names, whole=expect_changes, inspection=inspector.request)
+    )
     run.principals = run.principals_in_scope()
     run.ask_kdc(run.principals)
     if run.principals:
@@ -48,7 +52,7 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     snapshot = run.snapshot()
     due = (deletion(snapshot, name) for name in run.principals)
     execute([step for step in due if isinstance(step, DeletePrincipal)])
-    run.collect(answers, len(names))
+    run.collect(inspector.sifted(answers), len(names))
     for name, reason in check_clocks(run.snapshot()).items():
         run.fail(name, reason)
     _leave_out_overlapping(run)
@@ -58,6 +62,7 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     for name, reason in guards.check_hosts(run.snapshot()).items():
         run.fail(name, reason)
     _check_enctypes(run)
+    inspector.save()
 
 
 def _check_enctypes(run: Run) -> None:

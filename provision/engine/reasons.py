@@ -68,6 +68,7 @@ class WaitReason(Enum):
     KEY_UNKNOWN = auto()
     FOUND_KEY_UNKNOWN = auto()
     HOLDERS_BEHIND = auto()
+    COPY_IN_USE = auto()
     KEY_SETTLING = auto()
     REPLICA_BEHIND = auto()
     DELETION_SETTLING = auto()

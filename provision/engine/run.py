@@ -1,6 +1,6 @@
 """What one run works with, and what it has seen so far."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from provision.engine.outcome import Clock, Operator, Report
 from provision.engine.snapshot import Scope, Snapshot
@@ -9,6 +9,7 @@ from provision.kdc.contract import Kdc
 from provision.kerberos.key_matching import is_current
 from provision.model.desired import Desired
 from provision.model.errors import HostError, KdcError
+from provision.model.host_view import InspectionRequest
 from provision.model.kerberos import KdcEntry
 from provision.model.observed import FileFacts, HostFacts, Query
 from provision.model.ssh_target import SshTarget
@@ -101,19 +102,31 @@ class Run:
         ]
         return tuple(dict.fromkeys([*self.desired.holders, *released]))
 
-    def ask_hosts(self, hosts: Iterable[str], *, whole: bool = False, also: Collection[str] = ()) -> Answers:
+    def ask_hosts(
+        self,
+        hosts: Iterable[str],
+        *,
+        whole: bool = False,
+        also: Collection[str] = (),
+        inspection: Callable[[str], InspectionRequest | None] = lambda _: None,
+    ) -> Answers:
         """With `whole`, every file that may need merging is sent, though we know it by its digest."""
         snapshot = self.snapshot()
         queries = []
         for name in hosts:
             files = snapshot.managed_files(self.desired.hosts[name]) if name in self.desired.hosts else []
             paths: dict[str, str | None] = dict.fromkeys([*(file.path for file in files), *also])
+            paths |= dict.fromkeys(snapshot.copies_on(name))
             for path, record in self.deployment(name).files.items():
                 if record.part in self.scope.parts:
                     is_needed = self.scope.recover or (whole and record.kind != "whole")
                     paths[path] = None if is_needed else record.digest or None
             users, groups = frozenset(f.owner for f in files), frozenset(f.group for f in files)
-            queries.append(Query(self.access(name), paths, users, groups, wanted=tuple(files)))
+            queries.append(
+                Query(
+                    self.access(name), paths, users, groups, inspection=inspection(name), wanted=tuple(files)
+                )
+            )
         return self.target.observe(queries)
 
     def collect(self, answers: Answers, count: int) -> None:

@@ -71,6 +71,16 @@ class Snapshot(Value, frozen=True, kw_only=True):
         parts = self.scope.parts - {"settings"} if self.is_rolled_back(host.name) else self.scope.parts
         return [file for file in host.files if file.part in parts]
 
+    def copies_on(self, host: str) -> dict[str, tuple[str, ...]]:
+        """By path: the principals of ours that someone else put into a keytab there."""
+        found = self.state.inspections.get(host)
+        if not (found and found.copies and "keytabs" in self.scope.parts) or self.scope.bundles:
+            return {}
+        held = self.desired.hosts[host].principals if host in self.desired.hosts else ()
+        ours = [name for name in held if (record := self.state.principals.get(name)) and record.owned]
+        copies = {path: tuple(name for name in ours if name in names) for path, names in found.copies.items()}
+        return {path: names for path, names in copies.items() if names}
+
     def may_serve(self, host: str, leaf: Leaf) -> bool:
         """An anchor can be gone, if the host was away while it was replaced."""
         anchor = self.state.anchors.get(leaf.anchor)

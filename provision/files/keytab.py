@@ -8,7 +8,7 @@ from keystore.keytab import Entry
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import FileChange
 from provision.files.handler import Comparison, Handler, rewritten
-from provision.files.host_files import is_as_we_left_it
+from provision.files.host_files import HostFiles, is_as_we_left_it
 from provision.model.access import Access
 from provision.model.errors import HostError
 from provision.model.files import KeytabFile
@@ -20,6 +20,17 @@ from provision.state.schema import Copy, FileRecord, PrincipalRecord
 
 class KeytabHandler(Handler[KeytabFile]):
     kind = "keytab"
+
+    def __init__(self, files: HostFiles, file: KeytabFile) -> None:
+        super().__init__(files, file)
+        # Keeping a copy current needs no consent, and is no consent to making the file ours.
+        if file.copied == file.principals:
+            self.record = self.record or self.new_record()
+        elif self.record and not self.record.ours:
+            self.record = None
+
+    def keeps_access(self, private: bool) -> bool:
+        return self.file.copied == self.file.principals or super().keeps_access(private)
 
     def ingredients(self) -> list[object]:
         records = self._principals()
@@ -55,7 +66,15 @@ class KeytabHandler(Handler[KeytabFile]):
     def ours(self) -> tuple[str, ...]:
         """A principal that the inventory no longer names stays ours until its removal is agreed."""
         former = self.record.ours if self.record and not self.record.clean_up else ()
-        return tuple(dict.fromkeys(self.file.principals + former))
+        listed = tuple(name for name in self.file.principals if name not in self.file.copied)
+        return tuple(dict.fromkeys(listed + former))
+
+    def _has_dead_copy(self, present: list[Entry]) -> bool:
+        """Anyone can write a principal's name into a keytab, so that alone earns it no key."""
+        inspection = self.files.snapshot.state.inspections[self.files.host]
+        working = {entry.key for entry in wanted_entries(self._principals() or {})}
+        proven = {entry.principal for entry in present if entry.key in working}
+        return any((self.file.path, name) in inspection.unproven for name in {*self.file.copied} - proven)
 
     def is_access_settled(self, record: FileRecord) -> bool:
         return not (record.private or self.may_be_private())
@@ -64,12 +83,16 @@ class KeytabHandler(Handler[KeytabFile]):
         present = entries_of(self.facts)
         if present is None:
             return Comparison(right=False)
+        if self.file.copied and self._has_dead_copy(present):
+            return Comparison(right=False, foreign=True, private=self._stays_closed(self._merged(present)))
         wanted = self._merged(present)
         return Comparison(right=ready and same_entries(present, wanted), private=self._stays_closed(wanted))
 
     def _stays_closed(self, entries: list[Entry]) -> bool:
         """Others' keys get no new reader. Nor may ours get one that the inventory does not give them."""
         facts, record, ours = self.facts, self.record, self.ours()
+        if self.file.copied == self.file.principals:
+            return False
         if not (facts and self.may_be_private() and any(entry.principal not in ours for entry in entries)):
             return False
         access = Access.of(self.file)

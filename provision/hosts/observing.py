@@ -7,6 +7,7 @@ import time
 from base64 import b64decode
 from collections.abc import Iterator
 
+from provision.hosts.inspection.disk import glance_at, glanced_in
 from provision.hosts.kerberos_setup import forbidden_by_profile, profile_functions
 from provision.hosts.script import (
     MAX_FILE_SIZE,
@@ -83,6 +84,8 @@ def _steps(query: Query) -> Iterator[str]:
     yield "print_krb5_conf"
     yield call("missing_accounts", "passwd", *map(account, sorted(query.users)))
     yield call("missing_accounts", "group", *map(account, sorted(query.groups)))
+    if query.inspection:
+        yield glance_at(query.inspection.glance)
     yield _CLOCK_AND_DONE
 
 
@@ -130,6 +133,7 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
         frozenset(group for group in query.groups if f"missing group {group}" in missing),
         memberships=around.memberships(file.owner for file in query.wanted),
         places=places,
+        glanced=glanced_in(lines),
         clock_ahead=int(clock[1]) - arrived,
         forbidden_enctypes=forbidden_by_profile(lines),
     )
@@ -153,7 +157,7 @@ def _listings(lines: list[str]) -> list[_Listing]:
             setattr(listings[-1], *line[:_LONGEST_PATH].split(" ", 1))
         elif " " not in line:
             content.append(line)
-        elif not line.startswith(("missing ", "profile ", *Surroundings.PREFIXES)):
+        elif not line.startswith(("missing ", "profile ", "glance ", *Surroundings.PREFIXES)):
             raise garbled()
     return listings
 

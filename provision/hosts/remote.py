@@ -4,10 +4,13 @@ import re
 from base64 import b64decode
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from posixpath import normpath
 from typing import TypeVar
 
 from provision.hosts import installing, kerberos_setup, observing
+from provision.hosts.inspection.reader import inspect
+from provision.hosts.inspection.stamp import has_changed
 from provision.hosts.script import MAX_FILE_SIZE, Redirected, call, complaint, compose, garbled
 from provision.hosts.spill import Spill
 from provision.hosts.target import Answers, KerberosSetup
@@ -44,6 +47,10 @@ class RemoteHosts:
             for path, file in facts.files.items():
                 if file.content and len(file.content.value) > _SHARED_FROM:
                     facts.files[path] = replace(file, content=large.setdefault(file.digest, file.content))
+            if (request := query.inspection) and has_changed(request, facts, query.paths):
+                log.debug("ssh %s: inspecting its daemons and settings", query.access.name)
+                run = partial(self._pool.run, query.access)
+                return replace(facts, view=inspect(run, request.catalogue, request.survey))
             return facts
 
         answers = self._pool.each(look, queries)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from provision.formats.hadoop_configuration import Configuration
+from provision.model.products import Catalogue
 from provision.model.value import Secret, Value
 
 _BACKUP = re.compile(
@@ -127,3 +128,14 @@ class Survey(Value, frozen=True):
     files: tuple[str, ...] = ()  # Paths to read into `HostView.files`.
     reads_named_files: bool = False  # Also the stores and lists of hosts that settings name.
     users: frozenset[str] | None = None  # Only these accounts' processes count as daemons; None is anyone's.
+
+
+class InspectionRequest(Value, frozen=True):
+    """Asks for a host's view, unless it is still the one that `stamp` stands for."""
+
+    catalogue: Catalogue
+    survey: Survey
+    glance: Glance
+    stamp: str
+    ours: frozenset[str]  # The paths that the inventory manages.
+    expected: str  # Whatever else a view is judged by.

@@ -4,6 +4,7 @@ from typing import Literal, Protocol
 
 from provision.model.access import Access, Memberships
 from provision.model.files import File
+from provision.model.host_view import HostView, InspectionRequest
 from provision.model.ssh_target import SshTarget
 from provision.model.value import EMPTY, Secret, Value
 
@@ -17,6 +18,7 @@ class Query(Value, frozen=True):
     users: frozenset[str] = frozenset()
     groups: frozenset[str] = frozenset()
     wanted: tuple[File, ...] = ()  # What the inventory gives the host.
+    inspection: InspectionRequest | None = None
 
 
 class Content(Protocol):
@@ -51,6 +53,8 @@ class HostFacts(Value, frozen=True):
     # For each file, present or not, names for where it is stored, which are equal on hosts that share it.
     places: dict[str, tuple[str, ...]] = EMPTY
     forbidden_enctypes: dict[int, str] = EMPTY  # Each with the setting in krb5.conf that forbids it.
+    glanced: tuple[str, ...] = ()
+    view: HostView | None = None  # Only if the query asked for it, and it may have changed.
     clock_ahead: float | None = None  # Of this machine's, in seconds. None where there is no clock to ask.
 
 

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from provision.model.value import Value
 
+HADOOP = "hadoop"
 # Globs reach a host's shell unquoted.
 _GLOB = r"[A-Za-z0-9_.+@*\[\]-][A-Za-z0-9_.+@*\[\]/-]*"
 Glob = Annotated[str, Meta(pattern=f"^/{_GLOB}$", description="an absolute path, which may hold `*`")]

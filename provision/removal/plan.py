@@ -25,6 +25,7 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
     ours = [principal for principal in lost if state.principals[principal].owned]
     leaf = None if any(map(carries_leaf, files.values())) else record.leaf or record.next_leaf
     anchors = [each.anchor for each in (record.leaf, record.next_leaf) if each and leaf]
+    inspection = state.inspections.get(name) if stays_as is None else None
     return Revocation(
         name,
         leaves=stays_as is None,
@@ -42,6 +43,7 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
                 path not in files or (file.kind == "keytab" and set(file.ours) - principals.get(path, set()))
             )
         ),
+        kept_keys=tuple(inspection.other_keys.items()) if inspection else (),
         external_cas=external_cas(desired, state, name) if leaf or stays_as is None else (),
     )
 
@@ -58,7 +60,8 @@ def is_own_secret(secret: str, host: str) -> bool:
 
 
 def _is_removable(file: FileRecord, *, leaves: bool) -> bool:
-    if file.clean_up or file.kind == "folder":
+    is_copy = file.kind == "keytab" and not file.ours
+    if file.clean_up or file.kind == "folder" or is_copy:
         return False
     # Taking security settings out would let a daemon restart wide open. Only `rollback` does that.
     if file.kind == "settings" and file.part == "settings":

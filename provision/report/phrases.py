@@ -71,6 +71,7 @@ WAITS = {
     ),
     WaitReason.HOLDERS_BEHIND: "rotation waits for {names}",
     WaitReason.KEY_SETTLING: "checking that the new key holds",
+    WaitReason.COPY_IN_USE: "rotation waits, as {detail}",
     WaitReason.REPLICA_BEHIND: "rotation waits for a KDC: {detail}",
     WaitReason.DELETION_SETTLING: "checking that the deletion holds",
     WaitReason.BACK_ON_KDC: ("it is on the KDC again; unless someone has made it anew, delete it there"),

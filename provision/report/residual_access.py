@@ -27,7 +27,11 @@ def of(run: Run, revocations: Collection[Revocation]) -> Iterator[tuple[str, lis
 
 
 def _facts(run: Run, revocation: Revocation, behind: list[str]) -> list[str]:
-    facts = [*_kerberos(run, revocation), *_certificate(run, revocation, behind)]
+    facts = [
+        *_kerberos(run, revocation),
+        *_kept_keys(run, revocation),
+        *_certificate(run, revocation, behind),
+    ]
     if revocation.secrets:
         facts.append(f"Daemons accept the old {naming(revocation.secrets)} until they restart.")
     record = run.records.hosts.get(revocation.host)
@@ -39,6 +43,18 @@ def _facts(run: Run, revocation: Revocation, behind: list[str]) -> list[str]:
                 f"{naming(down, every=True)}."
             )
     return facts
+
+
+def _kept_keys(run: Run, revocation: Revocation) -> Iterator[str]:
+    kept = run.report.kept_keys.get(revocation.host, dict(revocation.kept_keys))
+    for path, names in kept.items():
+        yield f"It still holds keys that provision did not put there, in {path}: {naming(names, every=True)}."
+    others = {name for names in kept.values() for name in names} - {*revocation.deleted, *revocation.rotated}
+    if others:
+        yield (
+            f"This removal does not end its use of {naming(sorted(others), every=True)}. "
+            "Change or delete those keys, if they still work."
+        )
 
 
 def _kerberos(run: Run, revocation: Revocation) -> Iterator[str]:

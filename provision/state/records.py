@@ -14,6 +14,7 @@ from provision.state.schema import (
     Event,
     FileRecord,
     HostRecord,
+    Inspection,
     PrincipalRecord,
     Retirement,
     Revocation,
@@ -34,6 +35,7 @@ class Records:
         self.anchors = state.table("anchor", Anchor)
         self._deployments = [state.table(kind, Deployment, self._shared) for kind in ("delivery", "bundle")]
         self.deployments = self._deployments[bundles]
+        self.inspections = state.table("inspection", Inspection)
         self.former_anchors = state.table("former-anchor", float)
         self.requests = state.table("request", Secret)  # Keys that wait for a company CA's certificate.
         self.unfinished = state.table("unfinished", str)  # Why the last run left a subject unfinished.
@@ -63,6 +65,7 @@ class Records:
             self.anchors.frozen(),
             self.former_anchors.frozen(),
             self.secrets.frozen(),
+            self.inspections.frozen(),
         )
 
     def _shared(self, deployment: Deployment) -> Deployment:
@@ -83,6 +86,7 @@ class Records:
     def forget_deployments(self, host: str) -> None:
         for table in self._deployments:
             table.pop(host, None)
+        self.inspections.pop(host, None)
 
     def note(self, what: str, subjects: Iterable[str] = ()) -> None:
         self.history[f"{time.time_ns():020}"] = Event(time.time(), operator(), what, tuple(subjects))

@@ -135,6 +135,26 @@ class Deployment(Value, frozen=True):
     former_names: tuple[str, ...] = ()  # Copies of its files may be kept under these.
 
 
+class Obstacle(Value, frozen=True):
+    """A copy of a key that a rotation could not keep working."""
+
+    principal: str
+    cause: str
+    keys: tuple[str, ...] = ()  # Digests. It counts while one of them is current, or always if there is none.
+
+
+class Inspection(Value, frozen=True):
+    """What a host held besides our files, when it was last read as its daemons see it."""
+
+    stamp: str = ""  # Of a glance at the host, for as long as this holds.
+    watched: tuple[str, ...] = ()
+    other_keys: dict[str, tuple[str, ...]] = {}  # Each keytab's principals that we did not put there.
+    copies: dict[str, tuple[str, ...]] = {}  # Those of them that we keep current.
+    # The path and principal of each copy that settings name, but that was never seen with a working key.
+    unproven: tuple[tuple[str, str], ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+
+
 class Anchor(Value, frozen=True):
     """A certificate that truststores hold."""
 
@@ -219,6 +239,7 @@ class StateView(Value, frozen=True):
     anchors: Mapping[str, Anchor]
     former_anchors: Mapping[str, float]  # And when each was dropped.
     secrets: Mapping[str, Secret]
+    inspections: Mapping[str, Inspection] = {}
     ledger: Mapping[str, LedgerEntry] = {}
     identity: str = ""
 
@@ -247,6 +268,9 @@ class Revocation(Value, frozen=True):
     certificate_ends: float | None = None  # If it gives up a certificate.
     anchors: tuple[str, ...] = ()  # What truststores must drop for its certificates to be rejected.
     paths: tuple[str, ...] = ()
+    kept_keys: tuple[
+        tuple[str, tuple[str, ...]], ...
+    ] = ()  # By keytab: the principals that we did not put there.
     external_cas: tuple[ExternalCA, ...] = field(name="vouchers", default=())
 
 

@@ -23,7 +23,7 @@ from provision.model.host_view import (
     Process,
     Survey,
 )
-from provision.model.products import Catalogue, Product
+from provision.model.products import HADOOP, Catalogue, Product
 from provision.transport.session import Result
 from provision.transport.shell import printable
 
@@ -60,10 +60,12 @@ def survey_for(files: Collection[File], catalogue: Catalogue) -> Survey:
 
 
 def glance_for(catalogue: Catalogue, products: Iterable[str], watched: tuple[str, ...]) -> Glance:
-    """It covers the daemons and the usual places of `products`, and the `watched` globs of a view."""
+    """It covers daemons, the usual places of Hadoop and `products`, and a view's `watched` globs."""
     known = catalogue.products
-    usual = [glob for name in products if name in known for glob in locating.usual_markers(known[name])]
-    return Glance(catalogue.programs, catalogue.mains, (*usual, *locating.PROFILES, *watched))
+    names = known.keys() & {*products, HADOOP}
+    usual = [glob for name in sorted(names) for glob in locating.usual_markers(known[name])]
+    mains = tuple(".".join(main.split(".")[-2:]) for main in catalogue.mains)  # Enough to pick them out.
+    return Glance(catalogue.programs, mains, (*usual, *locating.PROFILES, *watched))
 
 
 class _Reading:

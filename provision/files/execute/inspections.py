@@ -1,0 +1,100 @@
+"""Asks for each host as its daemons see it, and keeps what that shows until the host changes."""
+
+from functools import partial
+
+from provision.engine.run import Run
+from provision.engine.snapshot import Snapshot
+from provision.files import installation, keytab_copies
+from provision.hosts.inspection.reader import glance_for, survey_for
+from provision.hosts.inspection.stamp import stamp_of
+from provision.hosts.target import Answers
+from provision.model.errors import HostError
+from provision.model.files import KeytabFile
+from provision.model.host_view import HostView, InspectionRequest, major_version
+from provision.model.observed import Query
+from provision.model.value import replace
+from provision.report.wording import naming
+from provision.state.schema import Inspection
+
+
+class Inspector:
+    def __init__(self, run: Run, *, afresh: bool) -> None:
+        self._run, self._afresh = run, afresh
+        self._found: dict[str, Inspection] = {}
+        self._older: dict[
+            str, list[str]
+        ] = {}  # Hosts, by a version of Hadoop that the inventory cannot name.
+
+    def request(self, host: str) -> InspectionRequest:
+        run = self._run
+        desired, known = run.desired, run.records.inspections.get(host) or Inspection()
+        files = desired.hosts[host].files if host in desired.hosts else ()
+        survey = survey_for(files, desired.catalogue)
+        if host not in desired.hosts:
+            keytabs = (path for path, each in run.deployment(host).files.items() if each.kind == "keytab")
+            survey = replace(survey, keytabs=tuple(keytabs))
+        expected = [f.principals if isinstance(f, KeytabFile) else () for f in files], [f.path for f in files]
+        return InspectionRequest(
+            desired.catalogue,
+            survey,
+            glance_for(desired.catalogue, survey.folders, known.watched),
+            "" if self._afresh or host not in desired.hosts else known.stamp,
+            frozenset(file.path for file in files),
+            repr((expected, desired.hadoop_version)),
+        )
+
+    def sifted(self, answers: Answers) -> Answers:
+        """Each view is judged as it comes, and let go. A host that the inventory does not fit fails."""
+        snapshot = self._run.snapshot()
+        for host, answer in answers:
+            if not isinstance(answer, HostError):
+                cause = answer.view and self._judge(snapshot, host, answer.view)
+                answer = HostError(cause) if cause else replace(answer, view=None, glanced=())
+            yield host, answer
+
+    def _judge(self, snapshot: Snapshot, host: str, view: HostView) -> str | None:
+        request, wanted = self.request(host), snapshot.desired.hosts.get(host)
+        found = keytab_copies.sorted_out(snapshot, host, view, request.survey.users or frozenset())
+        if wanted is None:
+            self._run.report.kept_keys[host] = found.other_keys
+            return None
+        mismatch = partial(installation.mismatch, snapshot, host, view)
+        cause, is_amiss = mismatch(snapshot.managed_files(wanted)), mismatch(wanted.files)
+        if not is_amiss and wanted.tls_ports and (version := installation.other_version(snapshot, view)):
+            self._older.setdefault(version, []).append(host)
+        # Only a run that has the KDC's keys can tell which copies work.
+        is_settled = not is_amiss and "keytabs" in snapshot.scope.parts
+        stamp = stamp_of(view.glanced, request) if is_settled and snapshot.scope.covers(host) else ""
+        self._found[host] = replace(found, stamp=stamp, watched=view.watched)
+        return cause
+
+    def save(self) -> None:
+        """Then looks at the copies that were not known before."""
+        run, stored = self._run, self._run.records.inspections
+        if changed := {host: each for host, each in self._found.items() if stored.get(host) != each}:
+            with run.records.transaction():
+                stored.update(changed)
+        snapshot = run.snapshot()
+        reached = [host for host in self._found if host in run.facts]
+        unseen = [host for host in reached if snapshot.copies_on(host).keys() - run.facts[host].files.keys()]
+        if unseen:
+            run.collect(run.ask_hosts(unseen, whole=True), len(unseen))
+        for version, hosts in self._older.items():
+            run.report.notes.append(
+                f"Hadoop {version} is on {naming(hosts)}, but the ports to watch are Hadoop "
+                f"{run.desired.hadoop_version}'s. Set `roles.ROLE.tls_ports` or, to have its settings "
+                f"written too, `hadoop: {{version: {major_version(version)}}}`."
+            )
+
+    def look_beyond_scope(self) -> None:
+        """For a host that fails, what was known stands. A restored state may list hosts that were stolen."""
+        run = self._run
+        enrolled = [] if run.records.cluster.restored else run.snapshot().members()
+        wanted = (run.desired.hosts.get(name) for name in enrolled if name in run.records.hosts)
+        hosts = [each.name for each in wanted if each and not (each.offline or run.scope.covers(each.name))]
+        queries = [Query(run.access(host), {}, inspection=self.request(host)) for host in hosts]
+        for _ in run.operator.track(
+            self.sifted(run.target.observe(queries)), "Looking for copies", len(queries)
+        ):
+            pass
+        self.save()

@@ -1,0 +1,76 @@
+"""Whether the inventory fits the software on a host: the folder that its daemons read, and its version."""
+
+from collections.abc import Collection, Iterator
+from posixpath import dirname, join
+
+from provision.engine.snapshot import Snapshot
+from provision.model.files import File, KeytabFile, SettingsFile
+from provision.model.host_view import HostView, Installation, major_version
+from provision.model.products import HADOOP
+from provision.transport.shell import printable
+
+
+def mismatch(snapshot: Snapshot, host: str, view: HostView, files: Collection[File]) -> str | None:
+    """Why these files would not do their job on this host. A host with no Hadoop yet has none."""
+    folders = {file.directory: dirname(file.path) for file in _read_from_their_folder(view, files)}
+    for product, folder in folders.items():
+        if product in snapshot.desired.catalogue.products and (
+            cause := _elsewhere(snapshot, host, view, product, folder)
+        ):
+            return printable(cause)
+    found = other_version(snapshot, view)
+    if found and any(file.part == "settings" and file.directory == HADOOP for file in files):
+        return (
+            f"it has Hadoop {found}, but the settings would be those of Hadoop "
+            f"{snapshot.desired.hadoop_version}. Set `version: {major_version(found)}` under `hadoop:`"
+        )
+    return None
+
+
+def other_version(snapshot: Snapshot, view: HostView) -> str | None:
+    found = next((each.version for each in view.installations if each.product == HADOOP and each.version), "")
+    return None if major_version(found) in (None, snapshot.desired.hadoop_version) else found
+
+
+def _read_from_their_folder(view: HostView, files: Collection[File]) -> Iterator[File]:
+    """Keytabs work anywhere once settings name them. Until then, they are expected beside the settings."""
+    yield from (file for file in files if isinstance(file, SettingsFile))
+    keytabs = [file for file in files if isinstance(file, KeytabFile) and file.directory == HADOOP]
+    named = {login.keytab for installation in view.installations for login in installation.logins}
+    named |= {login.keytab for daemon in view.daemons for login in daemon.logins}
+    if not any(file.path in named or _is_named(view, file.path) for file in keytabs):
+        yield from keytabs
+
+
+def _is_named(view: HostView, path: str) -> bool:
+    return any(each.named_by and each.file.path == path for each in view.keytabs)
+
+
+def _elsewhere(snapshot: Snapshot, host: str, view: HostView, product: str, folder: str) -> str | None:
+    spec = snapshot.desired.catalogue.products[product]
+    marker = view.files.get(join(folder, spec.reads[0]))
+    found = [each for each in view.installations if each.product == product]
+    others = [each for each in found if each.real != (marker.real_folder if marker else folder)]
+    running = [each for each in view.daemons if each.installation in others]
+    declared = {view.profile.get(name, "").rstrip("/") for name in spec.folder_variables}
+    if running and running[0].installation:
+        where = f"its {running[0].role} reads its settings from {running[0].installation.folder}"
+        if len({each.real for each in found if each.found_by == "process"}) > 1:
+            return (
+                f"{where}, and other daemons from another folder, but provision writes only {folder}. "
+                "Give them one folder, or leave out `hadoop:` and set `tls: false` and `directories.keytabs`"
+            )
+        return _remedied(where, product, folder, running[0].installation)
+    if not others or found[0].found_by == "process" or folder in declared:
+        return None
+    record = snapshot.deployment(host).files.get(join(folder, spec.reads[0]))
+    is_made_by_us = record is not None and record.original is None and not record.edited
+    if marker and not is_made_by_us and others[0].folder not in declared:
+        return None
+    return _remedied(
+        f"{product.capitalize()}'s settings are in {others[0].folder}", product, folder, others[0]
+    )
+
+
+def _remedied(where: str, product: str, folder: str, used: Installation) -> str:
+    return f"{where}, not {folder}. Set `directories: {{{product}: {used.folder}}}` in the inventory"
