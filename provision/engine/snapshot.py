@@ -6,6 +6,7 @@ from typing import get_args
 from provision.model.desired import Desired, Host
 from provision.model.files import File, Part
 from provision.model.kerberos import Abilities, KdcEntry
+from provision.model.notice import notice_file
 from provision.model.observed import HostFacts
 from provision.model.value import Value
 from provision.state.schema import Deployment, Leaf, StateView
@@ -69,7 +70,9 @@ class Snapshot(Value, frozen=True, kw_only=True):
 
     def managed_files(self, host: Host) -> list[File]:
         parts = self.scope.parts - {"settings"} if self.is_rolled_back(host.name) else self.scope.parts
-        return [file for file in host.files if file.part in parts]
+        is_due = self.state.cluster.notice and not self.scope.bundles
+        notice = notice_file(host, self.state.identity) if is_due else None
+        return [file for file in (*host.files, notice) if file and file.part in parts]
 
     def copies_on(self, host: str) -> dict[str, tuple[str, ...]]:
         """By path: the principals of ours that someone else put into a keytab there."""
@@ -83,5 +86,5 @@ class Snapshot(Value, frozen=True, kw_only=True):
 
     def may_serve(self, host: str, leaf: Leaf) -> bool:
         """An anchor can be gone, if the host was away while it was replaced."""
-        anchor = self.state.anchors.get(leaf.anchor)
+        anchor = None if leaf.retired else self.state.anchors.get(leaf.anchor)
         return anchor is not None and (anchor.distributed or self.deployment(host).serving == leaf.anchor)

@@ -2,6 +2,7 @@
 
 from provision.model.desired import Desired, Host
 from provision.model.files import KeytabFile, carries_leaf
+from provision.model.notice import is_notice
 from provision.pki.removed_certs import external_cas, found_certificates
 from provision.state.schema import Deployment, FileRecord, HostRecord, Revocation, StateView
 
@@ -39,6 +40,7 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
             path
             for path, file in state.deployments.get(name, Deployment()).files.items()
             if _is_removable(file, leaves=stays_as is None)
+            and not (stays_as and is_notice(path))
             and (
                 path not in files or (file.kind == "keytab" and set(file.ours) - principals.get(path, set()))
             )
