@@ -62,7 +62,11 @@ def waits(snapshot: Snapshot) -> Iterator[Wait]:
                 and not entry.attributes.session_enctypes
                 and set(held) <= set(forbidden)
             )
-            if _fails(held, forbidden, name) if name in theirs else is_out_of_reach:
+            if (
+                _fails(held, forbidden, is_user=Principal.of(name).is_user)
+                if name in theirs
+                else is_out_of_reach
+            ):
                 yield Wait(
                     name,
                     WaitReason.ENCTYPE_FORBIDDEN,
@@ -80,7 +84,8 @@ def _strict_hosts(snapshot: Snapshot) -> Iterator[tuple[str, Forbidden]]:
 
 def _needs_keys(snapshot: Snapshot, host: str, forbidden: Forbidden) -> bool:
     return any(
-        name not in snapshot.kdc or _fails(_held(snapshot.kdc[name]), forbidden, name)
+        name not in snapshot.kdc
+        or _fails(_held(snapshot.kdc[name]), forbidden, is_user=Principal.of(name).is_user)
         for name in snapshot.desired.hosts[host].principals
     )
 
@@ -89,11 +94,9 @@ def _held(entry: KdcEntry) -> list[int]:
     return [key.enctype for key in entry.current]
 
 
-def _fails(held: Sequence[int], forbidden: Forbidden, principal: str = "/") -> bool:
+def _fails(held: Sequence[int], forbidden: Forbidden, *, is_user: bool = False) -> bool:
     """Any key can log in, but a service's tickets come under its first."""
-    rejects_tickets = not Principal.of(principal).is_user and forbidden.get(held[0], "").startswith(
-        "permitted_enctypes"
-    )
+    rejects_tickets = not is_user and forbidden.get(held[0], "").startswith("permitted_enctypes")
     return rejects_tickets or set(held) <= set(forbidden)
 
 
