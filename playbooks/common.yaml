@@ -69,6 +69,11 @@ rules:
           {value: "FILE:/tmp/krb5cc_%{uid}", merge: default, replaces: ["KEYRING:persistent:%{uid}", "KCM:"]}
         libdefaults/udp_preference_limit: {value: "1", merge: default}
         realms/{{realm}}/kdc: "{{kdcs}}"
+  - when: [krb5_conf, admin_server]
+    settings:
+      krb5.conf:
+        # For kpasswd and kadmin.
+        realms/{{realm}}/admin_server: {value: "{{admin_server}}", merge: default}
   - for_each: domains
     settings:
       krb5.conf:

@@ -43,6 +43,29 @@ def ca(
         say((revocations_pem(records, time.time()) if crl else trust_pem(records)).decode().rstrip())
 
 
+@app.command()
+def client(
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Settings already there are kept.")],
+    at: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Where the folder will be. Default: DIR.")
+    ] = None,
+    inventory: InventoryPath = DEFAULT_INVENTORY,
+    dry_run: DryRun = False,
+) -> None:
+    """Write a krb5.conf, trust and client settings for a machine outside the cluster. None of it is secret.
+
+    \b
+    Example: provision export client --out hadoop-client --at /opt/hadoop-client
+    """
+    from provision.commands.export_client import export_client
+    from provision.commands.project import Project
+
+    names = export_client(Project(inventory), out, at, dry_run=dry_run)
+    say(f"{'Would write' if dry_run else 'Wrote'} in {out}: {', '.join(names)}.")
+    if not dry_run:
+        say(f"On the client, run: . {(at or str(out.absolute())).rstrip('/')}/env.sh && kinit NAME")
+
+
 def export_keytab(
     principals: Annotated[list[str], typer.Argument(metavar="PRINCIPAL...", show_default=False)],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="A new file, mode 0600.")],
@@ -70,6 +93,9 @@ def export_keytab(
 
 def passwd(
     principal: Annotated[str, typer.Argument(metavar="PRINCIPAL", show_default=False)],
+    must_change: Annotated[
+        bool, typer.Option("--must-change", help="It has to be changed at the first login.")
+    ] = False,
     inventory: InventoryPath = DEFAULT_INVENTORY,
     yes: Yes = False,
     dry_run: DryRun = False,
@@ -88,7 +114,8 @@ def passwd(
     project = Project(inventory)
     name = identities.person(project.desired, principal)
     with project.kdc(write=not dry_run) as (state, _, kdc):
-        exists = name in kdc.observe([name])
+        entry = kdc.observe([name]).get(name)
+        exists = entry is not None
         if dry_run:
             return say(f"Would {'change the password of' if exists else 'create'} {name}.")
         if exists:
@@ -96,8 +123,10 @@ def passwd(
                 f"{name} exists. Its present password and keytabs will stop working."
             )
         password = Secret(read_password(f"Password for {name}", twice=True).encode())
-        kdc.set_password(name, password, project.desired.kdc.enctypes)
+        kdc.set_password(name, password, project.desired.kdc.enctypes, must_change=must_change)
         Records(state).note("set password", [name])
+    if entry and entry.locked:
+        return say(f"Done, but {name} is {entry.locked}, and cannot log in.")
     return say(f"Done. Try it with: kinit {name}")
 
 

@@ -8,6 +8,7 @@ from typing import NotRequired, TypedDict
 import msgspec
 
 from provision.audit.records import Read, Verdict
+from provision.commands.users import Person
 from provision.report.status import PrincipalRow, Status
 from provision.report.summary import Summary
 from provision.state.schema import Event
@@ -89,6 +90,7 @@ OUTPUTS: dict[str, object] = {
     "history": list[Event],
     "adopt": Adoption,
     "replaced": list[ReplacedFile],
+    "user-list": list[Person],
     "keytab-show": KeytabListing,
     "audit-report": list[AuditedJob],
     "audit-report-by": list[JobCount],

@@ -21,6 +21,7 @@ from provision.cli import (
     reports,
     rotate,
     trust,
+    users,
     verify,
 )
 from provision.cli.output import complain, mend_closed_streams, say
@@ -92,6 +93,7 @@ app.add_typer(node.app, name="node")
 app.add_typer(rotate.app, name="rotate")
 app.add_typer(keytab_app, name="keytab")
 app.add_typer(exports.app, name="export")
+app.add_typer(users.app, name="user")
 app.add_typer(kdc.app, name="kdc")
 app.add_typer(audit.app, name="audit")
 

@@ -1,11 +1,12 @@
 """The facts and lists that the `hadoop:` section gives the playbooks."""
 
 import ipaddress
+import re
 from collections.abc import Callable
 
 from provision.desired.facts import Facts, flag
 from provision.desired.name_rules import realm_rules
-from provision.inventory.document import Document
+from provision.inventory.document import Document, Kdc
 from provision.inventory.hadoop import EVERYONE, Executor, Hadoop, People, ProxyUser
 from provision.inventory.loading import Inventory
 from provision.inventory.names import select
@@ -40,6 +41,7 @@ def plain_facts(document: Document) -> dict[str, str]:
         **dict(zip(("realm_rule.users", "realm_rule.services"), realm_rules(document.realm), strict=True)),
         "krb5_conf": flag(section.krb5_conf),
         "kdcs": "\n".join(document.kdc.servers),
+        "admin_server": _admin_server(document.kdc),
         "executor": flag(section.container_executor is not False),
         "executor.group": executor.group or "",
         "executor.group.named": flag(executor.group),
@@ -52,6 +54,12 @@ def plain_facts(document: Document) -> dict[str, str]:
             for name in folders.__struct_fields__
         },
     }
+
+
+def _admin_server(kdc: Kdc) -> str:
+    """The primary KDC, which is taken to be the first unless `kdc.host` is one of them."""
+    hosts = [re.sub(r":\d+$", "", server) for server in kdc.servers]
+    return kdc.admin_server or (kdc.host if kdc.host in hosts else None) or next(iter(hosts), "")
 
 
 def host_facts(document: Document, hosts_with: HostsWith) -> dict[str, str]:

@@ -19,11 +19,11 @@ from provision.model.errors import UsageError
 # Each back end's required keys, then its optional ones.
 _OPTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "file": ((), ()),
-    "kadmin.local": ((), ("host", "ssh", "kdc_conf", "krb5_conf")),
+    "kadmin.local": ((), ("host", "ssh", "kdc_conf", "krb5_conf", "admin_server")),
     "kadmin": ((), ("principal", "keytab", "admin_server", "krb5_conf")),
     "active-directory": (("url", "ou", "user"), ("password_file", "ca_file", "prefix")),
     "freeipa": (("server", "user"), ("password_file", "ca_file", "ldap_port", "https_port")),
-    "keytabs": (("folder",), ()),
+    "keytabs": (("folder",), ("admin_server",)),
 }
 _PATHS = {"kdc_conf", "krb5_conf", "keytab", "password_file", "ca_file", "folder"}
 _MAX_PREFIX = 8

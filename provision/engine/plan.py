@@ -7,7 +7,7 @@ from provision.engine.reasons import Reason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import MakeSecret, Plan, Step, Wait
 from provision.files.wave_cache import WaveCache
-from provision.kerberos import host_enctypes
+from provision.kerberos import host_enctypes, locks
 from provision.kerberos.gap import narrow_the_gap
 from provision.kerberos.plan import KeyPlanner
 from provision.model.errors import HostError
@@ -50,6 +50,7 @@ def _plan_secrets(
     if "keytabs" in snapshot.scope.parts:
         found += map(KeyPlanner(snapshot, behind).next_step, snapshot.principals)
         found += host_enctypes.waits(snapshot)
+        found += locks.waits(snapshot)
     if "tls" in snapshot.scope.parts and snapshot.desired.tls:
         found += TrustPlanner(snapshot, snapshot.desired.tls, distrustful).plan()
     return found

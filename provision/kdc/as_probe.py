@@ -25,6 +25,7 @@ MAX_REPLY_BYTES = 1 << 20
 ENCTYPES = (18, 17, 20, 19, 26, 25, 16, 23)
 # Expired, unknown, against policy, no usable enctype, disabled, or not a service.
 WILL_NOT_ISSUE = frozenset({1, 2, 6, 7, 12, 14, 18, 19, 23, 27})
+LOCKS = {1: "expired", 18: "disabled, or locked out"}
 WRONG_REALM = 68
 
 Shell = Callable[[bytes], bytes]  # Runs a script on another machine, and returns its output.
@@ -37,7 +38,13 @@ class Unreachable(KdcError):
 def issuing(
     server: str, principals: Collection[str], *, relay: Shell | None = None, kvnos: bool = True
 ) -> dict[str, Issuing]:
-    """A ticket for the principal itself shows its kvno. Active Directory is only asked for a TGT."""
+    return standing(server, principals, relay=relay, kvnos=kvnos)[0]
+
+
+def standing(
+    server: str, principals: Collection[str], *, relay: Shell | None = None, kvnos: bool = True
+) -> tuple[dict[str, Issuing], dict[str, str]]:
+    """The keys in use, and the locks. A ticket for the principal itself shows its kvno, a TGT does not."""
     requests = [encode_request(name, name if kvnos else _krbtgt_for(name), ENCTYPES) for name in principals]
     try:
         replies = _ask(server, requests)
@@ -45,13 +52,15 @@ def issuing(
         if relay is None:
             raise
         replies = _ask_through(relay, server, requests)
-    found = {}
+    found, locks = {}, {}
     for name, reply in zip(principals, replies, strict=True):
         if kvnos and reply.ticket_enctype is not None:
             found[name] = Issuing(reply.ticket_enctype, reply.ticket_kvno)
         elif reply.saltings:
             found[name] = Issuing(reply.saltings[0].enctype, None)
-    return found
+        elif reply.error in LOCKS:
+            locks[name] = LOCKS[reply.error]
+    return found, locks
 
 
 def salt_of(server: str, principal: str, enctype: int = 18) -> Salting:

@@ -14,6 +14,7 @@ MAX_LIFE = DAY
 MAX_RENEWABLE_LIFE = 7 * DAY
 EXISTS = "it already exists"
 ABSENT = "it does not exist"
+DISABLED, EXPIRED = "disabled", "expired"
 NO_KEY_LEFT = "that would leave it with no key"
 
 
@@ -24,6 +25,12 @@ def krbtgt_of(realm: str) -> str:
 def guards_realm(principal: str) -> bool:
     """Whoever holds such a key can forge any ticket or administer the realm, so it is never exported."""
     return principal.startswith(("krbtgt/", "kadmin/", "K/M@"))
+
+
+def may_be_a_person(principal: str) -> bool:
+    """`alice` and `alice/admin` may. One whose instance is a host's name may not."""
+    parts = Principal.of(principal)
+    return not (guards_realm(principal) or parts.is_host or "." in parts.instance)
 
 
 def check_takes_password(principal: str, realm: str) -> None:

@@ -49,7 +49,15 @@ class Kdc(Protocol):
     def delete(self, principals: Collection[str]) -> Outcome:
         """Deleting what is gone succeeds."""
 
-    def set_password(self, principal: str, password: Secret, enctypes: Sequence[int]) -> None:
+    def people(self, names: Collection[str] | None) -> dict[str, KdcEntry]:
+        """Those of these names that exist or, with None, all that may be people's. Exports no key."""
+
+    def set_enabled(self, principals: Collection[str], *, enabled: bool) -> Outcome:
+        """Enabling also lifts a lockout after failed logins. No other call may undo a lock."""
+
+    def set_password(
+        self, principal: str, password: Secret, enctypes: Sequence[int], *, must_change: bool = False
+    ) -> None:
         """For a person or a cross-realm krbtgt, created if absent. Raises KdcError if refused."""
 
     def restore(self, keys: Mapping[str, tuple[Key, ...]]) -> Outcome:

@@ -6,7 +6,7 @@ from functools import cached_property
 from hashlib import sha256
 
 from keystore import keytab
-from provision.kdc.as_probe import CONNECTIONS, Unreachable, issuing
+from provision.kdc.as_probe import CONNECTIONS, Unreachable, standing
 from provision.kdc.client import NotInstalled, client_of, configured_server
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
@@ -50,16 +50,16 @@ class Trials:
     def server(self) -> str | None:
         return next(iter(self._settings.servers), None) or configured_server(self._settings.realm)
 
-    def issued(self, principals: Collection[str]) -> dict[str, Issuing]:
+    def standing(self, principals: Collection[str]) -> tuple[dict[str, Issuing], dict[str, str]]:
         """Nothing if we cannot ask: the hosts need to reach the KDC, and this machine need not."""
         if self.server and self._is_reachable:
             try:
-                return issuing(self.server, principals)
+                return standing(self.server, principals)
             except KdcError as error:
                 if self._settings.servers and not isinstance(error, Unreachable):
                     raise
                 self._is_reachable = False
-        return {}
+        return {}, {}
 
     def relabelled(self, key: Key) -> Key:
         """Under the KDC's kvno, which some tools leave to be typed in. 0 matches any, and stays."""

@@ -14,7 +14,7 @@ from provision.kdc.keytab_check import Offer, Trial, Trials
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
 from provision.model.kerberos import Abilities, Issuing, KdcEntry, Key, Mark, Rekey
-from provision.model.value import Secret
+from provision.model.value import Secret, replace
 from provision.state.durable import write_whole
 from provision.state.records import Records
 from provision.state.store import State
@@ -66,7 +66,15 @@ class KeytabsKdc(ForeignKdc):
     def delete(self, principals: Collection[str]) -> Outcome:
         return Outcome(dict.fromkeys(principals, ASK_ADMINISTRATORS))
 
-    def set_password(self, principal: str, password: Secret, enctypes: Sequence[int]) -> None:
+    def people(self, names: Collection[str] | None) -> dict[str, KdcEntry]:
+        raise KdcError(f"The keytabs back end cannot list or change people: {ASK_ADMINISTRATORS}.")
+
+    def set_enabled(self, principals: Collection[str], *, enabled: bool) -> Outcome:
+        return Outcome(dict.fromkeys(principals, ASK_ADMINISTRATORS))
+
+    def set_password(
+        self, principal: str, password: Secret, enctypes: Sequence[int], *, must_change: bool = False
+    ) -> None:
         raise KdcError(f"The keytabs back end cannot set the password of {principal}: {ASK_ADMINISTRATORS}.")
 
     def _survey(self, principals: Collection[str]) -> tuple[dict[str, KdcEntry], dict[str, str]]:
@@ -76,7 +84,9 @@ class KeytabsKdc(ForeignKdc):
             found[entry.principal].setdefault(Key(entry.kvno, entry.enctype, Secret(entry.key)), path)
         spellings = {name.lower(): name for name in found}
         names = [name for name in principals if not common.guards_realm(name)]
-        issued = self._trials.issued([name for name in names if name in found or name in self._records])
+        issued, locks = self._trials.standing(
+            [name for name in names if name in found or name in self._records]
+        )
         faults = self._try_arrivals({name: self._relabelled(found[name]) for name in names if name in found})
         handed = {name: self._relabelled(found[name]) for name in names}
         offers = {}
@@ -91,6 +101,7 @@ class KeytabsKdc(ForeignKdc):
         doubtful = {
             name: offer
             for name, offer in offers.items()
+            if name not in locks
             if not self._trials.has_proved(offer) or _differs(offer.keys[0].kvno, issued.get(name))
         }
         trials = self._trials.of(doubtful, [name for name, shown in issued.items() if shown.kvno])
@@ -112,7 +123,8 @@ class KeytabsKdc(ForeignKdc):
                 raise KdcError(trial.obstacle)
             else:
                 first = trial.ticket_enctype or (shown.enctype if shown and shown.kvno else None)
-                entries[name] = common.new_entry(self._issuing_first(keys, first))
+                usable = common.new_entry(self._issuing_first(keys, first))
+                entries[name] = replace(usable, locked=locks.get(name, ""))
         return entries, faults
 
     def _relabelled(self, sources: Sources) -> Sources:

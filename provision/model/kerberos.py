@@ -39,6 +39,8 @@ class KdcEntry(Value, frozen=True):
     mark: Mark | None = None
     changed_at: int = 0  # When its key was set, by the KDC's clock, in any unit. 0 if the KDC does not say.
     needs_gap: str = ""  # Why its KDC cannot take it through a rotation with no gap, if it cannot.
+    locked: str = ""  # How an administrator has stopped it from logging in, such as "disabled".
+    must_change_password: bool = False
 
     @property
     def current(self) -> tuple[Key, ...]:

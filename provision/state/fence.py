@@ -15,7 +15,7 @@ from provision.model.errors import ProvisionError
 T = TypeVar("T")
 CHECK_EVERY_SECONDS = 1.0
 # What the KDC and the hosts can be asked with no lock. Any other call counts as a change.
-_QUESTIONS = frozenset(["observe", "issuing", "neighbours", "served", "kerberos_setup", "close"])
+_QUESTIONS = frozenset(["observe", "issuing", "neighbours", "people", "served", "kerberos_setup", "close"])
 
 
 def fenced(inner: T, check_lock: Callable[[], None] | None) -> T:

@@ -26,6 +26,10 @@ COOKIE = "ipa_session=MagBearerToken=abc"
 OPTIONS = {
     "show": {"all"},
     "del": set(),
+    "disable": set(),
+    "enable": set(),
+    "unlock": set(),
+    "user_find": {"all", "sizelimit"},
     "service_add": {"force", "skip_host_check", "setattr"},
     "service_find": {"all", "sizelimit"},
     "mod": {"setattr"},
@@ -99,7 +103,11 @@ class Directory:
         kind, verb = method.split("_", 1)
         assert options.keys() <= OPTIONS.get(method, OPTIONS.get(verb))
         if verb == "find":
-            found = [entry for name, entry in self.entries.items() if "/" in name and key in name]
+            found = [
+                entry
+                for name, entry in self.entries.items()
+                if ("/" in name) == (kind == "service") and key in name
+            ]
             return {"error": None, "result": found}
         settings = dict(each.split("=", 1) for each in options.get("setattr", ()))
         if settings and not (self.takes_marks and settings.keys() <= SETTABLE[kind]):
@@ -117,10 +125,24 @@ class Directory:
                 self.lab.kadmin(f"delprinc -force {name}")
             self.retrievable.discard(name)
             return {"error": None, "result": {"failed": []}}
+        elif verb in ("disable", "enable", "unlock"):
+            return self._switch(kind, verb, name)
         elif verb == "allow_retrieve_keytab" and options["user"] == [USER]:
             self.retrievable.add(name)
         self.entries[name] |= {attribute: [value] for attribute, value in settings.items()}
         return {"error": None, "result": self.entries[name]}
+
+    def _switch(self, kind, verb, name):
+        entry = self.entries[name]
+        if kind == "service":
+            entry |= {"has_keytab": False, "krblastpwdchange": None}
+            self.lab.kadmin(f"delprinc -force {name}")
+        elif verb != "unlock":
+            if entry.get("nsaccountlock", False) == (verb == "disable"):
+                return {"error": f"This entry is already {verb}d", "error_code": 4009 + (verb == "disable")}
+            entry["nsaccountlock"] = verb == "disable"
+            self.lab.kadmin(f"modprinc {'-' if verb == 'disable' else '+'}allow_tix {name}")
+        return {"error": None, "result": True}
 
     def get_keytab(self, request):
         """An LDAP result code, and the reply control's value."""

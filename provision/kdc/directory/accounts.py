@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+import time
 from collections.abc import Sequence
 
 from keystore.enctypes import AES128_SHA1, AES256_SHA1, name_of
+from provision.kdc.common import DISABLED, EXPIRED
 from provision.model.errors import UsageError
 from provision.model.principal import Principal
 from provision.model.value import Secret, Value
@@ -14,8 +16,10 @@ MAX_SAM_ACCOUNT_NAME = 20
 MAX_PREFIX = 8
 DEFAULT_PREFIX = "hdp-"
 
+ACCOUNT_DISABLED = 0x2
 NORMAL_ACCOUNT = 0x200
 PASSWORD_NEVER_EXPIRES = 0x10000
+SECONDS_FROM_1601_TO_1970 = 11_644_473_600
 RC4 = 23
 ENCTYPE_BITS = {AES256_SHA1: 0x10, AES128_SHA1: 0x8, RC4: 0x4}  # A controller prefers them in this order.
 
@@ -30,6 +34,13 @@ class Account(Value, frozen=True):
     enctype_bits: int
     description: str
     password_set_at: int
+    control: int = 0  # userAccountControl.
+    expires: int = 0  # In tenths of a microsecond since 1601.
+
+    @property
+    def locked(self) -> str:
+        has_expired = 0 < self.expires <= (time.time() + SECONDS_FROM_1601_TO_1970) * 10**7
+        return DISABLED if self.control & ACCOUNT_DISABLED else EXPIRED if has_expired else ""
 
     @property
     def enctypes(self) -> list[int]:

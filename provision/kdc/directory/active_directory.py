@@ -41,17 +41,7 @@ class ActiveDirectoryKdc(ForeignKdc):
         with self._domain() as domain:
             found, failures = domain.accounts(principals), domain.lockout_threshold()
         lockout = f"the domain locks it out after {failures} failed logins" if failures else ""
-        return {
-            # Ticket lifetimes are group policy, out of LDAP's sight. Ours are at least Windows' defaults.
-            name: replace(
-                common.new_entry([Key(account.kvno, enctype, None) for enctype in account.enctypes]),
-                requires_preauth=True,
-                lockout_policy=lockout,
-                mark=marks.found_in(account.description),
-                changed_at=account.password_set_at,
-            )
-            for name, account in found.items()
-        }
+        return {name: replace(_entry(account), lockout_policy=lockout) for name, account in found.items()}
 
     def create(
         self, principals: Collection[str], enctypes: Sequence[int], mark: Mark | None = None
@@ -104,16 +94,53 @@ class ActiveDirectoryKdc(ForeignKdc):
             }
         return Outcome({name: reason for name, reason in reasons.items() if reason})
 
-    def set_password(self, principal: str, password: Secret, enctypes: Sequence[int]) -> None:
+    def people(self, names: Collection[str] | None) -> dict[str, KdcEntry]:
+        with self._domain() as domain:
+            if names is not None:
+                return {name: _entry(account) for name, account in domain.accounts(names).items()}
+            users = domain.users_in_ou()
+        return {
+            f"{short_name(each.user_principal_name) or each.sam_account_name}@{self._settings.realm}": _entry(
+                each
+            )
+            for each in users
+        }
+
+    def set_enabled(self, principals: Collection[str], *, enabled: bool) -> Outcome:
+        refused = dict.fromkeys(principals, common.ABSENT)
+        with self._domain() as domain:
+            for name, account in domain.accounts(principals).items():
+                control = account.control | accounts.ACCOUNT_DISABLED
+                changes = (
+                    {"userAccountControl": control ^ accounts.ACCOUNT_DISABLED, "lockoutTime": 0}
+                    if enabled
+                    else {"userAccountControl": control}
+                )
+                refused[name] = _not_ours(domain, name, account) or domain.replace(account, changes) or ""
+        return Outcome({name: reason for name, reason in refused.items() if reason})
+
+    def set_password(
+        self, principal: str, password: Secret, enctypes: Sequence[int], *, must_change: bool = False
+    ) -> None:
         common.check_takes_password(principal, self._settings.realm)
         if common.guards_realm(principal):
             raise KdcError("On Active Directory a trust's password is set with `netdom trust`.")
         with self._domain() as domain:
             if account := domain.accounts([principal]).get(principal):
+                if must_change and account.control & accounts.PASSWORD_NEVER_EXPIRES:
+                    raise KdcError(
+                        f"The password of {principal} never expires, so no change can be demanded."
+                    )
                 reason = _reset(domain, principal, account, password, enctypes)
             else:
                 reason = _clash(principal, domain.claimants([principal])[principal])
                 reason = reason or self._add(domain, principal, password, enctypes, is_person=True)
+            if (
+                must_change
+                and not reason
+                and (account := account or domain.accounts([principal]).get(principal))
+            ):
+                reason = domain.replace(account, {"pwdLastSet": 0})
         if reason:
             raise KdcError(f"Did not set the password of {principal}: {reason}.")
 
@@ -154,6 +181,18 @@ class ActiveDirectoryKdc(ForeignKdc):
             except KdcError:
                 self._shows_salts = False  # The password has changed, so failing now would lose the key.
         return default_salt(name)
+
+
+def _entry(account: Account) -> KdcEntry:
+    # Ticket lifetimes are group policy, out of LDAP's sight. Ours are at least Windows' defaults.
+    return replace(
+        common.new_entry([Key(account.kvno, enctype, None) for enctype in account.enctypes]),
+        requires_preauth=True,
+        mark=marks.found_in(account.description),
+        changed_at=account.password_set_at,
+        locked=account.locked,
+        must_change_password=not account.password_set_at,
+    )
 
 
 def _controller(url: str) -> tuple[str, int]:

@@ -1,8 +1,8 @@
 """Finding and changing accounts on one domain controller."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from typing import Literal
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Literal
 
 from ldap3 import BASE, MODIFY_REPLACE, SUBTREE, Connection
 from ldap3.utils.conv import escape_filter_chars
@@ -23,6 +23,8 @@ ATTRIBUTES = [
     "objectClass",
     "description",
     "pwdLastSet",
+    "userAccountControl",
+    "accountExpires",
     "msDS-KeyVersionNumber",
     "msDS-SupportedEncryptionTypes",
 ]
@@ -85,6 +87,15 @@ class Domain:
         names = {name.decode() for each in found for name in each["userPrincipalName"]}
         return None if self._ldap.result["result"] else names
 
+    def users_in_ou(self) -> list[Account]:
+        query = "(&(objectClass=user)(!(objectClass=computer))(!(servicePrincipalName=*)))"
+        entries = self._ldap.extend.standard.paged_search(
+            self._ou, query, attributes=ATTRIBUTES, paged_size=500, generator=False
+        )
+        if self._ldap.result["result"]:
+            raise KdcError(f"Cannot search kdc.ou, {self._ou}: {reason(self._ldap)}.")
+        return list(map(_account, _rows(entries)))
+
     def is_in_ou(self, account: Account) -> bool:
         return account.dn.lower().endswith(f",{self._ou.lower()}")
 
@@ -114,14 +125,18 @@ class Domain:
         self._ldap.search(base, query, scope, attributes=attributes)
         if self._ldap.result["result"] not in (0, SIZE_LIMIT_EXCEEDED * in_part):
             raise KdcError(f"Cannot search {what}, {base}: {reason(self._ldap)}.")
-        rows = []
-        for entry in self._ldap.response or ():
-            if entry["type"] == "searchResEntry":
-                row: Row = defaultdict(list, dn=[entry["dn"]])
-                for attribute, values in entry["raw_attributes"].items():
-                    row[attribute.lower()] = [value.decode() for value in values or ()]
-                rows.append(row)
-        return rows
+        return _rows(self._ldap.response or ())
+
+
+def _rows(entries: Iterable[Mapping[str, Any]]) -> list[Row]:
+    rows = []
+    for entry in entries:
+        if entry["type"] == "searchResEntry":
+            row: Row = defaultdict(list, dn=[entry["dn"]])
+            for attribute, values in entry["raw_attributes"].items():
+                row[attribute.lower()] = [value.decode() for value in values or ()]
+            rows.append(row)
+    return rows
 
 
 def _claims(principal: str) -> set[tuple[str, str]]:
@@ -144,6 +159,8 @@ def _account(row: Row) -> Account:
         enctype_bits=int(_first(row, "msds-supportedencryptiontypes") or 0),
         description=_first(row, "description"),
         password_set_at=int(_first(row, "pwdlastset") or 0),
+        control=int(_first(row, "useraccountcontrol") or 0),
+        expires=int(_first(row, "accountexpires") or 0),
     )
 
 

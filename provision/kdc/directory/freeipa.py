@@ -19,12 +19,14 @@ from provision.model.errors import KdcError
 from provision.model.kerberos import Abilities, KdcEntry, Key, Mark, Rekey
 from provision.model.principal import Principal
 from provision.model.value import Secret, Value, replace
+from provision.state.records import Records
 from provision.state.store import State
 
 UNKNOWN_KVNO = 0
 # A service's schema has no description. This attribute of every principal takes any DN, and all may read it.
 SERVICE_MARK = "krbobjectreferences"
 OUR_SURNAME = "Managed by provision"
+KEYS_TAKEN = "disabled in FreeIPA, where `ipa-getkeytab` or `ipa service-del` ends that"
 ENROLMENT = "in FreeIPA a host/ principal belongs to the machine's enrolment; set `host_principal: false`"
 
 
@@ -34,6 +36,7 @@ class Listing(Value, frozen=True):
     is_others: bool  # A host, or a user that we did not add.
     mark: Mark | None
     description: str
+    is_disabled: bool
 
 
 class Issued(Value, frozen=True):
@@ -58,15 +61,20 @@ class FreeIpaKdc(ForeignKdc):
         return f"freeipa {self._settings.realm}"
 
     def observe(self, principals: Collection[str]) -> dict[str, KdcEntry]:
-        keyed = {name: listing for name, listing in self._list(principals).items() if listing.has_keys}
+        listed = self._list(principals)
+        keyed = {name: listing for name, listing in listed.items() if listing.has_keys}
+        disabled = {
+            name: entry for name in listed.keys() - keyed if (entry := self._disabled(name, listed[name]))
+        }
         if not keyed:
-            return {}
+            return disabled
         with self._ldap() as ldap:
             keys = {name: self._keys(ldap, name, listing) for name, listing in keyed.items()}
         keys |= self._hidden_keys([name for name in keys if not keys[name]])
-        return {
+        return disabled | {
             name: replace(
                 common.new_entry(keys[name]),
+                locked=common.DISABLED if listing.is_disabled else "",
                 requires_preauth=True,
                 mark=listing.mark,
                 changed_at=int(re.sub(r"\D", "", listing.keyed_at) or 0),
@@ -133,7 +141,9 @@ class FreeIpaKdc(ForeignKdc):
 
     def rekey(self, changes: Sequence[Rekey]) -> Outcome:
         wanted = {change.principal: [key.enctype for key in change.keys] for change in changes}
-        refused = dict.fromkeys(wanted.keys() - self._list(wanted).keys(), common.ABSENT)
+        listed = self._list(wanted)
+        refused = dict.fromkeys(wanted.keys() - listed.keys(), common.ABSENT)
+        refused |= {name: KEYS_TAKEN for name, each in listed.items() if not each.has_keys}
         refused |= {name: ENROLMENT for name in wanted if _kind(name) == "host"}
         return self._give_keys({name: each for name, each in wanted.items() if name not in refused}, refused)
 
@@ -146,10 +156,46 @@ class FreeIpaKdc(ForeignKdc):
                 self._issued.pop(name, None)
         return Outcome(refused)
 
-    def set_password(self, principal: str, password: Secret, enctypes: Sequence[int]) -> None:
+    def people(self, names: Collection[str] | None) -> dict[str, KdcEntry]:
+        if names is not None:
+            listed = self._list(names)
+            return {name: _person(each.is_disabled, each.mark) for name, each in listed.items()}
+        (answer,) = self._commands.run([("user_find", "", {"all": True, "sizelimit": 0})])
+        if answer.error or answer.truncated:
+            raise KdcError(
+                f"FreeIPA would not list users: {answer.error or 'there are too many'}. Use `ipa user-find`."
+            )
+        return {
+            name: _person(_is_disabled(entry), _mark_of(entry))
+            for entry in answer.entries
+            for name in entry.get("krbcanonicalname", entry.get("krbprincipalname", []))[:1]
+        }
+
+    def set_enabled(self, principals: Collection[str], *, enabled: bool) -> Outcome:
+        listed = self._list(principals)
+        refused = {name: common.ABSENT for name in principals if name not in listed}
+        verb = "enable" if enabled else "disable"
+        refused |= self._change(
+            {name: _call(verb, name) for name, each in listed.items() if each.is_disabled == enabled}
+        )
+        if enabled:
+            refused |= self._change({name: _call("unlock", name) for name in listed if name not in refused})
+        return Outcome(refused)
+
+    def set_password(
+        self, principal: str, password: Secret, enctypes: Sequence[int], *, must_change: bool = False
+    ) -> None:
         raise KdcError(
             f"FreeIPA keeps a password for more than Kerberos. Set it with `ipa passwd {principal}`."
         )
+
+    def _disabled(self, name: str, listing: Listing) -> KdcEntry | None:
+        """`ipa service-disable` only takes the keys away, and new ones would undo it."""
+        record = Records(self._state).principals.get(name)
+        if record is None or record.released or not record.keys:
+            return None
+        entry = common.new_entry([replace(key, secret=None) for key in record.current])
+        return replace(entry, requires_preauth=True, mark=listing.mark, locked=KEYS_TAKEN)
 
     def _ldap(self) -> AbstractContextManager[Connection]:
         options = self._settings.options
@@ -176,6 +222,7 @@ class FreeIpaKdc(ForeignKdc):
                     is_others,
                     _mark_of(entry),
                     " ".join(entry.get("description", ())),
+                    _is_disabled(entry),
                 )
         return listed
 
@@ -217,6 +264,14 @@ class FreeIpaKdc(ForeignKdc):
         with self._state.transaction():
             self._issued.update({name: Issued(listed[name].keyed_at, keys[name]) for name in listed})
         return Outcome(refused, keys)
+
+
+def _is_disabled(entry: Mapping[str, object]) -> bool:
+    return "true" in str(entry.get("nsaccountlock")).lower()  # A boolean, or LDAP's own list.
+
+
+def _person(is_disabled: bool, mark: Mark | None) -> KdcEntry:
+    return replace(common.new_entry(()), locked=common.DISABLED if is_disabled else "", mark=mark)
 
 
 def _kind(principal: str) -> str:

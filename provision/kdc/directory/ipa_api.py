@@ -32,10 +32,13 @@ Call = tuple[str, str, Mapping[str, object]]  # Command, its one argument, its o
 class Answer(Value, frozen=True):
     error: str | None = None
     error_code: int = 0
-    result: dict[str, Any] | list[dict[str, Any]] = []
+    truncated: bool = False
+    result: dict[str, Any] | list[dict[str, Any]] | bool = []
 
     @property
     def entries(self) -> list[dict[str, Any]]:
+        if isinstance(self.result, bool):
+            return []
         return self.result if isinstance(self.result, list) else [self.result]
 
 

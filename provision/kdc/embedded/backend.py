@@ -15,6 +15,10 @@ from provision.model.value import Secret, replace
 from provision.state.store import State
 
 TABLE = "kdc"
+NO_KADMIND = (
+    "The file back end runs no kadmind, so nobody could change that password. Leave out --must-change, or "
+    "move to a permanent KDC."
+)
 
 
 class FileKdc:
@@ -91,10 +95,23 @@ class FileKdc:
         self._save({}, deleted=[name for name in principals if name in self._entries])
         return Outcome()
 
-    def set_password(self, principal: str, password: Secret, enctypes: Sequence[int]) -> None:
+    def people(self, names: Collection[str] | None) -> dict[str, KdcEntry]:
+        wanted = filter(common.may_be_a_person, self._entries) if names is None else names
+        return {name: replace(entry, keys=()) for name, entry in self.observe(list(wanted)).items()}
+
+    def set_enabled(self, principals: Collection[str], *, enabled: bool) -> Outcome:
+        present, locked = self._entries.keys() & set(principals), "" if enabled else common.DISABLED
+        self._save({name: replace(self._entries[name], locked=locked) for name in present})
+        return Outcome(dict.fromkeys(set(principals) - present, common.ABSENT))
+
+    def set_password(
+        self, principal: str, password: Secret, enctypes: Sequence[int], *, must_change: bool = False
+    ) -> None:
         from keystore.string2key import default_salt
 
         common.check_takes_password(principal, self._settings.realm)
+        if must_change:
+            raise KdcError(NO_KADMIND)
         entry = self._entries.get(principal) or new_entry(())
         kvno = entry.keys[0].kvno + 1 if entry.keys else 1
         keys = common.keys_from(password, default_salt(principal), kvno, enctypes)

@@ -52,6 +52,7 @@ def encode(realm: str, entries: Mapping[str, KdcEntry], master_key: bytes, kept:
     lines += [_line(name, entry, flags, stamp, seal) for name, (entry, flags) in own.items()]
     for name, entry in entries.items():
         flags = REQUIRES_PREAUTH * entry.requires_preauth | LOCKDOWN_KEYS * Principal.of(name).is_krbtgt
+        flags |= DISALLOW_ALL_TICKETS * bool(entry.locked)
         if name not in own and name not in kept:
             lines.append(_line(name, entry, flags, stamp, seal))
     return "".join([*lines, *kept.values()]).encode()

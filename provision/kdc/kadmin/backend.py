@@ -168,14 +168,33 @@ class KadminKdc:
         refused = self._change([("delprinc", "-force", name) for name in principals])
         return Outcome({name: reason for name, reason in refused.items() if reason != common.ABSENT})
 
-    def set_password(self, principal: str, password: Secret, enctypes: Sequence[int]) -> None:
+    def people(self, names: Collection[str] | None) -> dict[str, KdcEntry]:
+        if names is None:
+            listed = filter(_NAME.fullmatch, replies.names(self._session.ask([("listprincs",)])[0]))
+            names = [name for name in listed if common.may_be_a_person(name)]
+        entries = self._listed(names)
+        strings = self._session.ask([("getstrs", name) for name in entries])
+        return {
+            name: replace(entry, mark=replies.mark(text), max_life=entry.max_life or common.MAX_LIFE)
+            for (name, entry), text in zip(entries.items(), strings, strict=True)
+        }
+
+    def set_enabled(self, principals: Collection[str], *, enabled: bool) -> Outcome:
+        flags = ("+allow_tix", "-unlock") if enabled else ("-allow_tix",)
+        return Outcome(self._change([("modprinc", *flags, name) for name in principals]))
+
+    def set_password(
+        self, principal: str, password: Secret, enctypes: Sequence[int], *, must_change: bool = False
+    ) -> None:
         common.check_takes_password(principal, self._settings.realm)
         is_trust = Principal.of(principal).is_krbtgt
-        keys = (*_keysalts(enctypes), "-pw", password, principal)
+        keys, needchange = (*_keysalts(enctypes), "-pw", password, principal), ["+needchange"] * must_change
         reason = self._change([("cpw", *(["-keepold"] if is_trust else []), *keys)]).get(principal)
         if reason == common.ABSENT:
             flags = ("-pwexpire", "never") if is_trust else ("+requires_preauth",)
-            reason = self._change([("addprinc", *RENEWABLE, *flags, *keys)]).get(principal)
+            reason = self._change([("addprinc", *RENEWABLE, *flags, *needchange, *keys)]).get(principal)
+        elif must_change and not reason:
+            reason = self._change([("modprinc", *needchange, principal)]).get(principal)
         if reason:
             raise KdcError(f"The KDC did not set the password of {principal}: {reason}.")
 

@@ -1,14 +1,17 @@
 """Reading kadmin's replies. One that we don't recognise raises, and is never taken for a yes or a no."""
 
 import re
+import time
 
 from provision.kdc import marks
-from provision.kdc.common import ABSENT, EXISTS
+from provision.kdc.common import ABSENT, DISABLED, EXISTS, EXPIRED
 from provision.model.errors import KdcError
 from provision.model.kerberos import Attributes, KdcEntry, Key, Mark
 from provision.model.value import Value
 
+DISALLOW_ALL_TICKETS = 0x40
 REQUIRES_PREAUTH = 0x80
+REQUIRES_PASSWORD_CHANGE = 0x200
 
 _SUCCESS = {
     "addprinc": r'Principal ".*" created\.',
@@ -57,11 +60,14 @@ def listing(principal: str, reply: str) -> Listing | None:
             raise ValueError
         # Two salts can give one kvno two keys of an enctype; the KDC uses the first.
         slots = dict.fromkeys(zip(numbers[1::4], numbers[2::4], strict=True))
+        flags, has_expired = int(fields[7]), 0 < int(fields[1]) % 2**32 <= time.time()
         entry = KdcEntry(
             keys=tuple(Key(kvno, enctype, None) for kvno, enctype in slots),
             max_life=_number(fields[4]),
             max_renewable_life=_number(fields[11]),
-            requires_preauth=bool(int(fields[7]) & REQUIRES_PREAUTH),
+            requires_preauth=bool(flags & REQUIRES_PREAUTH),
+            locked=DISABLED if flags & DISALLOW_ALL_TICKETS else EXPIRED if has_expired else "",
+            must_change_password=bool(flags & REQUIRES_PASSWORD_CHANGE),
             attributes=Attributes(password_expires=int(fields[3]) % 2**32),  # Printed signed after 2038.
             changed_at=int(fields[2]) % 2**32,
         )
@@ -69,6 +75,13 @@ def listing(principal: str, reply: str) -> Listing | None:
         raise _unrecognised("getprinc", reply) from None
     policy = fields[10][1:-1]
     return Listing(entry, "" if policy == "[none]" else policy)
+
+
+def names(reply: str) -> list[str]:
+    """From `listprincs`."""
+    if reason := _reason(reply):
+        raise KdcError(f"The KDC would not list its principals: {reason}.")
+    return reply.splitlines()
 
 
 def session_enctypes(principal: str, reply: str) -> str:

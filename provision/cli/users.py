@@ -1,0 +1,80 @@
+"""`provision user`: the people in the realm. `provision passwd` makes them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPath, Yes
+from provision.cli.output import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from provision.commands.users import Action
+
+app = typer.Typer(help="List, disable, enable and remove people. `passwd` makes them.", no_args_is_help=True)
+Names = Annotated[list[str], typer.Argument(metavar="NAME...", show_default=False)]
+
+
+@app.command("list")
+def list_people(inventory: InventoryPath = DEFAULT_INVENTORY, as_json: AsJson = False) -> None:
+    """List the people in the realm, and whether each may log in.
+
+    \b
+    Example: provision user list
+    """
+    from provision.commands import users
+    from provision.commands.project import Project
+
+    people = users.list_people(Project(inventory))
+    if as_json:
+        return say_json(people)
+    rows = [
+        (each.principal, each.locked or ("must change password" if each.must_change_password else "enabled"))
+        for each in people
+    ]
+    return say_table(("PRINCIPAL", "STATE"), rows) if rows else say("Nobody yet. Try: provision passwd NAME")
+
+
+@app.command()
+def disable(
+    names: Names, inventory: InventoryPath = DEFAULT_INVENTORY, yes: Yes = False, dry_run: DryRun = False
+) -> None:
+    """Stop people from logging in. Their passwords are kept.
+
+    \b
+    Example: provision user disable alice
+    """
+    _change("disable", names, inventory, yes, dry_run)
+
+
+@app.command()
+def enable(
+    names: Names, inventory: InventoryPath = DEFAULT_INVENTORY, yes: Yes = False, dry_run: DryRun = False
+) -> None:
+    """Let people log in again.
+
+    \b
+    Example: provision user enable alice
+    """
+    _change("enable", names, inventory, yes, dry_run)
+
+
+@app.command()
+def remove(
+    names: Names, inventory: InventoryPath = DEFAULT_INVENTORY, yes: Yes = False, dry_run: DryRun = False
+) -> None:
+    """Delete people from the realm.
+
+    \b
+    Example: provision user remove alice
+    """
+    _change("remove", names, inventory, yes, dry_run)
+
+
+def _change(action: "Action", names: list[str], inventory: Path, yes: bool, dry_run: bool) -> None:
+    from provision.cli.terminal import Terminal
+    from provision.commands import users
+    from provision.commands.project import Project
+
+    consent = None if dry_run else Terminal(yes=yes).require_consent
+    say("\n".join(users.change_people(Project(inventory), action, names, consent)))
