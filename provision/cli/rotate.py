@@ -168,7 +168,7 @@ def secrets(
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Replace the secrets that hosts share, such as the one that signs web cookies.
+    """Replace the secrets that are neither keys nor passwords, such as those that sign web cookies.
 
     \b
     Example: provision rotate secrets

@@ -26,7 +26,7 @@ def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None) -> Desi
     hosts, holders = Hosts(inventory, profiles), Holders(profiles)
 
     def under(stored: Conventions) -> Desired:
-        wanted = in_force(inventory, stored)
+        wanted = in_force(inventory, stored, context.service_users)
         has_copies = not context.roles_in_use.isdisjoint(library.accounts)
         decisive = wanted if has_copies else replace(wanted, shared_files=context.conventions.shared_files)
         if decisive != context.conventions:

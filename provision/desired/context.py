@@ -6,7 +6,7 @@ from provision.desired import audit, hadoop
 from provision.desired.facts import TemplateError, fill, flag, holds
 from provision.desired.layers import own_entries
 from provision.desired.principals import qualified
-from provision.desired.service_names import ServiceLogin, ServiceNames, cluster_suffix
+from provision.desired.service_names import ServiceLogin, ServiceNames, cluster_suffix, in_force
 from provision.inventory.document import Document, HostEntry, Layout, Tls
 from provision.inventory.loading import Inventory
 from provision.inventory.members import Member
@@ -23,14 +23,17 @@ class Context:
     def __init__(self, inventory: Inventory, library: Library, conventions: Conventions) -> None:
         self.inventory = inventory
         self.library = library
-        self.conventions = conventions
         document = inventory.document
         self._names_roles = any(getattr(layer, "roles", ()) for _, layer in _layers(document)[1:])
         self.facts = _basic_facts(document, conventions) | hadoop.plain_facts(document)
         self._check_names()
         self.logins = {name: self._login(name) for name in self.library.identities}
         users = self._service_users() if self.facts["hadoop"] else []
-        self.service_names = ServiceNames(document, conventions, self.logins, users, self._identities_in_use)
+        self.service_users = users
+        self.conventions = in_force(inventory, conventions, users)
+        self.service_names = ServiceNames(
+            document, self.conventions, self.logins, users, self._identities_in_use
+        )
         self.facts |= self._login_facts(users) | self.service_names.facts()
         self.facts |= hadoop.host_facts(document, self.hosts_with)
         self.facts |= audit.facts(inventory, self.hosts_with, self.tls_ports, self.user("audit"))

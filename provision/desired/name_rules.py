@@ -1,7 +1,7 @@
 """Hadoop's auth_to_local: which user each principal acts as. The first rule that applies wins."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from provision.inventory.hadoop import Hadoop
 from provision.model.conventions import HOST_LABEL, Conventions
@@ -43,8 +43,15 @@ def realm_rules(realm: str) -> list[str]:
     return [f"RULE:[{parts}:$1@$0](.*@{_literal(realm)})s/@.*//" for parts in _PARTS]
 
 
-def name_rules(section: Hadoop, realm: str, own: Iterable[str], reserved: Iterable[str]) -> str:
-    """The whole value. A blank line marks the place for the rules that a host already has."""
+def name_rules(
+    section: Hadoop, realm: str, services: Sequence[Service], fence: Fence | None, reserved: Iterable[str]
+) -> str:
+    """The whole value, in the three parts of a list that is merged with the rules that a host already has."""
+    # The realm's own rules map these, unless a host's come first. Left out elsewhere, they cost no restart.
+    implied = (
+        [] if fence else [each for each in services if Principal.of(each.principal).primary == each.user]
+    )
+    own = own_rules(realm, [each for each in services if each not in implied], fence)
     first, last, reserved = [*section.name_rules, *own], [], sorted({"root", *reserved})
     for other, trust in section.trusts.items():
         # Whoever can create an account there must not become a service, or the superuser, here.
@@ -52,7 +59,9 @@ def name_rules(section: Hadoop, realm: str, own: Iterable[str], reserved: Iterab
         first += [_rule(f"{parts}:$1", names, NOBODY) for parts in _PARTS]
         last.append(f"RULE:[1:$1@$0]({_PERSON}@{_literal(other)})s/@.*//{'/L' if trust.lower_case else ''}")
     last += [*realm_rules(realm), "DEFAULT"]
-    return "\n\n".join("\n".join(dict.fromkeys(rules)) for rules in (first, last))
+    return "\n\n".join(
+        "\n".join(dict.fromkeys(rules)) for rules in (first, own_rules(realm, implied, None), last)
+    )
 
 
 def host_rule(host: str, realm: str) -> str:

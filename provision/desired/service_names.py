@@ -1,7 +1,7 @@
 """Which principals count as the cluster's services, though another cluster or realm has the same names."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from provision.desired.hadoop import section_of
 from provision.desired.name_rules import Fence, Service, name_rules, own_rules, realm_rules
@@ -36,18 +36,19 @@ def cluster_suffix(document: Document) -> str:
     return f"-{document.cluster.lower()}" if document.cluster else ""
 
 
-def in_force(inventory: Inventory, stored: Conventions | None) -> Conventions:
+def in_force(inventory: Inventory, stored: Conventions | None, users: Iterable[str] = ()) -> Conventions:
     """What the state has settled, brought up to date with the inventory. With no state, a new cluster's."""
     document = inventory.document
     suffix = stored.suffix if stored and document.naming == "service" else cluster_suffix(document)
     conventions = replace(stored or Conventions(), suffix="" if document.naming == "ambari" else suffix)
     if document.hadoop is False or not (document.cluster or suffix):
-        return replace(conventions, domains=(), neighbours=())
+        return replace(conventions, domains=(), neighbours=(), users=())
     balancers = (normalise(group.load_balancer) for group in document.groups.values() if group.load_balancer)
     hosts = {*inventory.members, *balancers}
     strangers = (name for name in conventions.neighbours if Principal.of(name).instance not in hosts)
     domains = sorted({*conventions.domains, *map(domain_of, hosts)})
-    return replace(conventions, domains=tuple(domains), neighbours=tuple(strangers))
+    users = sorted({*conventions.users, *users})
+    return replace(conventions, domains=tuple(domains), neighbours=tuple(strangers), users=tuple(users))
 
 
 class ServiceNames:
@@ -63,23 +64,26 @@ class ServiceNames:
     ) -> None:
         self._document = document
         self._conventions = conventions
-        self._users = users
+        self._users = {*users, *conventions.users}
         self._is_named = bool(document.cluster or conventions.suffix) and document.hadoop is not False
         self._powerless = {login.user for login in logins.values() if login.powerless}
+        self._logins_in_use = [logins[name] for name in in_use]
         self._services = [
             self._service(login.principals[0], login.user)
-            for name, login in logins.items()
-            if login.user and (login.service != login.user or self._is_wanted(login, name in in_use))
+            for login in logins.values()
+            if login.user and (login.service != login.user or self._is_wanted(login))
         ]
         if self._is_named:
-            listed = (name for name in self._listed() if service_of(name) in users)
+            listed = (name for name in self._listed() if service_of(name) in self._users)
             self._services += [self._service(name, service_of(name)) for name in listed]
         self.contested = tuple(sorted({service_of(s.principal) for s in self._services if s.is_contested}))
 
-    def _is_wanted(self, login: ServiceLogin, is_in_use: bool) -> bool:
-        """In a shared realm, a bare `hdfs` that no host of ours holds is some other cluster's."""
-        is_bare = "/" not in login.principals[0]
-        return login.user in self._users and (is_in_use or not (is_bare and self._is_named))
+    def _is_wanted(self, login: ServiceLogin) -> bool:
+        """A bare `hdfs` that no host holds is a neighbour's, as is `hdfs/` where ours use `nn/`."""
+        if not self._is_named or login in self._logins_in_use:
+            return login.user in self._users
+        ours = {each.user for each in self._logins_in_use if "/" in each.principals[0]}
+        return "/" in login.principals[0] and login.user in self._users and login.user not in ours
 
     def _service(self, principal: str, user: str) -> Service:
         suffix = self._conventions.suffix
@@ -105,7 +109,7 @@ class ServiceNames:
         unmapped = (replace(each, user=service_of(each.principal)) for each in self._services)
         fenced = own_rules(realm, unmapped, fence) if fence else []
         return {
-            "name_rules": name_rules(section, realm, own_rules(realm, self._services, fence), reserved),
+            "name_rules": name_rules(section, realm, self._services, fence, reserved),
             "named": "true" if fence else "",
             "service_rules.lines": "\n\n".join(map("\n".join, (fenced, realm_rules(realm)))),
             "service_rules.commas": ",".join([*fenced, *realm_rules(realm)]),

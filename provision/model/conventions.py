@@ -10,7 +10,8 @@ class Conventions(Value, frozen=True):
 
     suffix: str = ""  # Ends its service names, as in `hdfs-prod/HOST`.
     shared_files: bool = False  # Every service's host gets Hadoop's keystore, as up to release 0.2.0.
-    # For a named cluster whose service names others use too:
+    # For a named cluster's name rules. These only grow, so that no removal changes the rules.
+    users: tuple[str, ...] = ()  # Every service's user that it has had.
     domains: tuple[str, ...] = ()  # Every DNS domain that its hosts have been in.
     neighbours: tuple[str, ...] = ()  # Others' principals with those names, in those domains.
 

@@ -29,13 +29,15 @@ def joined(setting: Setting, theirs: str | None) -> str | None:
         return None
     if setting.merge == "replace":
         return setting.value if theirs is not None and theirs.strip() in setting.replaces else theirs
+    if is_rule_list(setting):
+        return _joined_rules(setting, theirs or "")
     if theirs is None or setting.merge == "set":
         return setting.value
     if setting.merge == "default":
         # Products read words such as NOSASL in any case.
         is_unset = not theirs or theirs.strip().upper() in map(str.upper, setting.replaces)
         return setting.value if is_unset else theirs
-    return _joined_rules(setting, theirs) if is_rule_list(setting) else _joined_list(setting, theirs)
+    return _joined_list(setting, theirs)
 
 
 def _joined_list(setting: Setting, theirs: str) -> str:
@@ -46,12 +48,15 @@ def _joined_list(setting: Setting, theirs: str) -> str:
 
 
 def _joined_rules(setting: Setting, theirs: str) -> str:
-    first, _, last = setting.value.partition(GAP)
+    """The value's parts come before theirs and after. A middle part is needed only if they have any."""
+    parts = setting.value.split(GAP)
+    *before, last = parts if len(parts) > 1 else [*parts, ""]
+    first = "\n".join(filter(None, before))
     dropped, closing = {*_items(setting, first), *setting.replaces}, _items(setting, last)
     kept = [rule for rule in _items(setting, theirs) if rule not in dropped]
     while kept and kept[-1] in closing:  # Or their DEFAULT would come before our last rules.
         kept.pop()
-    return GAP.join([first, "\n".join(kept), last]) if kept else setting.value
+    return GAP.join([first, "\n".join(kept), last]) if kept else GAP.join(parts[:1] + parts[1:][-1:])
 
 
 def _items(setting: Setting, text: str) -> list[str]:

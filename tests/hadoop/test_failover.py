@@ -10,6 +10,7 @@ from tests.lab import wait_until
 pytestmark = pytest.mark.lab
 
 FIRST, SECOND, WORKER = NAMES = "first.lab.test", "second.lab.test", "worker.lab.test"
+NEIGHBOUR = "nn/dev1.lab.test"  # Of another cluster with Ambari's names, in the same realm and domain.
 DAEMONS = {
     FIRST: ["namenode", "zkfc", "zookeeper"],
     SECOND: ["namenode", "zkfc", "zookeeper", "resourcemanager"],
@@ -30,6 +31,7 @@ def form_a_quorum(cluster):
     for number, host in enumerate(cluster.daemons.hosts["zookeeper"], 1):
         host.write("/etc/zookeeper/conf/zoo.cfg", host.read("/etc/zookeeper/conf/zoo.cfg").decode() + servers)
         host.write("/var/lib/hadoop/zookeeper/myid", f"{number}\n")
+    cluster.ticket(host, NEIGHBOUR)
     cluster.apply()
     cluster.daemons.start("zookeeper")
     logs = [cluster.daemons.daemons["zookeeper", host] for host in cluster.daemons.hosts["zookeeper"]]
@@ -38,7 +40,12 @@ def form_a_quorum(cluster):
 
 @pytest.fixture(scope="module")
 def cluster():
-    inventory = {"naming": "ambari", "tls": {"format": "pkcs12"}, "hadoop": {"admins": {"users": ["ops"]}}}
+    inventory = {
+        "naming": "ambari",
+        "cluster": "prod",
+        "tls": {"format": "pkcs12"},
+        "hadoop": {"admins": {"users": ["ops"]}},
+    }
     changes = {"yarn-site.xml": STATE_IN_ZOOKEEPER}
     with secured_cluster(DAEMONS, inventory=inventory, changes=changes, before=form_a_quorum) as cluster:
         yield cluster
@@ -63,9 +70,10 @@ def test_zookeeper_refuses_a_client_without_a_ticket(cluster):
     assert "any of the expected authentication scheme [sasl]" in cluster.daemons.log("zookeeper")
 
 
-def test_a_user_with_a_ticket_cannot_reach_the_election_or_yarns_state(cluster):
-    alice = cluster.ticket(cluster.lab.host(SECOND), "alice")
-    output = zookeeper(cluster, "ls /\nls /hadoop-ha/lab\nls /rmstore/ZKRMStateRoot\n", alice)
+@pytest.mark.parametrize("principal", ["alice", NEIGHBOUR])
+def test_a_user_or_a_neighbour_cannot_reach_the_election_or_yarns_state(cluster, principal):
+    ticket = cluster.ticket(cluster.lab.host(SECOND), principal)
+    output = zookeeper(cluster, "ls /\nls /hadoop-ha/lab\nls /rmstore/ZKRMStateRoot\n", ticket)
     assert "[hadoop-ha, rmstore, zookeeper]" in output
     assert "Insufficient permission : /hadoop-ha/lab" in output
     assert "Insufficient permission : /rmstore/ZKRMStateRoot" in output

@@ -80,14 +80,14 @@ def test_a_grant_that_leaves_the_inventory_leaves_the_hosts(cluster):
     assert grants() == []
 
 
-def test_the_cookie_secret_is_shared_and_replaced_when_a_holder_is_removed(cluster):
+def test_the_cookie_secret_is_each_hosts_own_and_stays_when_another_is_removed(cluster):
     path = "/etc/hadoop/conf/http-cookie.secret"
     master, worker, zookeeper = cluster.lab.hosts
     cluster.apply()
-    held = worker.read(path)
-    assert master.read(path) == held
+    held = master.read(path)
+    assert worker.read(path) != held
     assert not zookeeper.path(path).exists()
     cluster.inventory["tls"] = {"reload_seconds": 0}
     cluster.inventory["hosts"] = [host for host in cluster.inventory["hosts"] if host["name"] != WORKER]
     cluster.apply()
-    assert master.read(path) != held
+    assert (master.read(path), worker.path(path).exists()) == (held, False)

@@ -1,7 +1,11 @@
 """One cluster, started with no security, then secured by `provision apply` and restarted."""
 
+import base64
+import hmac
 import json
+import re
 import ssl
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +25,7 @@ QUEUES = {
 }
 PROMPT_CHECKPOINTS = {"dfs.namenode.checkpoint.period": 2, "dfs.namenode.checkpoint.check.period": 2}
 INVENTORY = {
+    "cluster": "prod",
     "keytabs": [{"path": "/etc/etl/etl.keytab", "principals": ["etl"], "hosts": [EDGE], "owner": "etl"}],
     "audit": on_hadoop.SECTION,
     "hadoop": {
@@ -68,6 +73,11 @@ def collector(cluster):
 def attempt(host, script, env=None):
     done = host.run(script, user="alice", env=env, check=False)
     return done.returncode, done.stdout + done.stderr
+
+
+def superuser(cluster):
+    edge = cluster.lab.host(EDGE)
+    return cluster.ticket(edge, "hdfs-prod", keytab=edge.read("/etc/hadoop/conf/hdfs-admin.keytab"))
 
 
 def test_a_user_with_a_ticket_reads_old_data_and_writes_new(cluster, edge):
@@ -154,20 +164,64 @@ def test_a_user_who_is_not_listed_is_refused(cluster, edge):
     assert "is not authorized for protocol" in output
 
 
+def test_a_user_who_is_not_listed_cannot_submit_over_https(cluster, edge):
+    def submit(user):
+        apps, env = f"https://{MASTER}:8090/ws/v1/cluster/apps", cluster.ticket(edge, user)
+        name = json.loads(cluster.web(edge, f"{apps}/new-application", env, "-XPOST")[1])["application-id"]
+        request = json.dumps({"application-id": name, "unmanaged-AM": True, "am-container-spec": {}})
+        return cluster.web(edge, apps, env, "-HContent-Type: application/json", "--data", request)
+
+    assert "stranger does not have permission to submit" in submit("stranger")[1]
+    assert submit("bob")[0] == 202
+
+
+def test_an_acl_on_the_root_folder_keeps_a_user_who_is_not_listed_out_of_webhdfs(cluster, edge):
+    def make_folder(user):
+        return cluster.web(edge, f"{WEBHDFS}/tmp/by-{user}?op=MKDIRS", cluster.ticket(edge, user), "-XPUT")[0]
+
+    admin, acl = superuser(cluster), "user:mapred:r-x,user:yarn:r-x,group:alice:r-x,other::---"
+    assert make_folder("stranger") == 200  # Hadoop has no setting against this.
+    assert cluster.web(edge, f"{WEBHDFS}/?op=MODIFYACLENTRIES&aclspec={acl}", admin, "-XPUT")[0] == 200
+    try:
+        assert (make_folder("stranger"), make_folder("alice")) == (403, 200)
+    finally:
+        cluster.web(edge, f"{WEBHDFS}/?op=MODIFYACLENTRIES&aclspec=other::r-x", admin, "-XPUT")
+
+
+@pytest.mark.parametrize("principal", ["hdfs", "hdfs/dev1.lab.test", "hdfs-dev/dev1.lab.test"])
+def test_another_clusters_hdfs_is_no_superuser(cluster, edge, principal):
+    assert (
+        cluster.web(edge, f"{WEBHDFS}/theirs?op=MKDIRS", cluster.ticket(edge, principal), "-XPUT")[0] == 403
+    )
+
+
+def test_a_hosts_cookie_secret_opens_no_other_host(cluster, edge):
+    def master_answers(host):
+        secret = cluster.lab.host(host).read("/etc/hadoop/conf/http-cookie.secret")
+        token = f"u=hdfs&p=hdfs@{REALM}&t=kerberos&e={int(time.time() + 3600)}000"
+        signature = base64.b64encode(hmac.digest(secret, token.encode(), "sha256")).decode()
+        cookie = f'-HCookie: hadoop.auth="{token}&s={signature}"'
+        return cluster.web(edge, f"{WEBHDFS}/?op=LISTSTATUS", None, cookie)[0]
+
+    assert (master_answers(WORKER), master_answers(MASTER)) == (401, 200)
+
+
 def test_only_an_administrator_may_administer(cluster, edge):
     assert attempt(edge, "yarn rmadmin -refreshQueues", cluster.ticket(edge, "ops"))[0] == 0
     assert "not authorized" in attempt(edge, "yarn rmadmin -refreshQueues", cluster.ticket(edge, "alice"))[1]
 
 
 def test_the_headless_administrator_is_the_superuser(cluster, edge):
-    admin = cluster.ticket(edge, "hdfs", keytab=edge.read("/etc/hadoop/conf/hdfs-admin.keytab"))
+    admin = superuser(cluster)
     assert cluster.web(edge, f"{WEBHDFS}/top?op=MKDIRS", admin, "-XPUT")[0] == 200
     assert cluster.web(edge, f"{WEBHDFS}/top2?op=MKDIRS", cluster.ticket(edge, "alice"), "-XPUT")[0] == 403
 
 
 def test_the_proxy_user_acts_for_an_allowed_user_from_its_own_host_only(cluster, edge):
     def act_for(user, host):
-        env = cluster.ticket(host, f"azkaban/{EDGE}", keytab=edge.read("/opt/azkaban/conf/azkaban.keytab"))
+        env = cluster.ticket(
+            host, f"azkaban-prod/{EDGE}", keytab=edge.read("/opt/azkaban/conf/azkaban.keytab")
+        )
         return attempt(host, f"hdfs dfs -touchz /user/{user}/by-proxy", env | {"HADOOP_PROXY_USER": user})
 
     assert act_for("alice", edge) == (0, "")
@@ -187,7 +241,10 @@ def test_a_trusted_realms_user_gets_in_but_never_as_a_service(cluster, edge):
         return json.loads(status)["FileStatus"]["owner"]
 
     carol = cluster.ticket(edge, f"Carol@{OTHER_REALM}", keytab=keytab.read_bytes())
-    assert f"krbtgt/{REALM}@{OTHER_REALM} not found" in attempt(edge, f"kvno hdfs/{MASTER}@{REALM}", carol)[1]
+    assert (
+        f"krbtgt/{REALM}@{OTHER_REALM} not found"
+        in attempt(edge, f"kvno hdfs-prod/{MASTER}@{REALM}", carol)[1]
+    )
     assert "at least 20" in lab.provision("trust", OTHER_REALM, input="short\n", expect=2).stderr
     printed = lab.provision("trust", OTHER_REALM, input=f"{password}\n").stdout
     assert password not in printed
@@ -256,9 +313,9 @@ def test_rotations_need_no_restart_and_fail_no_read_or_write(cluster, edge, coll
 
     with reading_and_writing(cluster, edge) as failures:
         assert failures() == []
-        stale = lab.keytab(f"hdfs/{MASTER}")
+        stale = lab.keytab(f"hdfs-prod/{MASTER}")
         lab.provision("rotate", "keys", "--yes")
-        assert not lab.logs_in(stale, f"hdfs/{MASTER}")
+        assert not lab.logs_in(stale, f"hdfs-prod/{MASTER}")
         assert failures() == []
         for what in ("certs", "ca"):
             before = served()
@@ -272,3 +329,26 @@ def test_rotations_need_no_restart_and_fail_no_read_or_write(cluster, edge, coll
         # The loop can tell: a key changed the ordinary way does break it.
         lab.kadmin(f"cpw -randkey HTTP/{MASTER}")
         assert failures()
+
+
+def test_a_stolen_nodes_delegation_token_is_reported_and_the_remedy_ends_it(cluster, edge):
+    lab = cluster.lab
+    stolen = lab.host(WORKER).read("/etc/hadoop/conf/hdfs.keytab")
+    edge.run(
+        "hdfs fetchdt /tmp/token",
+        user="alice",
+        env=cluster.ticket(edge, f"hdfs-prod/{WORKER}", keytab=stolen),
+    )
+
+    def list_private_folder():
+        return attempt(edge, "hdfs dfs -ls /history/done", {"HADOOP_TOKEN_FILE_LOCATION": "/tmp/token"})
+
+    report = lab.provision("node", "remove", WORKER, "--compromised", "--yes").stdout
+    assert re.search(r"HDFS delegation token .* until 20\d\d-", report)
+    assert list_private_folder()[0] == 0
+    cluster.inventory["hosts"] = [host for host in cluster.inventory["hosts"] if host["name"] != WORKER]
+    cluster.inventory["hadoop"]["name_rules"] = re.findall(r"add '(RULE:.*?)' to", report)
+    cluster.apply()
+    cluster.daemons.stop("namenode")
+    cluster.daemons.start("namenode")
+    assert "Permission denied: user=nobody" in list_private_folder()[1]

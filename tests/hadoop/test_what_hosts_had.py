@@ -1,6 +1,5 @@
 """Settings that a cluster had before `provision`, as Hadoop's own classes read them afterwards."""
 
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -12,33 +11,15 @@ from provision.model.errors import HostError
 from tests.engine.simulation import CONF, H1, REALM, Cluster
 from tests.engine.test_settings import roll_back
 from tests.inventory.support import ROOT
-from tests.lab import Lab, jdk
-from tests.lab.hadoop import distribution
-from tests.lab.machine import run
 
 CORE, HDFS, POLICY = (f"{CONF}/{name}.xml" for name in ("core-site", "hdfs-site", "hadoop-policy"))
 EXECUTOR = f"{CONF}/container-executor.cfg"
 DEFAULT_ACL = "security.service.authorization.default.acl"
 RULES = "hadoop.security.auth_to_local"
+LISTED = "alice,hdfs,mapred,yarn hdfsadmins"
 OPS = r"RULE:[1:$1@$0](ops@CORP\.TEST)s/.*/operator/"
 PARTNERS = r"RULE:[1:$1@$0](.*@PARTNER\.TEST)s/@.*//"
 BACKUP = r"RULE:[1:$1@$0](backup@.*)s/.*/hdfs/"
-
-
-@pytest.fixture(scope="module")
-def hadoop():
-    """Asks on a machine whose default realm is not the cluster's, as one joined to a domain has it."""
-    with Lab(realm=False) as lab:
-        distribution.install()
-
-        def ask(content, *questions):
-            (lab.dir / "site.xml").write_bytes(content)
-            realm = ["-Djava.security.krb5.realm=CORP.TEST", "-Djava.security.krb5.kdc=127.0.0.1"]
-            source = Path(__file__).with_name("AskHadoop.java")
-            java = ["java", *jdk.QUICK_START, *realm, "-cp", f"{distribution.HOME}/lib/*", source]
-            return run([*java, lab.dir / "site.xml", *questions]).stdout.splitlines()
-
-        yield ask
 
 
 def syntax_of(path):
@@ -77,7 +58,7 @@ def test_name_rules_stay_but_cannot_make_a_stranger_the_superuser(hadoop):
     users = {
         "ops@CORP.TEST": "operator",
         "pat@PARTNER.TEST": "pat",
-        "etl/a.test@CORP.TEST": "etl",
+        "feed/a.test@CORP.TEST": "feed",
         "Carol@CORP.TEST": "carol",
         "hdfs@CORP.TEST": "nobody",
         "hdfs/a.test@CORP.TEST": "nobody",
@@ -190,6 +171,27 @@ def test_rollback_restores_a_former_name_in_a_file_that_was_edited_since():
         "dfs.permissions": "false",
         "dfs.replication": "2",
     }
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ((None, None), (LISTED, None)),
+        (("*", "*"), (LISTED, LISTED)),
+        ((" ", "*"), (" ", LISTED)),
+        (("ops", None), ("ops", None)),
+    ],
+)
+def test_a_limit_on_users_narrows_open_queues_and_widens_none(before, after):
+    path = f"{CONF}/capacity-scheduler.xml"
+    keys = [f"yarn.scheduler.capacity.{name}.acl_submit_applications" for name in ("root", "root.default")]
+    cluster = applied(
+        path, dict(zip(keys, before, strict=True)), "resourcemanager", users={"users": ["alice"]}
+    )
+    assert tuple(value(cluster, path, key) for key in keys) == after
+    change(cluster, path, {keys[1]: "bob"})
+    assert cluster.apply().is_finished
+    assert tuple(value(cluster, path, key) for key in keys) == (after[0], "bob")
 
 
 def test_the_executor_keeps_its_group_and_limits_unless_the_inventory_names_others():
