@@ -14,7 +14,6 @@ from provision.model.files import (
     KEYSTORE_PASSWORD,
     TRUSTSTORE_PASSWORD,
     KeyRules,
-    Setting,
     SettingsFile,
 )
 from provision.model.observed import FileFacts
@@ -23,13 +22,6 @@ from provision.model.value import Secret
 from provision.state.schema import FileRecord
 
 SENSITIVE = re.compile("passw|secret|credential|digest:", re.IGNORECASE)
-# Keys whose values are names, paths or words from a fixed list.
-HARMLESS = re.compile(
-    r"(principal|keytab|keytab.file|authentication|authorization|protection|policy|location|type|class|classes"
-    r"|address|hosts|groups?|users|administrators|auth_to_local|protocols?|mechanisms|listeners|realm|/kdc"
-    r"|(protocol|admin)\.acl|acl[-_](administer|submit)[-_][a-z]+)$",
-    re.IGNORECASE,
-)
 FLAGS = ("", "true", "false")
 WORLD_READABLE = 0o004
 
@@ -86,7 +78,7 @@ def merge(
             merged[key] = value or ""
         edits |= dict.fromkeys([key, *aliases], value)
     changed = {key: new for key, new in edits.items() if present.get(key) != new}
-    lines = (_line(key, present.get(key), new, file.settings.get(key)) for key, new in changed.items())
+    lines = (_line(file, key, present.get(key), new) for key, new in changed.items())
     diff = tuple(map(intern, lines))  # Most are the same on every host, and all last until the report.
     content = facts.content.value if facts and facts.content and read is not None else None
     # Equal values are not enough: a key may lack `final`, or be overridden by an include after it.
@@ -146,15 +138,16 @@ def _would_leak(file: SettingsFile, name: str, passwords: Mapping[str, Secret]) 
     return is_public and name in passwords and passwords[name] in guarding_keys
 
 
-def _line(key: str, old: str | None, new: str | None, setting: Setting | None) -> str:
+def _line(file: SettingsFile, key: str, old: str | None, new: str | None) -> str:
     """A value that came from the host, even in part, may hold a secret of any shape."""
+    setting = file.settings.get(key)
 
     def shown(value: str) -> str:
         is_path = value.startswith("/") and "passw" not in key.lower()
         if (setting and setting.password) or (SENSITIVE.search(key + value) and not is_path):
             return "<secret>"
         is_ours = setting is not None and value == setting.value
-        return repr(value) if is_ours or HARMLESS.search(key) or value in FLAGS else "<not shown>"
+        return repr(value) if is_ours or value in FLAGS or file.key_rules.is_harmless(key) else "<not shown>"
 
     if new is None:
         return f"- {key}"

@@ -118,6 +118,8 @@ class Playbook(Value, frozen=True):
     facts: dict[f.Name, str] = field(default_factory=dict)
     deprecated: dict[f.Line, tuple[f.Line, ...]] = field(default_factory=dict)
     acls: dict[f.Line, f.Line] = field(default_factory=dict)
+    harmless: tuple[f.Line, ...] = ()
+    password_sources: tuple[f.Line, ...] = ()
     products: dict[f.Name, Product] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
 
@@ -137,6 +139,8 @@ class Library:
         self.key_rules = KeyRules(
             {key: each for book in books for key, each in book.deprecated.items()},
             {glob: each for book in books for glob, each in book.acls.items()},
+            tuple(glob.lower() for book in books for glob in book.harmless),
+            tuple(key for book in books for key in book.password_sources),
         )
         products = {name: each for book in books for name, each in book.products.items()}
         self.catalogue = Catalogue(products, self.key_rules.deprecated)

@@ -67,6 +67,11 @@ class KeyRules(Value, frozen=True):
 
     deprecated: dict[str, tuple[str, ...]] = {}  # A key, and the older names that set it too.
     acls: dict[str, str] = {}  # A glob of keys where `*` admits all, and the key that stands in for them.
+    harmless: tuple[str, ...] = ()  # Globs of keys whose values are never secret.
+    password_sources: tuple[str, ...] = ()  # Keys that make a product take its passwords from elsewhere.
+
+    def is_harmless(self, key: str) -> bool:
+        return any(fnmatchcase(key.lower(), glob) for glob in self.harmless)
 
     def former_names(self, key: str) -> tuple[str, ...]:
         return self.deprecated.get(key, ())

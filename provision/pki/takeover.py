@@ -56,7 +56,7 @@ def check_store_places(files: HostFiles, host: Host) -> None:
                 "Give that path for the store in the inventory"
             )
     for file, values in _unfamiliar_settings(files, host):
-        if values.get("hadoop.security.credential.provider.path"):
+        if any(map(values.get, file.key_rules.password_sources)):
             raise HostError(
                 f"{file.path} takes its passwords from a credential provider, which would override ours. "
                 "Move them into the file, and remove that setting"

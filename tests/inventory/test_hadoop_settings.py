@@ -99,6 +99,15 @@ def test_the_container_executor_is_on_unless_declined():
     assert key not in values(hosts("{container_executor: false}")["worker.x"], "yarn-site.xml")
 
 
+def test_the_default_roles_get_all_that_yarns_own_roles_get():
+    def settings(roles):
+        host = desired(f"hadoop: {{}}\nhosts: [{{name: a.x, roles: {roles}}}]").hosts["a.x"]
+        return {path: getattr(file, "settings", None) for path, file in files(host).items()}
+
+    default, named = settings("[]"), settings("[resourcemanager, nodemanager]")
+    assert {path: default.get(path, "missing") for path in named} == named
+
+
 def test_without_tls_datanodes_take_privileged_ports():
     worker = hosts(extra="tls: false")["worker.x"]
     assert values(worker, "hdfs-site.xml")["dfs.datanode.address"] == "0.0.0.0:1004"

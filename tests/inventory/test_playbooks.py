@@ -6,8 +6,9 @@ import pytest
 
 from provision.inventory.loading import load
 from provision.inventory.playbooks import Library
-from provision.model.files import KeytabFile, SettingsFile
-from tests.inventory.support import ROOT, desired, file_named, files, refusal, values
+from provision.model.conventions import Conventions
+from provision.model.files import KeytabFile, SettingsFile, carries_leaf
+from tests.inventory.support import CONF, ROOT, desired, file_named, files, refusal, values
 
 ROLES = Library(load(ROOT / "inventory.example.yaml")).roles
 
@@ -34,7 +35,7 @@ def test_every_setting_is_filled_in_and_every_login_has_its_key(version, extra):
     assert logins >= 8
 
 
-@pytest.mark.parametrize("extra", ["", "naming: ambari"])
+@pytest.mark.parametrize("extra", ["", "naming: ambari", "cluster: prod"])
 @pytest.mark.parametrize(
     ("role", "file", "principal_key", "keytab_key"),
     [
@@ -42,6 +43,8 @@ def test_every_setting_is_filled_in_and_every_login_has_its_key(version, extra):
         ("hdfs", "hdfs-site.xml", "dfs.datanode.kerberos.principal", "dfs.datanode.keytab.file"),
         ("journalnode", "hdfs-site.xml", "dfs.journalnode.kerberos.principal", "dfs.journalnode.keytab.file"),
         ("nodemanager", "yarn-site.xml", "yarn.nodemanager.principal", "yarn.nodemanager.keytab"),
+        ("mapred", "yarn-site.xml", "yarn.nodemanager.principal", "yarn.nodemanager.keytab"),
+        ("mapred", "yarn-site.xml", "yarn.resourcemanager.principal", "yarn.resourcemanager.keytab"),
         ("mapred", "mapred-site.xml", "mapreduce.jobhistory.principal", "mapreduce.jobhistory.keytab"),
         ("hbase-master", "hbase-site.xml", "hbase.master.kerberos.principal", "hbase.master.keytab.file"),
         (
@@ -76,6 +79,32 @@ def test_behind_a_load_balancer_hiveserver2_answers_to_the_balancers_name():
     key = "hive.server2.authentication.kerberos.principal"
     principals = [values(host, "hive-site.xml")[key] for host in hosts.values()]
     assert principals == ["hive/_HOST@R.COM", "hive/lb.x@R.COM", "hive/lb.x@R.COM"]
+
+
+@pytest.mark.parametrize(
+    ("extra", "expected"),
+    [
+        ("", set()),
+        ("roles: {hue: {tls_ports: [8888]}}", {"hue-keystore.jks"}),
+        ("pem: true", {"hue-keystore.jks", "hue-key.pem", "keystore.jks", "key.pem"}),
+        ("pem: true\nshared_files: false", {"hue-keystore.jks", "hue-key.pem"}),
+        ("shared_files: true", {"keystore.jks"}),
+        ("files: {keystore.jks: {path: /srv/theirs.jks}}", {"theirs.jks"}),
+    ],
+)
+def test_a_service_gets_a_private_key_only_if_the_inventory_shows_a_use(extra, expected):
+    host = desired(f"{extra}\nhosts: [{{name: a.x, roles: [hue]}}]").hosts["a.x"]
+    assert {file.path.rpartition("/")[2] for file in host.files if carries_key(file)} == expected
+
+
+def carries_key(file):
+    return carries_leaf(file) and not file.mode & 0o004
+
+
+def test_a_cluster_from_before_keeps_the_shared_files_up_to_date():
+    new = desired("hadoop: {}\nhosts: [{name: a.x, roles: [hiveserver2]}]")
+    added = files(new.under(Conventions(shared_files=True)).hosts["a.x"]).keys() - files(new.hosts["a.x"])
+    assert added == {f"{CONF}/{name}" for name in ("keystore.jks", "ssl-server.xml", "http.keytab")}
 
 
 def test_ambari_names():

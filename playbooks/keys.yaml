@@ -1,0 +1,25 @@
+# What products make of their keys, whoever sets them.
+
+# Hadoop takes either name for the same setting, and the later one in the file wins.
+deprecated:
+  dfs.permissions.enabled: [dfs.permissions]
+  dfs.permissions.superusergroup: [dfs.permissions.supergroup]
+  hadoop.zk.acl: [yarn.resourcemanager.zk-acl]
+  mapreduce.cluster.acls.enabled: [mapred.acls.enabled]
+  mapreduce.job.end-notification.url: [job.end.notification.url]
+  security.job.client.protocol.acl: [security.job.submission.protocol.acl]
+  yarn.webapp.filter-entity-list-by-user: [yarn.resourcemanager.display.per-user-apps]
+
+acls:
+  "*.protocol.acl": security.service.authorization.default.acl
+
+# Where one of these is set, Hadoop takes its stores' passwords from there.
+password_sources: [hadoop.security.credential.provider.path]
+
+# Their values are names, paths or words from a fixed list.
+harmless: [
+  "*principal", "*keytab", "*keytab?file", "*location", "*type", "*class", "*classes", "*address", "*hosts", "*group", "*groups",
+  "*users", "*protocol", "*protocols", "*mechanisms", "*listeners", "*realm", "*/kdc",
+  "*authentication", "*authorization", "*protection", "*policy", "*administrators", "*auth_to_local",
+  "*protocol.acl", "*admin.acl", "*acl_administer_queue", "*acl_submit_applications", "*acl-administer-jobs", "*acl-submit-job",
+]
