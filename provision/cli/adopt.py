@@ -20,24 +20,14 @@ def adopt(
     \b
     Example: provision adopt 'hdfs/*' 'mapred/*'
     """
-    from provision.cli.terminal import Terminal
-    from provision.commands.adopt import adopt, matching
+    from provision.cli.running import run_on_kdc
+    from provision.commands.adopt import Adopt
     from provision.commands.project import Project
-    from provision.report.wording import counted, naming
-    from provision.state.records import Records
+    from provision.engine.reasons import Reason
 
-    with Project(inventory).state(write=not dry_run) as state:
-        records = Records(state)
-        known = records.principals
-        names = [name for name in matching(globs, known) if known[name].unconfirmed or not known[name].owned]
-        if due := [name for name in names if known[name].released or known[name].rotation]:
-            Terminal(yes=yes or dry_run).require_consent(
-                f"A host gave these up, so the next `apply` deletes or rotates them: {naming(due)}."
-            )
-        adopt(records, names)
+    report = run_on_kdc(Project(inventory), Adopt(globs=tuple(globs)), yes=yes, dry_run=dry_run)
     if as_json:
+        names = [step.subject for step in report.steps if step.reason is Reason.ADOPT]
         say_json({"adopted": names, "applied": not dry_run})
-    elif names:
-        say(f"{'Would adopt' if dry_run else 'Adopted'} {counted(len(names), 'principal')}: {naming(names)}.")
     else:
-        say("These are already ours.")
+        say("\n".join(report.notes))

@@ -105,29 +105,16 @@ def passwd(
     \b
     Example: provision passwd alice
     """
-    from provision.cli.terminal import Terminal
-    from provision.commands import principals as identities
-    from provision.commands.project import Project
-    from provision.model.value import Secret
-    from provision.state.records import Records
+    from functools import partial
 
-    project = Project(inventory)
-    name = identities.person(project.desired, principal)
-    with project.kdc(write=not dry_run) as (state, _, kdc):
-        entry = kdc.observe([name]).get(name)
-        exists = entry is not None
-        if dry_run:
-            return say(f"Would {'change the password of' if exists else 'create'} {name}.")
-        if exists:
-            Terminal(yes=yes).require_consent(
-                f"{name} exists. Its present password and keytabs will stop working."
-            )
-        password = Secret(read_password(f"Password for {name}", twice=True).encode())
-        kdc.set_password(name, password, project.desired.kdc.enctypes, must_change=must_change)
-        Records(state).note("set password", [name])
-    if entry and entry.locked:
-        return say(f"Done, but {name} is {entry.locked}, and cannot log in.")
-    return say(f"Done. Try it with: kinit {name}")
+    from provision.cli.running import run_on_kdc
+    from provision.commands.passwd import SetPassword
+    from provision.commands.project import Project
+
+    command = SetPassword(
+        principal=principal, must_change=must_change, read_password=partial(read_password, twice=True)
+    )
+    say("\n".join(run_on_kdc(Project(inventory), command, yes=yes, dry_run=dry_run).notes))
 
 
 def replaced(

@@ -106,31 +106,12 @@ def rotate_krbtgt(
     \b
     Example: provision kdc rotate-krbtgt --yes
     """
-    import time
-
-    from provision.cli.terminal import Terminal
+    from provision.cli.running import run_on_kdc
+    from provision.commands.krbtgt import RotateKrbtgt
     from provision.commands.project import Project
-    from provision.kdc import retiring
-    from provision.kdc.common import krbtgt_of
-    from provision.report.wording import moment
-    from provision.state.records import Records
 
-    project = Project(inventory)
-    krbtgt = krbtgt_of(project.desired.kdc.realm)
-    effect = "everyone has to log in again" if compromised else "tickets under the old one keep working"
-    if dry_run:
-        say(f"Would give {krbtgt} a new key; {effect}.")
-        return
-    Terminal(yes=yes).require_consent(f"{krbtgt} gets a new key; {effect}.")
-    with project.kdc(write=True) as (state, _, kdc):
-        records = Records(state)
-        retiring.drop_due(records, kdc, time.time())
-        kvno = kdc.rotate_krbtgt(keep_old=not compromised)
-        due = retiring.schedule(records, kdc, krbtgt, time.time())
-        records.note("kdc rotate-krbtgt --compromised" if compromised else "kdc rotate-krbtgt", [krbtgt])
-    say(f"{krbtgt} now has kvno {kvno}; {effect}. If the realm has replicas, propagate to them now.")
-    if due:
-        say(f"The old keys are due to be dropped after {moment(due)}.")
+    report = run_on_kdc(Project(inventory), RotateKrbtgt(compromised=compromised), yes=yes, dry_run=dry_run)
+    say("\n".join(report.notes))
 
 
 def _announce(realm: str, served: "Served") -> None:

@@ -8,10 +8,11 @@ import typer
 
 from provision.cli.output import complain, say, say_json
 from provision.cli.terminal import Terminal
-from provision.commands.command import Command
+from provision.commands.command import Command, OnKdc
 from provision.commands.project import Project
 from provision.commands.runner import Runner, runner_for
 from provision.engine.consent import USUAL_MAX_REMOVALS
+from provision.engine.outcome import Report
 from provision.report import summary, text
 from provision.report.summary import Summary
 
@@ -43,6 +44,13 @@ def run(
         others = " for all but what failed" if result.failures else ""
         result.notes.append(f"Saved the plan{others}. `provision apply --plan {save_as}` carries it out.")
     return _show(command, result, as_json=as_json, detail=detail)
+
+
+def run_on_kdc(project: Project, command: OnKdc, *, yes: bool, dry_run: bool) -> Report:
+    with _started(project, command, Terminal(yes=yes), not dry_run) as runner:
+        loop = runner.preview_loop() if dry_run else runner.loop()
+        runner.start(loop)
+        return loop.run.report
 
 
 def run_saved(

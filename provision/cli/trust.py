@@ -22,29 +22,16 @@ def trust(
     \b
     Example: provision trust CORP.EXAMPLE.COM
     """
-    import time
-
-    from provision.cli.terminal import Terminal
+    from provision.cli.running import run_on_kdc
+    from provision.commands.krbtgt import SetTrust
     from provision.commands.project import Project
     from provision.desired import trusts
-    from provision.kdc import retiring
+    from provision.kdc.common import random_password
     from provision.model.value import Secret
-    from provision.report.wording import moment
-    from provision.state.records import Records
 
     project = Project(inventory)
     principal = trusts.trust_principal(project.inventory, realm)
-    if dry_run:
-        say(f"Would set the password of {principal}.\n\n{trusts.instructions(project.inventory, realm)}")
-        return
-    password = read_password(f"Password for {principal}", twice=True, shortest=trusts.MIN_PASSWORD)
-    with project.kdc(write=True) as (state, _, kdc):
-        if kdc.observe([principal]):
-            Terminal(yes=yes).require_consent(f"{principal} exists, and this gives it a new password.")
-        kdc.set_password(principal, Secret(password.encode()), trusts.ENCTYPES)
-        records = Records(state)
-        due = retiring.schedule(records, kdc, principal, time.time())
-        records.note("trust", [principal])
-    say(f"{principal} is set.\n\n{trusts.instructions(project.inventory, realm)}")
-    if due:
-        say(f"The other realm must have it by {moment(due)}, after which `apply` drops the old key.")
+    prompt, shortest = f"Password for {principal}", trusts.MIN_PASSWORD
+    password = random_password().text if dry_run else read_password(prompt, twice=True, shortest=shortest)
+    command = SetTrust(realm=realm, password=Secret(password.encode()))
+    say("\n".join(run_on_kdc(project, command, yes=yes, dry_run=dry_run).notes))

@@ -31,6 +31,18 @@ class Command(Value, frozen=True, kw_only=True, tag=True, tag_field="name"):
         raise NotImplementedError
 
 
+class OnKdc(Command, frozen=True, kw_only=True):
+    """Contacts no host. Its outcome is its notes."""
+
+    def scope_in(self, project: "Project") -> Scope:
+        return Scope(frozenset(), frozenset(["keytabs"]))
+
+    def observe(self, loop: "Loop", principals: Collection[str]) -> None:
+        loop.observe()
+        loop.run.principals = tuple(principals)
+        loop.run.ask_kdc(principals)
+
+
 class Rotate(Command, frozen=True, kw_only=True):
     def begin_rotation(self, loop: "Loop", *, expect_changes: bool = False) -> None:
         if not loop.run.records.cluster.realm:

@@ -21,15 +21,6 @@ def qualified(desired: Desired, name: str) -> str:
         raise UsageError(f"{error}.") from None
 
 
-def person(desired: Desired, name: str) -> str:
-    full_name = qualified(desired, name)
-    if full_name in desired.holders:
-        raise UsageError(
-            f"Keytabs hold {full_name}, and a password would break them. Use `provision rotate keys`."
-        )
-    return full_name
-
-
 def keytab_of(desired: Desired, records: Records, kdc: Kdc, names: Sequence[str]) -> bytes:
     entries, allowed = kdc.observe(names), enctypes.AES.union(desired.kdc.enctypes)
     wanted = {}

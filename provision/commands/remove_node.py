@@ -7,7 +7,9 @@ from provision.commands.command import Command
 from provision.commands.project import Project
 from provision.engine.loop import Loop
 from provision.engine.run import Run
+from provision.files.keytab import entries_in
 from provision.inventory.editing import remove_hosts, set_address
+from provision.kerberos import stray_keys
 from provision.model.desired import Desired
 from provision.model.errors import HostError, ProvisionError, UsageError
 from provision.model.ssh_target import SshTarget
@@ -101,7 +103,17 @@ def _giving_up_everything(run: Run, names: Collection[str], before: Desired) -> 
                 if p in records.principals and not records.principals[p].owned
             ]
             records.hosts[name] = HostRecord(before.hosts[name].access, tuple(found))
+        if name in records.hosts and not run.deployment(name).searched:
+            _note_strays_in_copies(run, name)
     return [revocation(run.desired, records.state, name, None) for name in names if name in records.hosts]
+
+
+def _note_strays_in_copies(run: Run, host: str) -> None:
+    """A stolen host is not contacted, but the state has its keytabs as they were when it joined."""
+    records = run.records
+    copies = (records.copies[name] for name in records.copies if name.startswith(f"{host}:"))
+    entries = (entry for copy in copies for entry in entries_in(copy.content) or ())
+    records.hosts[host] = stray_keys.as_clone(run.desired, records.state, host, entries)
 
 
 def _to_remove(run: Run, names: Collection[str], before: Desired, *, compromised: bool) -> list[Revocation]:

@@ -58,7 +58,7 @@ class Runner:
         )
 
     def carry_out(self, max_removals: int = USUAL_MAX_REMOVALS, reviewed: Work | None = None) -> Summary:
-        loop = self._loop(self.run, max_removals, reviewed)
+        loop = self.loop(max_removals, reviewed)
         self.start(loop)
         self._is_under_way = True
         return self.finish(loop)
@@ -71,6 +71,9 @@ class Runner:
         else:
             self.start(loop)
         return self.finish(loop)
+
+    def loop(self, max_removals: int = USUAL_MAX_REMOVALS, reviewed: Work | None = None) -> Loop:
+        return self._loop(self.run, max_removals, reviewed)
 
     def preview_loop(self) -> Loop:
         from provision.engine.preview import PreviewClock, PreviewHosts, PreviewKdc, PreviewOperator

@@ -7,6 +7,7 @@ from typing import Any
 
 from provision.engine.run import Run
 from provision.engine.steps import (
+    ChangeKrbtgt,
     CheckPorts,
     CreatePrincipal,
     DeletePrincipal,
@@ -15,6 +16,7 @@ from provision.engine.steps import (
     MakePasswords,
     MakeRoot,
     MakeSecret,
+    MarkPrincipal,
     PurgeKeys,
     RestoreAttributes,
     RestorePrincipal,
@@ -24,7 +26,7 @@ from provision.engine.steps import (
     SwitchKeys,
 )
 from provision.files.execute.records import make_passwords, make_secret
-from provision.kerberos.execute import principals
+from provision.kerberos.execute import krbtgt, principals
 from provision.kerberos.execute.enctype_probe import EnctypeProbe
 from provision.model.debug import log
 from provision.model.errors import HostError
@@ -40,7 +42,9 @@ KDC_STEPS: dict[type[Step], OnKdc] = {
     DeletePrincipal: principals.delete,
     CreatePrincipal: principals.create,
     RestorePrincipal: principals.restore,
+    MarkPrincipal: principals.mark,
     SwitchKeys: principals.switch,
+    ChangeKrbtgt: krbtgt.change,
     RestoreAttributes: principals.restore_attributes,
     PurgeKeys: principals.purge,
 }

@@ -3,30 +3,17 @@
 from collections.abc import Iterator
 
 from provision.engine.outcome import Report
-from provision.engine.reasons import NEED_CONSENT, Reason, WaitReason
+from provision.engine.reasons import NEED_CONSENT, WaitReason
 from provision.engine.run import Run
-from provision.engine.steps import CLUSTER, Plan, Step, Wait
-from provision.kdc import retiring
-from provision.model.errors import KdcError
+from provision.engine.steps import CLUSTER, Plan, Wait
 from provision.report import phrases
 
 
 def close(run: Run, last: Plan) -> Report:
     run.report.waits.extend([*last.waits, *_left_over(last)])
-    _drop_old_realm_keys(run)
     _remember_unfinished(run)
     _hand_over_notices(run)
     return run.report
-
-
-def _drop_old_realm_keys(run: Run) -> None:
-    if run.scope.whole and run.facts:  # With no host, nothing vouches for our clock.
-        try:
-            dropped = retiring.drop_due(run.records, run.kdc, run.clock.now())
-        except KdcError as error:
-            run.fail(CLUSTER, str(error))
-        else:
-            run.report.steps.extend(Step(name, Reason.DROP_OLD_KEYS) for name in dropped)
 
 
 def _left_over(plan: Plan) -> Iterator[Wait]:

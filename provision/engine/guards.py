@@ -11,6 +11,8 @@ from provision.files.keytab import entries_of, key_of
 from provision.files.stores import opened
 from provision.files.wave_cache import WaveCache
 from provision.kerberos.key_matching import is_current, known_keys, shares_a_key
+from provision.kerberos.ownership import has_our_mark
+from provision.kerberos.retired_keys import is_retired
 from provision.model.desired import Desired, Host
 from provision.model.errors import HostError, ProvisionError
 from provision.model.files import (
@@ -24,6 +26,7 @@ from provision.model.files import (
 )
 from provision.model.kerberos import Key
 from provision.model.observed import FileFacts
+from provision.model.principal import Principal
 from provision.pki import takeover
 from provision.pki.certificates import made_by_provision
 from provision.report.wording import naming
@@ -50,7 +53,9 @@ def check_same_kdc(snapshot: Snapshot, identity: str) -> None:
     known = {
         name: known_keys(records[name])
         for name in snapshot.principals
-        if name in records and records[name].keys and not records[name].released
+        if name in records
+        and records[name].keys
+        and not (records[name].released or Principal.of(name).is_krbtgt)
     }
     before = snapshot.state.cluster.kdc_identity
     if before in ("", identity):
@@ -68,9 +73,11 @@ def check_same_kdc(snapshot: Snapshot, identity: str) -> None:
 
 def _check_related(snapshot: Snapshot, known: dict[str, tuple[Key, ...]], source: str) -> None:
     def is_related(name: str, keys: tuple[Key, ...]) -> bool:
-        entry = snapshot.kdc.get(name)
-        rekeyed = entry is not None and entry.keys[0].kvno > max(key.kvno for key in keys)
-        return entry is not None and (rekeyed or shares_a_key(entry, keys))
+        entry, record = snapshot.kdc.get(name), snapshot.state.principals.get(name)
+        if entry is None:
+            return False
+        was_ours = has_our_mark(snapshot, entry) or (record is not None and is_retired(record, entry))
+        return was_ours or entry.keys[0].kvno > max(key.kvno for key in keys) or shares_a_key(entry, keys)
 
     if known and not any(is_related(name, keys) for name, keys in known.items()):
         raise ProvisionError(

@@ -12,6 +12,7 @@ from provision.files.host_files import HostFiles, is_unread
 from provision.files.keytab_copies import with_copies
 from provision.files.kinds import handler_for
 from provision.files.wave_cache import WaveCache
+from provision.kerberos import found_keys, stray_keys
 from provision.model.desired import Host
 from provision.model.errors import HostError
 from provision.model.files import File, carries_leaf, carries_trust
@@ -33,8 +34,10 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
     managed = with_copies(snapshot, host.name, snapshot.managed_files(host))
     _check_accounts(files, managed)
     steps: list[Step] = []
-    record = _enrolled(snapshot, host)
-    deployment = files.deployment
+    found, strays = found_keys.new_to(files, host), stray_keys.strays(files, host)
+    record = _enrolled(snapshot, host, found_keys.given(files.deployment, host, found))
+    record = stray_keys.as_holder(snapshot.state, record, [each for path in strays for each in strays[path]])
+    deployment = stray_keys.as_searched(snapshot, found_keys.without_used_consent(files.deployment))
     if "tls" in snapshot.scope.parts:
         takeover.check_store_places(files, host)
         if kept := takeover.passwords_in_use(files, host):
@@ -48,7 +51,12 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
         if not deployment.found_leaf and (chain := takeover.found_chain(files, host)):
             deployment = replace(deployment, found_leaf=fingerprint(chain[0]), found_chain=chain)
     results = {file.path: compare(files, file) for file in managed}
-    changes = [result for result in results.values() if isinstance(result, FileChange)]
+    results |= {path: stray_keys.noted(files, path, results.get(path), strays[path]) for path in strays}
+    changes = [
+        found_keys.with_consent(deployment, result, found.get(path, ()))
+        for path, result in results.items()
+        if isinstance(result, FileChange)
+    ]
     changes += exposure.open_folders(files, host, managed)
     if checked := {path: result for path, result in results.items() if isinstance(result, FileRecord)}:
         deployment = replace(deployment, files=deployment.files | checked)
@@ -93,13 +101,13 @@ def _check_accounts(files: HostFiles, managed: list[File]) -> None:
             )
 
 
-def _enrolled(snapshot: Snapshot, host: Host) -> HostRecord:
+def _enrolled(snapshot: Snapshot, host: Host, principals: list[str]) -> HostRecord:
     """A host is on record as a holder before it is given anything."""
     record = snapshot.state.hosts.get(host.name) or HostRecord(host.access)
     return replace(
         record,
         access=host.access,
-        principals=tuple(dict.fromkeys([*record.principals, *host.principals])),
+        principals=tuple(dict.fromkeys([*record.principals, *principals])),
         secrets=tuple(dict.fromkeys([*record.secrets, *host.secrets])),
         tombstone=None,
     )

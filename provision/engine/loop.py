@@ -27,7 +27,7 @@ UNREVIEWED = "the saved plan does not name. Run `provision plan` to see it"
 
 def _only_records_progress(plan: Plan) -> bool:
     """Then no file needs comparing again, unless a key or certificate has a next step."""
-    is_idle = not (plan.changes or plan.waits or plan.hooks)
+    is_idle = not (plan.changes or plan.waits or plan.hooks or plan.batches)
     return is_idle and all(
         isinstance(step, SaveRecord) and isinstance(step.record, Deployment) for step in plan.steps
     )
@@ -102,10 +102,32 @@ class Loop:
                 self._execute(steps)
         elif changes := self._installable(plan):
             self._install(changes)
+        elif self._rekey_in_turn(plan.batches):
+            pass
         elif plan.hooks and not self._hooks_held:
             self._hooks_held = run_hooks(self.run, plan.hooks)
         else:
             return self._wait(plan)
+        return True
+
+    def _rekey_in_turn(self, batches: list[list[str]]) -> bool:
+        """Whether any was. Planning the whole cluster for each batch would cost the square of its size."""
+        run, failures, has_begun = self.run, len(self.run.report.failures), False
+        for batch in batches:
+            with run.only_for(batch):
+                while self._work_on(self.plan()):
+                    has_begun = True
+            if len(run.report.failures) > failures:
+                return True
+        return has_begun
+
+    def _work_on(self, plan: Plan) -> bool:
+        if steps := self._possible(plan.steps):
+            self._execute(steps)
+        elif changes := self._installable(plan):
+            self._install(changes)
+        else:
+            return False
         return True
 
     def _settle_consent(self, plan: Plan) -> bool:

@@ -7,7 +7,7 @@ from provision.engine.reasons import Reason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import MakeSecret, Plan, Step, Wait
 from provision.files.wave_cache import WaveCache
-from provision.kerberos import host_enctypes, locks
+from provision.kerberos import host_enctypes, locks, stray_keys
 from provision.kerberos.gap import narrow_the_gap
 from provision.kerberos.plan import KeyPlanner
 from provision.model.errors import HostError
@@ -21,11 +21,14 @@ def plan_wave(snapshot: Snapshot) -> Plan:
     _plan_hosts(snapshot, plan)
     if snapshot.scope.whole:
         plan.revocations.extend(revocations(snapshot.desired, snapshot.state))
+    else:
+        plan.waits.extend(stray_keys.waits(snapshot))
     writes = [(change.host, change.file) for change in plan.changes if change.action == "write"]
     behind = {(host, p) for host, file in writes if isinstance(file, KeytabFile) for p in file.principals}
     distrustful = {host for host, file in writes if file and carries_trust(file)}
     found = _plan_secrets(snapshot, behind, distrustful)
-    found = narrow_the_gap(snapshot, found, plan.changes)
+    found, batches = narrow_the_gap(snapshot, found, plan.changes)
+    plan.batches.extend(batches)
     secrets = dict.fromkeys(file.secret for _, file in writes if isinstance(file, SecretFile))
     found += [MakeSecret(name, Reason.MAKE_SECRET) for name in secrets if name not in snapshot.state.secrets]
     plan.steps.extend(each for each in found if isinstance(each, Step))

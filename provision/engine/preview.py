@@ -50,6 +50,9 @@ class PreviewKdc(FileKdc):
     def principals_of(self, services: Collection[str]) -> set[str] | None:
         return self._real.principals_of(services)
 
+    def neighbours(self, principals: Collection[str]) -> set[Mark]:
+        return self._real.neighbours(principals)
+
     def delete(self, principals: Collection[str]) -> Outcome:
         if not self.abilities.creates:
             return Outcome(dict.fromkeys(principals, ADMINISTRATORS_ONLY))

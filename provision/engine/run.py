@@ -1,6 +1,9 @@
 """What one run works with, and what it has seen so far."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 
 from provision.engine.outcome import Clock, Operator, Report
 from provision.engine.snapshot import Scope, Snapshot
@@ -9,13 +12,17 @@ from provision.kdc.contract import Kdc
 from provision.kerberos.key_matching import is_current
 from provision.model.desired import Desired
 from provision.model.errors import HostError, KdcError
+from provision.model.files import KeytabFile
 from provision.model.host_view import InspectionRequest
 from provision.model.kerberos import KdcEntry
 from provision.model.observed import FileFacts, HostFacts, Query
+from provision.model.principal import Principal
 from provision.model.ssh_target import SshTarget
 from provision.model.value import replace
 from provision.state.records import Records
 from provision.state.schema import Deployment
+
+MOST_KEYTAB_PATHS = 100
 
 
 class Run:
@@ -66,6 +73,24 @@ class Run:
             delivered=self.delivered,
         )
 
+    @contextmanager
+    def only_for(self, principals: Sequence[str]) -> Iterator[None]:
+        """Meanwhile the run is about these principals and their holders' keytabs alone."""
+        hosts = frozenset(host for name in principals for host in self.desired.holders[name])
+        everything = self.scope, self.facts, self.principals, self.entries
+        scope, facts, _, entries = everything
+        theirs = {name for host in hosts for name in self.desired.hosts[host].principals}
+        self.scope = replace(scope, limit=hosts, parts=frozenset(["keytabs"]))
+        self.facts = {host: facts.pop(host) for host in sorted(hosts) if host in facts}
+        self.principals = tuple(principals)
+        self.entries = {name: entries.pop(name) for name in theirs if name in entries}
+        try:
+            yield
+        finally:
+            facts.update(self.facts)
+            entries.update(self.entries)
+            self.scope, self.facts, self.principals, self.entries = everything
+
     def access(self, host: str) -> SshTarget:
         return (
             self.desired.hosts[host].access if host in self.desired.hosts else self.records.hosts[host].access
@@ -94,13 +119,14 @@ class Run:
         if self.scope.limit is not None and same_kdc:
             hosts = (self.desired.hosts[name] for name in sorted(self.scope.limit))
             return tuple(dict.fromkeys(name for host in hosts for name in host.principals))
-        now = self.clock.now()
-        released = [
+        # However long ago one was deleted, a restore of the KDC can bring it back.
+        records = self.records.principals.items()
+        unheld = [
             name
-            for name, record in self.records.principals.items()
-            if record.released and record.owned and (record.access_ends is None or now < record.access_ends)
+            for name, record in records
+            if record.owned and (record.released or Principal.of(name).is_krbtgt)
         ]
-        return tuple(dict.fromkeys([*self.desired.holders, *released]))
+        return tuple(dict.fromkeys([*self.desired.holders, *unheld]))
 
     def ask_hosts(
         self,
@@ -121,6 +147,12 @@ class Run:
                 if record.part in self.scope.parts:
                     is_needed = self.scope.recover or (whole and record.kind != "whole")
                     paths[path] = None if is_needed else record.digest or None
+            if (
+                "keytabs" in self.scope.parts
+                and name in self.desired.hosts
+                and not self.deployment(name).searched
+            ):
+                paths |= dict.fromkeys(self._keytab_paths)
             users, groups = frozenset(f.owner for f in files), frozenset(f.group for f in files)
             queries.append(
                 Query(
@@ -128,6 +160,13 @@ class Run:
                 )
             )
         return self.target.observe(queries)
+
+    @cached_property
+    def _keytab_paths(self) -> list[str]:
+        """Where a clone of any host would have keys."""
+        files = (file for host in self.desired.hosts.values() for file in host.files)
+        counts = Counter(file.path for file in files if isinstance(file, KeytabFile))
+        return [path for path, _ in counts.most_common(MOST_KEYTAB_PATHS)]
 
     def collect(self, answers: Answers, count: int) -> None:
         for name, answer in self.operator.track(answers, "Looking at hosts", count):

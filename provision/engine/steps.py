@@ -29,6 +29,14 @@ class RestorePrincipal(Step, frozen=True):
     record: PrincipalRecord
 
 
+class MarkPrincipal(Step, frozen=True):
+    pass
+
+
+class ChangeKrbtgt(Step, frozen=True):
+    """The realm's own, or a trust's."""
+
+
 class StageKeys(Step, frozen=True):
     """Make a rotation's next keys: of the first usable bridge, or else of the inventory's enctypes."""
 
@@ -119,6 +127,7 @@ class FileChange(Value, frozen=True, kw_only=True):
     access: tuple[Access, Access] | None = None  # Old, and new.
     link: str = ""  # Where the path leads, if it is a link.
     needs_consent: bool = False  # Someone else's file, and no consent yet.
+    found_keys: tuple[str, ...] = ()  # Principals that are not ours, and that this keytab is new to.
     ready: bool = True  # Every secret that it needs exists.
     restart: bool = False  # Daemons take it up only when they start.
     unread: bool = False  # We knew it by its digest, but merging takes its content.
@@ -144,3 +153,4 @@ class Plan(Value, frozen=True):
     changes: list[FileChange] = []
     hooks: dict[str, list[str]] = {}  # Each role whose command is due, and where.
     waits: list[Wait] = []
+    batches: list[list[str]] = []  # Principals to rekey with a gap, one batch after another.

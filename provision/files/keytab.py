@@ -13,7 +13,7 @@ from provision.model.access import Access
 from provision.model.errors import HostError
 from provision.model.files import KeytabFile
 from provision.model.kerberos import Key
-from provision.model.observed import Edit, FileFacts
+from provision.model.observed import Content, Edit, FileFacts
 from provision.model.value import Secret, replace
 from provision.state.schema import Copy, FileRecord, PrincipalRecord
 
@@ -127,10 +127,12 @@ class KeytabHandler(Handler[KeytabFile]):
 
 def entries_of(facts: FileFacts | None) -> list[Entry] | None:
     """None if there is no readable keytab."""
-    if facts is None or facts.content is None:
-        return None
+    return entries_in(facts.content) if facts and facts.content else None
+
+
+def entries_in(content: Content) -> list[Entry] | None:
     try:
-        return keytab.decode(facts.content.value)
+        return keytab.decode(content.value)
     except KeystoreError:
         return None
 

@@ -6,10 +6,12 @@ from provision.engine.snapshot import Snapshot
 from provision.engine.steps import Next, RestorePrincipal, SaveRecord, StageKeys, SwitchKeys, Wait
 from provision.files.keytab import held_keys
 from provision.kerberos.key_matching import is_current, known_keys, same_key
+from provision.kerberos.ownership import as_seen
+from provision.kerberos.retired_keys import all_retired, went_back
 from provision.kerberos.rotation import moved_to, rotating
 from provision.model.kerberos import KdcEntry, Key
 from provision.model.value import replace
-from provision.state.schema import PrincipalRecord
+from provision.state.schema import PrincipalRecord, Rotation
 
 
 def _is_whole(key: Key) -> bool:
@@ -43,16 +45,20 @@ def restore(snapshot: Snapshot, name: str, known: PrincipalRecord | None, entry:
     return RestorePrincipal(name, Reason.TAKE_FROM_HOSTS, record)
 
 
+def _unseen(snapshot: Snapshot, name: str) -> tuple[str, ...]:
+    holders = snapshot.desired.holders[name]
+    return tuple(host for host in holders if host not in snapshot.facts and not snapshot.is_offline(host))
+
+
 def _with_secrets(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry) -> tuple[Key, ...]:
     """The KDC's current keys. Those that it won't export come from the state or the hosts' keytabs."""
     usable = _usable(snapshot, entry)
     if all(key.secret for key in usable):
         return tuple(usable)
     # A key that cannot be checked is believed only if no holder could contradict it.
-    all_seen = all(
-        host in snapshot.facts or snapshot.is_offline(host) for host in snapshot.desired.holders[name]
-    )
-    held = [key for keys in held_keys(snapshot, name) for key in keys if all_seen and _is_whole(key)]
+    # After a restore of the KDC, the same kvno in a keytab may stand for another key.
+    is_credible = not (_unseen(snapshot, name) or (record.retired and record.owned and not record.keys))
+    held = [key for keys in held_keys(snapshot, name) for key in keys if is_credible and _is_whole(key)]
     # Some tools label every key 0. Such a key is believed only where there is nothing better.
     unlabelled = [] if record.keys else [replace(k, kvno=usable[0].kvno) for k in held if k.kvno == 0]
     for source in (known_keys(record), held, unlabelled):
@@ -68,25 +74,44 @@ def follow(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEnt
         enctype = enctypes.name_of(entry.keys[0].enctype)
         return Wait(name, WaitReason.UNLISTED_ENCTYPE, detail=enctype)
     current = _with_secrets(snapshot, name, record, entry)
+    if went_back(record, entry) and (current or record.owned):
+        return _follow_back(snapshot, name, record, entry, current)
     if not current:
         return _unknown_key(snapshot, name, record, entry)
     if not record.keys:
         reason = None if record.owned else Reason.USE_EXISTING
-        return SaveRecord(name, reason, replace(record, keys=current, keyed_at=snapshot.now, staged=None))
+        learned = replace(record, keys=current, keyed_at=snapshot.now, staged=None)
+        return SaveRecord(name, reason, as_seen(snapshot, learned, entry))
     if current[0] in record.current:
         older = tuple(key for key in record.keys if key.kvno < record.kvno)
         return SaveRecord(name, None, replace(record, keys=current + older))
-    moved = moved_to(snapshot, record, current, entry)
-    if current[0].kvno <= record.kvno and record.owned and (record.rotation or current[0] in record.keys):
-        moved = rotating(moved)  # The KDC went back to a key that we had reason to replace.
-    return SaveRecord(name, Reason.FOLLOW_KDC, moved)
+    return SaveRecord(name, Reason.FOLLOW_KDC, moved_to(snapshot, record, current, entry))
+
+
+def _follow_back(
+    snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry, current: tuple[Key, ...]
+) -> Next:
+    """The KDC was restored, or undid a change. Logins fail already, so a gap costs nothing more."""
+    retired, kvno = all_retired(record, entry), entry.keys[0].kvno
+    is_still_held = bool(current) and kvno < record.kvno and current[0] in record.keys
+    if is_still_held or (current and (entry.keys[0].secret or not record.owned)):
+        moved = replace(moved_to(snapshot, record, current, entry), retired=retired)
+        if not record.owned:
+            return SaveRecord(name, Reason.FOLLOW_KDC, moved)
+        again = rotating(moved, urgent=not is_still_held, allow_gap=record.rotation is None)
+        return SaveRecord(name, Reason.RETIRED_KEY_BACK, again)
+    goal = Rotation(
+        kvno, urgent=True, allow_gap=True, found=record.rotation.found if record.rotation else None
+    )
+    keyless = PrincipalRecord(owned=True, rotation=goal, retired=retired, marked=record.marked)
+    return SaveRecord(name, Reason.RETIRED_KEY_BACK, as_seen(snapshot, keyless, entry))
 
 
 def _unknown_key(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry) -> Next:
     if record.owned and record.staged:
         return SwitchKeys(name, Reason.SET_KEY)
-    if record.owned and (not record.keys or (record.rotation and record.rotation.allow_gap)):
-        if record.rotation is None or not record.rotation.allow_gap:
-            return SaveRecord(name, None, rotating(record, allow_gap=True))
+    if record.owned and record.rotation and record.rotation.allow_gap:
         return StageKeys(name, Reason.SET_KEY)
+    if record.owned and record.keyed_at and not record.keys:  # We created it, and never heard its key.
+        return SaveRecord(name, None, rotating(record, allow_gap=True))
     return Wait(name, WaitReason.KEY_UNKNOWN if record.owned else WaitReason.FOUND_KEY_UNKNOWN)

@@ -5,28 +5,43 @@ from collections.abc import Set
 from provision.engine.reasons import Reason, WaitReason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import CreatePrincipal, DeletePrincipal, Next, SaveRecord, Wait
+from provision.kerberos import krbtgt, neighbours, ownership
 from provision.kerberos.kdc_drift import follow, is_unmoved, restore
 from provision.kerberos.key_matching import is_current, known_keys, shares_a_key
-from provision.kerberos.ownership import Ownership
-from provision.kerberos.rotation import SETTLE_SECONDS, RotationPlanner
+from provision.kerberos.retired_keys import is_retired, went_back
+from provision.kerberos.rotation import SETTLE_SECONDS, RotationPlanner, retire
+from provision.model.kerberos import KdcEntry
+from provision.model.principal import Principal
 from provision.model.value import replace
 from provision.state.schema import PrincipalRecord
 
 UNDO_SECONDS = 60
 
 
+def _is_the_deleted_one(record: PrincipalRecord, entry: KdcEntry) -> bool | None:
+    """And not somebody's new principal of the same name. None where the KDC shows too little to tell."""
+    shares = shares_a_key(entry, known_keys(record))
+    if is_retired(record, entry) or (shares and entry.keys[0].secret):
+        return True
+    if entry.changed_at and record.changed_at:
+        return entry.changed_at < record.changed_at
+    return None if shares or not record.keys else False
+
+
 def deletion(snapshot: Snapshot, name: str) -> Next:
     record, entry = snapshot.state.principals.get(name), snapshot.kdc.get(name)
-    if record is None or record.unconfirmed or not (record.released and record.owned):
+    if record is None or not (record.released and record.owned):
         return None
+    if step := ownership.settle(snapshot, name, record, entry):
+        return step
     if record.deleted_at is None:
         return DeletePrincipal(name, Reason.DELETE)
-    # A principal of the same name with other keys is somebody's new one.
-    if entry and (shares_a_key(entry, known_keys(record)) or not record.keys):
-        is_proved = bool(record.keys) and entry.keys[0].secret is not None
-        if is_proved or snapshot.now < record.deleted_at + UNDO_SECONDS:
+    if entry and not ownership.is_a_neighbours(snapshot, entry.mark):
+        is_back = _is_the_deleted_one(record, entry)
+        if is_back or (is_back is None and snapshot.now < record.deleted_at + UNDO_SECONDS):
             return DeletePrincipal(name, Reason.DELETE_AGAIN)
-        if name not in snapshot.desired.holders:
+        is_recent = snapshot.now < (record.access_ends or 0)
+        if is_back is None and is_recent and name not in snapshot.desired.holders:
             return Wait(name, WaitReason.BACK_ON_KDC)
     if not snapshot.abilities.is_ours and snapshot.kdc_seen_at < record.deleted_at + SETTLE_SECONDS:
         return Wait(name, WaitReason.DELETION_SETTLING, record.deleted_at + SETTLE_SECONDS)
@@ -36,18 +51,20 @@ def deletion(snapshot: Snapshot, name: str) -> Next:
 class KeyPlanner:
     def __init__(self, snapshot: Snapshot, behind: Set[tuple[str, str]] | None) -> None:
         self.snapshot = snapshot
-        self._ownership = Ownership(snapshot)
         self._rotations = RotationPlanner(snapshot, behind)
 
     def next_step(self, name: str) -> Next:
         snapshot = self.snapshot
+        if Principal.of(name).is_krbtgt:
+            return krbtgt.next_step(snapshot, name)
         record, entry = snapshot.state.principals.get(name), snapshot.kdc.get(name)
-        if record and record.unconfirmed and (step := self._ownership.settle(name, record)):
+        if record and (step := ownership.settle(snapshot, name, record, entry)):
             return step
         if step := deletion(snapshot, name):
             return step
         if name not in snapshot.desired.holders:
             return None
+        retired = record.retired if record else ()
         if record and record.released:
             if not record.owned:
                 return SaveRecord(name, None, replace(record, released=False))
@@ -60,13 +77,28 @@ class KeyPlanner:
             return step
         if entry is None:
             return self._create(name, record)
+        if entry.mark and ownership.is_a_neighbours(snapshot, entry.mark):
+            # One that hosts already have is kept working until it is replaced.
+            has_moved = record and record.keys and not is_unmoved(snapshot, record, entry)
+            step = follow(snapshot, name, record, entry) if record and has_moved else None
+            return step or Wait(name, WaitReason.A_NEIGHBOURS, detail=neighbours.name_of(entry.mark))
+        if record is None and ownership.has_our_mark(snapshot, entry):
+            return SaveRecord(name, None, PrincipalRecord(owned=True, retired=retired))
         if record is None:
-            return follow(snapshot, name, PrincipalRecord(owned=False), entry)
+            return follow(snapshot, name, PrincipalRecord(owned=False, retired=retired), entry)
+        return ownership.marking(snapshot, name, record, entry) or self._keep_up(name, record, entry)
+
+    def _keep_up(self, name: str, record: PrincipalRecord, entry: KdcEntry) -> Next:
+        snapshot = self.snapshot
+        if went_back(record, entry):
+            return follow(snapshot, name, record, entry)
         if record.staged and is_current(entry, record.staged.keys):
             return self._rotations.confirm(name, record, record.staged, entry)
         if not record.keys or not is_unmoved(snapshot, record, entry):
             return follow(snapshot, name, record, entry)
-        return self._rotations.retire(name, record, entry) or self._rotations.rotate(name, record, entry)
+        if (seen := ownership.as_seen(snapshot, record, entry)) is not record:
+            return SaveRecord(name, None, seen)
+        return retire(snapshot, name, record, entry) or self._rotations.rotate(name, record, entry)
 
     def _create(self, name: str, record: PrincipalRecord | None) -> Next:
         if not any(host in self.snapshot.facts for host in self.snapshot.desired.holders[name]):

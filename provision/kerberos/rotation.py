@@ -13,6 +13,7 @@ from provision.engine.reasons import Reason, WaitReason
 from provision.engine.snapshot import DAY, Snapshot
 from provision.engine.steps import Next, PurgeKeys, RestoreAttributes, SaveRecord, StageKeys, SwitchKeys, Wait
 from provision.kerberos.key_matching import known_keys
+from provision.kerberos.retired_keys import all_retired, is_retired
 from provision.model.files import KeytabFile
 from provision.model.kerberos import KdcEntry, Key
 from provision.model.value import replace
@@ -55,7 +56,24 @@ def moved_to(
         staged=None,
         retirements=(*earlier, (now + (entry.max_life or DAY) + CLOCK_SKEW, kvno)),
         oldest_kvno=min(record.oldest_kvno, kvno),
+        changed_at=entry.changed_at,
+        retired=all_retired(record),
     )
+
+
+def retire(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry) -> Next:
+    """Old keys leave the record, and so the keytabs, and then the KDC."""
+    if due := [kvno for at, kvno in record.retirements if at <= snapshot.now]:
+        kept = replace(
+            record,
+            keys=tuple(key for key in record.keys if key.kvno >= max(due)),
+            retirements=tuple(r for r in record.retirements if r[1] > max(due)),
+            oldest_kvno=max(due),
+        )
+        return SaveRecord(name, Reason.DROP_OLD_KEYS, kept)
+    if record.owned and entry.keys[-1].kvno < record.oldest_kvno:
+        return PurgeKeys(name, Reason.PURGE_OLD_KEYS, record.oldest_kvno)
+    return None
 
 
 def _in_stray_keytabs(snapshot: Snapshot, host: str) -> set[str]:
@@ -104,25 +122,13 @@ class RotationPlanner:
                 return Wait(name, WaitReason.REPLICA_BEHIND, until, detail=snapshot.lagging[name])
         return SaveRecord(name, None, moved_to(snapshot, record, staged.keys, entry))
 
-    def retire(self, name: str, record: PrincipalRecord, entry: KdcEntry) -> Next:
-        now = self.snapshot.now
-        if due := [kvno for at, kvno in record.retirements if at <= now]:
-            kept = replace(
-                record,
-                keys=tuple(key for key in record.keys if key.kvno >= max(due)),
-                retirements=tuple(r for r in record.retirements if r[1] > max(due)),
-                oldest_kvno=max(due),
-            )
-            return SaveRecord(name, Reason.DROP_OLD_KEYS, kept)
-        if record.owned and entry.keys[-1].kvno < record.oldest_kvno:
-            return PurgeKeys(name, Reason.PURGE_OLD_KEYS, record.oldest_kvno)
-        return None
-
     def rotate(self, name: str, record: PrincipalRecord, entry: KdcEntry) -> Next:
         snapshot, rotation = self.snapshot, record.rotation
         if not record.owned:
-            return None
+            return Wait(name, WaitReason.FOUND_KEY_BACK) if is_retired(record, entry) else None
         if rotation is None:
+            if is_retired(record, entry):
+                return SaveRecord(name, Reason.RETIRED_KEY_BACK, rotating(record, urgent=True))
             limit = snapshot.desired.kdc.max_key_age
             aged = limit is not None and snapshot.now - record.keyed_at > limit and snapshot.abilities.rekeys
             return SaveRecord(name, Reason.KEY_TOO_OLD, rotating(record)) if aged else None

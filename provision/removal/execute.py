@@ -29,6 +29,10 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False) -> No
     own = [secret for secret in host.secrets if revocation.leaves and is_own_secret(secret, name)]
     for secret in (*revocation.secrets, *own):
         records.secrets.pop(secret, None)
+    for principal in host.strays if compromised else ():
+        known = records.principals[principal]
+        if known.owned and not known.released and (known.rotation or known.retirements):
+            records.principals[principal] = rotating(known, urgent=True)  # The old key still opens tickets.
     stolen = compromised or bool(host.tombstone and host.tombstone.compromised)
     host = replace(
         host,

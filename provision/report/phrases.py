@@ -11,6 +11,11 @@ STEPS = {
     Reason.REQUEST: "request principal",
     Reason.USE_EXISTING: "use principal that is already on the KDC, as it is",
     Reason.NOT_SURELY_OURS: "treat as found, since an interrupted run may not have made it",
+    Reason.NO_LONGER_OURS: "treat as found, since it no longer has this cluster's mark",
+    Reason.ADOPT: "adopt principal",
+    Reason.MARK: "mark as this cluster's on the KDC",
+    Reason.RETIRED_KEY_BACK: "rotate again, as the KDC has gone back to a retired key",
+    Reason.SET_TRUST_PASSWORD: "set the trust's password",
     Reason.TAKE_FROM_HOSTS: "take key from the hosts' keytabs",
     Reason.FOLLOW_KDC: "follow a key that was changed on the KDC",
     Reason.SET_KEY: "set a new key",
@@ -53,7 +58,18 @@ STEPS = {
     Reason.FINISH_REMOVAL: "finish removal",
 }
 WAITS = {
-    WaitReason.HOLDERS_UNSEEN: "it needs a new key, once {names} can show that this one is unused",
+    WaitReason.A_NEIGHBOURS: (
+        "it is marked by another state, that of {detail}, whose next rotation would lock these hosts out. "
+        "Give this cluster a principal of another name"
+    ),
+    WaitReason.FOUND_KEY_BACK: (
+        "the KDC has gone back to a key that had been replaced. Have it changed there, or `provision adopt` "
+        "it and apply"
+    ),
+    WaitReason.TRUST_KEY_BACK: (
+        "the KDC has gone back to a password that had been replaced. Run `provision trust {detail}`"
+    ),
+    WaitReason.GAP_TOO_WIDE: "rotation waits, as {names} did not get new keytabs, and may be locked out",
     WaitReason.NO_COMMON_KEY: "its holders have no key in common; delete the wrong keytabs",
     WaitReason.UNLISTED_ENCTYPE: "the KDC issues its tickets with {detail}; add that to `kdc.enctypes`",
     WaitReason.ENCTYPE_FORBIDDEN: (
@@ -140,6 +156,8 @@ def of_wait(wait: Wait) -> str:
 def of_change(change: FileChange) -> str:
     old, new = change.access or ("", "")
     words = FILES[change.reason].format(old=old, new=new, link=change.link)
+    if change.found_keys:
+        words += f", with the key of {naming(change.found_keys, every=True)}, which provision did not create"
     is_followed = change.link and change.reason is not FileReason.REPLACE_SYSTEM_LINK
     return f"{words}, at the link's target {change.link}" if is_followed else words
 

@@ -6,7 +6,6 @@ import msgspec
 
 from keystore import enctypes
 from provision.engine.steps import CLUSTER
-from provision.kdc import retiring
 from provision.model.desired import Desired
 from provision.report.summary import Line
 from provision.report.wording import moment
@@ -57,8 +56,7 @@ def principal_rows(desired: Desired, records: Records) -> list[PrincipalRow]:
 
 
 def status(desired: Desired, records: Records, now: float) -> Status:
-    goals = {line.subject: line.text for line in _goals(desired, records)}
-    goals |= {each.principal: "old keys to be dropped" for each in retiring.overdue(records, now).values()}
+    goals = {line.subject: line.text for line in _goals(desired, records, now)}
     unfinished = [Line(*item) for item in (goals | dict(records.unfinished)).items()]
     certificates = sorted(_certificates(records), key=lambda row: row.expires_at)
     return Status(
@@ -77,7 +75,7 @@ def _certificates(records: Records) -> Iterator[CertificateRow]:
         yield CertificateRow(f"root {root.fingerprint[:8]}", "root", root.fingerprint, root.expires_at)
 
 
-def _goals(desired: Desired, records: Records) -> Iterator[Line]:
+def _goals(desired: Desired, records: Records, now: float) -> Iterator[Line]:
     """These show after a crash too, when no run was there to say why it stopped."""
     for name, principal in records.principals.items():
         if not principal.owned and (principal.released or principal.rotation):
@@ -86,6 +84,8 @@ def _goals(desired: Desired, records: Records) -> Iterator[Line]:
             yield Line(name, "to be deleted")
         elif principal.rotation:
             yield Line(name, "key rotation under way")
+        elif not principal.released and any(due <= now for due, _ in principal.retirements):
+            yield Line(name, "old keys to be dropped")
     for name, host in records.hosts.items():
         deployment = records.deployments.get(name)
         if host.tombstone and not host.tombstone.done:

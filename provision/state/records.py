@@ -1,9 +1,10 @@
 """The state's tables, by name."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableMapping
 from sys import intern
 
+from provision.model.kerberos import Key
 from provision.model.value import EMPTY, Secret, replace
 from provision.state.backend import operator
 from provision.state.schema import (
@@ -30,7 +31,6 @@ class Records:
         self.identity = state.identity
         self.transaction = state.transaction
         self.principals = state.table("principal", PrincipalRecord)
-        self.retirements = state.table("krbtgt-retirement", Retirement)
         self.hosts = state.table("host", HostRecord)
         self.anchors = state.table("anchor", Anchor)
         self._deployments = [state.table(kind, Deployment, self._shared) for kind in ("delivery", "bundle")]
@@ -46,6 +46,16 @@ class Records:
         self.copies = state.table("copy", Copy)  # By `copy_name`.
         self.history = state.table("event", Event)
         self._single = state.table("cluster", ClusterRecord)
+        self._move_retirements(state.table("krbtgt-retirement", Retirement))
+
+    def _move_retirements(self, stored: MutableMapping[str, Retirement]) -> None:
+        """Release 0.2.0 kept those of krbtgt and of trusts apart from other principals'."""
+        for name, each in sorted(stored.items(), key=lambda item: item[1].oldest_kept):
+            earlier = self.principals.get(each.principal, PrincipalRecord(owned=True)).retirements
+            keys, due = (Key(each.oldest_kept, 0, None),), (each.due, each.oldest_kept)
+            with self.transaction():
+                self.principals[each.principal] = PrincipalRecord(True, keys, retirements=(*earlier, due))
+                del stored[name]
 
     @property
     def cluster(self) -> ClusterRecord:
@@ -66,6 +76,7 @@ class Records:
             self.former_anchors.frozen(),
             self.secrets.frozen(),
             self.inspections.frozen(),
+            identity=self.identity,
         )
 
     def _shared(self, deployment: Deployment) -> Deployment:

@@ -46,6 +46,9 @@ class PrincipalRecord(Value, frozen=True):
     deleted_at: float | None = None
     access_ends: float | None = None  # When a ticket from before its deletion can no longer be renewed.
     unconfirmed: bool = False  # We asked the KDC to create it, and have not heard that it did.
+    marked: bool | None = None  # Our mark has been seen on it; False if the KDC would not take one.
+    changed_at: int = 0  # When the KDC says that its newest key was set.
+    retired: tuple[bytes, ...] = ()  # Digests of the keys that it has had.
 
     @property
     def kvno(self) -> int:
@@ -57,7 +60,7 @@ class PrincipalRecord(Value, frozen=True):
 
 
 class Retirement(Value, frozen=True):
-    """When the old keys of a krbtgt go."""
+    """When the old keys of a krbtgt go, as release 0.2.0 stored it."""
 
     principal: str
     oldest_kept: int
@@ -93,6 +96,7 @@ class HostRecord(Value, frozen=True):
     next_leaf: Leaf | None = None  # Issued, and waiting until every host trusts it.
     reissue: bool = False
     tombstone: Tombstone | None = field(name="departure", default=None)
+    strays: tuple[str, ...] = ()  # Other hosts' principals, whose keys were found on it.
 
 
 class FileRecord(Value, frozen=True):
@@ -130,6 +134,8 @@ class Deployment(Value, frozen=True):
     found_chain: tuple[bytes, ...] = ()  # That certificate and its CAs'. Release 0.1.0 did not keep them.
     pending_hooks: tuple[str, ...] = ()  # Roles whose command has yet to run.
     rolled_back: bool | None = None  # None follows the cluster.
+    approved_keys: dict[str, tuple[str, ...]] = {}  # A keytab, and the found principals that it may be given.
+    searched: bool = False  # We have looked for other hosts' keys on it.
     settings_edition: int = 0  # Of the playbooks whose settings the operator has agreed to.
     access_checked: bool = False  # It has been seen with no stray ACL or open folder, so a new one is drift.
     former_names: tuple[str, ...] = ()  # Copies of its files may be kept under these.
@@ -199,6 +205,8 @@ class ClusterRecord(Value, frozen=True):
     unapplied: tuple[str, ...] = ()  # Removals in the ledger that a later state made.
     notice: bytes = b""  # Of thefts, as the hosts should have it.
     notice_key: Secret | None = None
+    name: str | None = None  # Under which no other cluster was in the realm. None until we have looked.
+    predecessors: tuple[str, ...] = ()  # The identities of lost states whose place this one has taken.
     conventions: Conventions | None = None  # None before the first run, and from releases up to 0.2.0.
 
     @property

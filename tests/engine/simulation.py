@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
+from itertools import count
 from pathlib import Path
 
 import yaml
@@ -12,6 +13,7 @@ import yaml
 from keystore import der, keytab, stores
 from keystore.fingerprint import fingerprint
 from provision.commands.add_node import AddNodes
+from provision.commands.adopt import Adopt
 from provision.commands.apply import Apply
 from provision.commands.project import Project as RealProject
 from provision.commands.remove_node import RemoveNodes
@@ -37,7 +39,7 @@ CONF = "/etc/hadoop/conf"
 KEYSTORE, TRUSTSTORE = f"{CONF}/keystore.jks", f"{CONF}/truststore.jks"
 SSL_SERVER, SSL_CLIENT = f"{CONF}/ssl-server.xml", f"{CONF}/ssl-client.xml"
 H1, H2, H3 = (f"h{number}.sim.test" for number in (1, 2, 3))
-ETL = f"etl@{REALM}"
+ETL, KRBTGT = f"etl@{REALM}", f"krbtgt/{REALM}@{REALM}"
 SHARED_KEYTAB = "/etc/etl/etl.keytab"
 HERE = "this machine"
 RELOAD_SECONDS = 20
@@ -91,6 +93,7 @@ class Kdc(FileKdc):
         super().__init__(KdcSettings(REALM), empty_state())
         self.cluster = cluster
         self.undoes = 0  # How many of the next changes are silently lost.
+        self.times = count(1)
 
     def _save(self, changed, deleted=()):
         self.cluster.step()
@@ -101,32 +104,54 @@ class Kdc(FileKdc):
             if name in self._entries:
                 self.cluster.tickets[name].append((self.cluster.clock.time, self._entries[name].keys[0]))
             if name in changed:
-                self._entries[name] = changed[name]
+                self._set(name, changed[name])
             else:
                 del self._entries[name]
                 self.cluster.tickets.pop(name, None)
             self.cluster.step()
+
+    def _set(self, name, entry):
+        is_new_key = name not in self._entries or self._entries[name].keys[0] != entry.keys[0]
+        self._entries[name] = replace(entry, changed_at=next(self.times)) if is_new_key else entry
+
+    def rotate_krbtgt(self, *, keep_old):
+        entry = self._entries[KRBTGT]
+        keys = random_keys(entry.keys[0].kvno + 1, [18])
+        self._save({KRBTGT: replace(entry, keys=keys + entry.keys if keep_old else keys)})
+
+    def dump(self):
+        return dict(self._entries)
+
+    def load(self, dump):
+        """As from a backup. Every ticket issued since is void."""
+        self._entries.clear()
+        self._entries.update(dump)
+        self.cluster.tickets.clear()
 
     def entry(self, name):
         return self._entries.get(name)
 
     def rekey_behind_our_back(self, name):
         entry = self._entries[name]
-        self._entries[name] = replace(entry, keys=random_keys(entry.keys[0].kvno + 1, [18]))
+        self._set(name, replace(entry, keys=random_keys(entry.keys[0].kvno + 1, [18])))
 
 
-class PickingKdc(Kdc):
-    """Like FreeIPA: it picks the keys, tells them only once, and keeps no old ones."""
-
-    abilities = Abilities(predictable=False, picks_enctypes=False)
+class SecretiveKdc(Kdc):
+    """Like kadmin without the extract privilege, it shows a key's kvno and enctype and never the key."""
 
     def observe(self, principals):
         found = super().observe(principals)
         return {n: replace(e, keys=tuple(replace(k, secret=None) for k in e.keys)) for n, e in found.items()}
 
-    def create(self, principals, enctypes):
-        refused = super().create(principals, enctypes).refused
+    def create(self, principals, enctypes, mark=None):
+        refused = super().create(principals, enctypes, mark).refused
         return Outcome(refused, {name: self.entry(name).keys for name in principals if name not in refused})
+
+
+class PickingKdc(SecretiveKdc):
+    """Like FreeIPA: it picks the keys, tells them only once, and keeps no old ones."""
+
+    abilities = Abilities(predictable=False, picks_enctypes=False)
 
     def rekey(self, changes):
         entries = {change.principal: self.entry(change.principal) for change in changes}
@@ -228,7 +253,7 @@ class Project(RealProject):
     @contextmanager
     def cluster(self, *, write, out, recover):
         cluster = self._cluster
-        state = State(cluster.state.database, cluster.state.seal, "sim")
+        state = State(cluster.state.database, cluster.state.seal, cluster.identity)
         state.after_commit = cluster.step
         yield state, cluster.kdc, cluster.target, OurClock(cluster)
 
@@ -259,7 +284,7 @@ class Cluster:
         self.watching = False
         self.steps_left = None
         self.clock, self.kdc, self.target = Clock(), kdc_kind(self), Target(self)
-        self.state = empty_state()
+        self.state, self.identity = empty_state(), "sim"
 
     @property
     def project(self):
@@ -275,7 +300,7 @@ class Cluster:
 
     @property
     def records(self):
-        return Records(State(self.state.database, self.state.seal, "sim"))
+        return Records(State(self.state.database, self.state.seal, self.identity))
 
     def runner(self, command, *, consents=True):
         return runner_for(self.project, command, Operator(consents), write=True)
@@ -307,6 +332,14 @@ class Cluster:
 
     def rotate_ca(self):
         return self.do(RotateIssuer())
+
+    def adopt(self, *globs):
+        return self.do(Adopt(globs=globs))
+
+    def clone(self, host, copy):
+        for path, file in list(self.files[host].items()):
+            if file.content:
+                self.put(copy, path, file.content.value, file.owner, file.group, file.mode)
 
     def add(self, host):
         return self.do(AddNodes(hosts=(host,)))
@@ -392,6 +425,14 @@ class Cluster:
             for client in clients:
                 if not all(accepts(truststore, keystore) for truststore in self._loaded(client, TRUSTSTORE)):
                     yield f"{client} rejects the certificate of {server}"
+
+
+def neighbour_of(first, **sections):
+    """Another inventory and state, with other hosts, on the same KDC."""
+    other = Cluster(0, tls=False, keytabs=[], **sections)
+    other.hosts, other.identity = ["d1.sim.test", "d2.sim.test"], "other"
+    other.kdc, other.clock = first.kdc, first.clock
+    return other
 
 
 def working_cluster(count=3, **options):

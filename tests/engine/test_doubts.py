@@ -1,14 +1,14 @@
 """When the state, the KDC and the hosts disagree."""
 
+from itertools import repeat
+
 import pytest
 
 from keystore import keytab
 from keystore.describing import describe
 from provision.engine.snapshot import DAY
-from provision.kdc.contract import Outcome
 from provision.model.errors import KdcError, ProvisionError
 from provision.model.kerberos import Abilities
-from provision.model.value import replace
 from tests.engine.simulation import (
     CONF,
     ETL,
@@ -22,24 +22,13 @@ from tests.engine.simulation import (
     Cluster,
     Crash,
     Kdc,
+    SecretiveKdc,
     accepts,
     chain_in,
     working_cluster,
 )
 
 OWN = f"host/{H3}@{REALM}"
-
-
-class SecretiveKdc(Kdc):
-    """Like Active Directory, it shows a key's kvno and enctype and never the key."""
-
-    def observe(self, principals):
-        found = super().observe(principals)
-        return {n: replace(e, keys=tuple(replace(k, secret=None) for k in e.keys)) for n, e in found.items()}
-
-    def create(self, principals, enctypes):
-        refused = super().create(principals, enctypes).refused
-        return Outcome(refused, {name: self.entry(name).keys for name in principals if name not in refused})
 
 
 def put_key(cluster, host, kvno, key):
@@ -146,8 +135,8 @@ def test_a_principal_made_by_hand_after_a_failed_run_is_not_ours(monkeypatch):
 def interrupt_creation(cluster, monkeypatch, *, arrives):
     create = cluster.kdc.create
 
-    def die(names, enctypes):
-        create(names if arrives else [], enctypes)
+    def die(names, *details):
+        create(names if arrives else [], *details)
         raise Crash
 
     with monkeypatch.context() as patch, pytest.raises(Crash):
@@ -208,14 +197,16 @@ def test_a_hidden_key_that_a_host_already_uses_is_not_replaced_after_a_kill(monk
     assert (found(cluster), cluster.kdc.entry(OWN)) == ([OWN], theirs)
 
 
-def test_a_namesake_whose_key_cannot_be_seen_is_reported_and_spared():
-    cluster = Cluster()
-    cluster.kdc = SecretiveKdc(cluster)
+@pytest.mark.parametrize("shows_times", [True, False])
+def test_a_namesake_whose_key_cannot_be_seen_is_spared_and_in_doubt_reported(shows_times):
+    cluster = Cluster(kdc_kind=SecretiveKdc)
+    if not shows_times:
+        cluster.kdc.times = repeat(0)
     cluster.apply()
     cluster.remove(H3)
     cluster.clock.sleep(DAY)
     cluster.kdc.create([OWN], [18])
-    assert [wait.subject for wait in cluster.apply().waits] == [OWN]
+    assert [wait.subject for wait in cluster.apply().waits] == ([] if shows_times else [OWN])
     assert cluster.kdc.entry(OWN)
 
 

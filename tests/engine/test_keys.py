@@ -1,7 +1,6 @@
 import pytest
 
 from keystore import keytab
-from provision.commands.adopt import adopt
 from provision.engine.reasons import WaitReason
 from provision.engine.snapshot import DAY
 from provision.report.status import status
@@ -198,7 +197,7 @@ def test_a_removal_that_leaves_a_found_principal_alive_says_so_until_it_is_adopt
     assert not report.is_finished
     assert set(report.revocations[0].not_ours) == cluster.logins(copy) == {own, ETL}
     assert {line.subject for line in status(cluster.desired, cluster.records, 0).unfinished} == {own, ETL}
-    adopt(cluster.records, [own, ETL])
+    cluster.adopt(own, ETL)
     assert cluster.apply(consents=False).is_finished
     assert cluster.logins(copy) == set()
 

@@ -216,6 +216,7 @@ def test_cleaning_up_spares_a_store_that_someone_else_has_put_there():
 def test_removing_a_machines_old_name_leaves_the_files_of_its_new_one():
     cluster = working_cluster()
     cluster.watching = False
+    cluster.offline.add(H3)
     cluster.hosts.append("renamed.sim.test")
     cluster.files["renamed.sim.test"] = cluster.files[H3]
     cluster.apply()

@@ -2,12 +2,10 @@
 
 import pytest
 
-from provision.kdc import retiring
-from provision.kdc.common import DAY, krbtgt_of, random_keys
+from provision.kdc.common import krbtgt_of, random_keys
 from provision.model.errors import KdcError
 from provision.model.kerberos import Attributes, Mark
 from provision.model.value import Secret
-from provision.state.records import Records
 from tests.kdc.rigs import AES128, AES256, SERVER
 from tests.lab import OTHER_REALM, REALM
 from tests.lab.machine import run
@@ -215,17 +213,6 @@ class EnctypeProbe(SetsPasswords):
         for password in b"First-trust-passw0rd", b"Second-trust-passw0rd":
             rig.kdc.set_password(name, Secret(password), [AES256])
         assert [(key.kvno, key.secret) for key in rig.entry(name).keys] == [(2, None), (1, None)]
-
-    def test_old_trust_keys_go_one_by_one_as_their_tickets_run_out(self, rig):
-        name, dues = f"krbtgt/{REALM}@THIRD.TEST", []
-        for day in range(3):
-            rig.kdc.set_password(name, Secret(f"Trust-passw0rd-of-day-{day}".encode()), [AES256])
-            dues.append(retiring.schedule(Records(rig.state), rig.kdc, name, day * DAY))
-        assert dues[0] is None
-        assert dues[1] > DAY + rig.entry(name).max_life
-        for now, kvnos in (dues[1] - 1, [3, 2, 1]), (dues[1], [3, 2]), (dues[2], [3]):
-            retiring.drop_due(Records(rig.state), rig.kdc, now)
-            assert [key.kvno for key in rig.entry(name).keys] == kvnos
 
     def test_a_tgt_outlives_a_new_krbtgt_key_only_if_the_old_is_kept(self, rig):
         name, other, cache = rig.name(), rig.name(), rig.lab.dir / "old-tgt"

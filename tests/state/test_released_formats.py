@@ -21,7 +21,6 @@ from provision.model.observed import FileFacts
 from provision.model.value import Secret
 from provision.state.backups import open_backup
 from provision.state.database import FORMAT_VERSION, connect, rows_of, state_of, unsealed
-from provision.state.records import Records
 from tests.cli.running import provision
 from tests.engine.simulation import H1, H3, KEYSTORE, TRUSTSTORE, Cluster, accepts
 from tests.state import stored_schema
@@ -93,7 +92,6 @@ def test_every_field_of_format_1_is_in_a_fixture():
 @pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.name}")
 def test_no_field_of_any_record_is_lost(file):
     state, types = state_of(rows_in(file)), stored_schema.tables()
-    Records(state)
     for kind, name, body in rows_in(file):
         record = state.table(kind, types[kind])[name]
         assert msgspec.msgpack.decode(msgspec.msgpack.encode(record)) == msgspec.msgpack.decode(body)

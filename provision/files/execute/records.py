@@ -27,10 +27,13 @@ def _random_text() -> Secret:
 
 def approve_files(run: Run, changes: Iterable[FileChange]) -> None:
     for change in changes:
-        deployment, digest = run.deployment(change.host), run.facts[change.host].files[change.path].digest
-        run.records.deployments[change.host] = replace(
-            deployment, approved=deployment.approved | {change.path: digest}
-        )
+        deployment, path = run.deployment(change.host), change.path
+        if facts := run.facts[change.host].files.get(path):
+            deployment = replace(deployment, approved=deployment.approved | {path: facts.digest})
+        if change.found_keys:
+            names = (*deployment.approved_keys.get(path, ()), *change.found_keys)
+            deployment = replace(deployment, approved_keys=deployment.approved_keys | {path: names})
+        run.records.deployments[change.host] = deployment
 
 
 def set_rolled_back(run: Run, rolled_back: bool) -> None:

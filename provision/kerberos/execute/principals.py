@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 from keystore import enctypes
 from provision.engine.run import Run
@@ -11,6 +10,7 @@ from provision.engine.snapshot import DAY
 from provision.engine.steps import (
     CreatePrincipal,
     DeletePrincipal,
+    MarkPrincipal,
     PurgeKeys,
     RestoreAttributes,
     RestorePrincipal,
@@ -21,11 +21,12 @@ from provision.kdc.common import krbtgt_of, random_password
 from provision.kdc.contract import Outcome
 from provision.kerberos.execute.enctype_probe import EnctypeProbe, Route
 from provision.kerberos.key_matching import known_keys
-from provision.kerberos.ownership import is_of_a_host
+from provision.kerberos.ownership import our_mark
+from provision.kerberos.retired_keys import all_retired
 from provision.kerberos.rotation import CLOCK_SKEW
-from provision.model.errors import KdcError
 from provision.model.kerberos import Attributes, Key, Rekey
 from provision.model.value import Secret, replace
+from provision.report.wording import naming
 from provision.state.schema import PrincipalRecord, Rotation, StagedKeys
 
 USUAL_RENEWABLE_LIFE = 7 * DAY
@@ -34,27 +35,22 @@ Refused = Mapping[str, str]
 
 def create(run: Run, steps: Sequence[CreatePrincipal]) -> Refused:
     snapshot, principals = run.snapshot(), run.records.principals
-    # Shared names go last, since after a crash they pass for ours only if the whole batch is there.
-    names = sorted((step.subject for step in steps), key=lambda name: not is_of_a_host(snapshot, name))
+    names = [step.subject for step in steps]
     if not snapshot.abilities.creates:
         return _refusals(run.kdc.create(names, run.desired.kdc.enctypes), "not there yet")
-    made = PrincipalRecord(owned=True, keyed_at=snapshot.now)
-    claim = replace(made, unconfirmed=not snapshot.abilities.is_ours)
-    with run.records.transaction():
-        principals.update(dict.fromkeys(names, claim))
-    try:
-        outcome = run.kdc.create(names, run.desired.kdc.enctypes)
-    except KdcError:
-        with suppress(KdcError):  # Then a later run settles whose they are.
-            for name in set(names).difference(run.kdc.observe(names)):
-                del principals[name]
-        raise
+    before = {name: principals[name] for name in names if name in principals}
     with run.records.transaction():
         for name in names:
-            if name in outcome.refused:
+            retired = all_retired(before[name]) if name in before else ()
+            principals[name] = PrincipalRecord(True, keyed_at=snapshot.now, unconfirmed=True, retired=retired)
+    outcome = run.kdc.create(names, run.desired.kdc.enctypes, our_mark(snapshot))
+    with run.records.transaction():
+        for name in names:
+            if name not in outcome.refused:
+                owned, keys = name not in outcome.found, outcome.keys.get(name, ())
+                principals[name] = replace(principals[name], owned=owned, keys=keys, unconfirmed=False)
+            elif name not in before:
                 del principals[name]  # If somebody else has just made it, it is theirs.
-            elif claim.unconfirmed or name in outcome.keys:
-                principals[name] = replace(made, keys=outcome.keys.get(name, ()))
     if run.desired.kdc.backend.startswith("kadmin"):
         _check_renewable(run)
     return _refusals(outcome, "the KDC would not create it")
@@ -69,6 +65,27 @@ def _check_renewable(run: Run) -> None:
             "This realm lets no ticket be renewed, which long-running clients need. Set "
             f"`max_renewable_life = 7d` in kdc.conf, and run in kadmin: modprinc -maxrenewlife 7d {krbtgt}"
         )
+
+
+def mark(run: Run, steps: Sequence[MarkPrincipal]) -> Refused:
+    """One that the KDC will not mark stays ours, by the state's word alone."""
+    refused = run.kdc.set_mark([step.subject for step in steps], our_mark(run.snapshot())).refused
+    with run.records.transaction():
+        for name in refused:
+            run.records.principals[name] = replace(run.records.principals[name], marked=False)
+    if refused:
+        run.report.notes.append(
+            f"Other clusters in the realm cannot tell that these are this one's, as the KDC would not mark "
+            f"them ({next(iter(refused.values()))}): {naming(refused)}."
+        )
+    return {}
+
+
+def set_password(run: Run, name: str, password: Secret, *, must_change: bool) -> None:
+    """One change, so there is nothing for a later run to finish. A person's password is never stored."""
+    run.records.note("ask to set password", [name])
+    run.kdc.set_password(name, password, run.desired.kdc.enctypes, must_change=must_change)
+    run.records.note("set password", [name])
 
 
 def restore(run: Run, steps: Sequence[RestorePrincipal]) -> Refused:
@@ -167,6 +184,8 @@ def delete(run: Run, steps: Sequence[DeletePrincipal]) -> Refused:
                 released=True,
                 deleted_at=now,
                 access_ends=now + life + CLOCK_SKEW,
+                changed_at=max(record.changed_at, entry.changed_at if entry else 0),
+                retired=all_retired(record, entry),
             )
     return _refusals(outcome, "the KDC would not delete it")
 
