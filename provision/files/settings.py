@@ -48,14 +48,15 @@ class SettingsHandler(Handler[SettingsFile]):
         present = self._present()
         merged = merge(self.file, self.facts, self.record, present, self.files.passwords)
         restart = self.file.part == "settings" or self._changes_what_daemons_read(present, merged.edits)
-        restart = restart and not self._only_names_kadmind(present or {}, merged.edits)
         private = self._stays_closed(present)
         return replace(merged, right=ready and merged.right, private=private, restart=restart)
 
-    def _only_names_kadmind(self, present: dict[str, str], edits: dict[str, str | None]) -> bool:
-        """No daemon reads `admin_server`."""
-        changed = [key for key, new in edits.items() if present.get(key) != new]
-        return self.file.syntax == "krb5" and len(changed) == 1 and changed[0].endswith("/admin_server")
+    def needs_restart(self, comparison: Comparison) -> bool:
+        if self.file.syntax == "krb5" and (present := self._present()):
+            changed = [key for key, new in comparison.edits.items() if present.get(key) != new]
+            if len(changed) == 1 and changed[0].endswith("/admin_server"):  # No daemon reads it.
+                return False
+        return super().needs_restart(comparison)
 
     def _present(self) -> dict[str, str] | None:
         # A bundle's file may have been collected from the host, so it is never ours to rebuild.

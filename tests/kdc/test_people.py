@@ -203,3 +203,16 @@ def test_kpasswd_works_on_a_host_and_on_a_laptop():
         assert good == "ok" != bad
         secrets = [value.encode() for key, value in server.items() if "password" in key]
         assert not [path for path in out.iterdir() if any(each in path.read_bytes() for each in secrets)]
+
+
+def test_admin_server_is_added_with_no_restart_and_a_hosts_own_stays():
+    with Lab(2) as lab:
+        inventory = lab.inventory("tls: false\nhadoop: {krb5_conf: true}\n")
+        inventory = inventory.replace("local}", "local, servers: [kdc.lab.test], admin_server: ADMIN}")
+        ours, theirs = lab.hosts
+        ours.run("sed -i /admin_server/d /etc/krb5.conf")
+        lab.provision("apply", "--yes", inventory=inventory.replace("ADMIN", "old.lab.test"))
+        done = lab.provision("apply", "--json", inventory=inventory.replace("ADMIN", "new.lab.test"))
+        assert not json.loads(done.stdout)["restarts"]
+        assert b"admin_server = new.lab.test" in ours.read("/etc/krb5.conf")
+        assert b"admin_server = kdc.lab.test" in theirs.read("/etc/krb5.conf")
