@@ -71,6 +71,13 @@ def restore(
             "No host holds krbtgt's key, and its old one would come back: run `provision kdc "
             "rotate-krbtgt --compromised`."
         )
+    if krbtgt_of(project.desired.kdc.realm) in restored.voided:
+        say("krbtgt has a new key, as the backup's may have been retired. Everyone has to log in again.")
+    if others := [name for name in restored.voided if name != krbtgt_of(project.desired.kdc.realm)]:
+        say(
+            f"The backup's passwords for {naming(others)} have been changed since, and do not come back. Set "
+            "them again with `provision passwd` or `provision trust`."
+        )
     return say("Run `provision plan` to compare it with the hosts.")
 
 

@@ -10,6 +10,7 @@ from provision.cli.output import say
 from provision.model.errors import KdcError, UsageError
 
 if TYPE_CHECKING:
+    from provision.commands.project import Project
     from provision.kdc.embedded.serving import Served
 
 app = typer.Typer(help="Serve or export the file realm; change krbtgt's key.", no_args_is_help=True)
@@ -42,6 +43,7 @@ def serve(
             "A shared state is changed from other machines, and a KDC served here would not see that. Give "
             "the realm a permanent KDC with `provision kdc export`."
         )
+    _check_is_current(project)
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, signal.default_int_handler)
@@ -80,6 +82,7 @@ def export(
     if dry_run:
         say(f"Would export {count} principals of {settings.realm} to {out}.")
         return
+    _check_is_current(project)
     with project.state(write=True) as state:
         Records(state).note("kdc export", [str(out.absolute())])
         folder = serving.export(settings, state, out)
@@ -112,6 +115,13 @@ def rotate_krbtgt(
 
     report = run_on_kdc(Project(inventory), RotateKrbtgt(compromised=compromised), yes=yes, dry_run=dry_run)
     say("\n".join(report.notes))
+
+
+def _check_is_current(project: "Project") -> None:
+    from provision.cli.terminal import Terminal
+    from provision.commands.restored_realm import check_realm_is_current
+
+    check_realm_is_current(project, Terminal())
 
 
 def _announce(realm: str, served: "Served") -> None:

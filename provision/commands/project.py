@@ -99,8 +99,9 @@ class Project:
 
     @contextmanager
     def state(self, *, write: bool, recover: bool = False) -> Iterator["State"]:
-        with self.place() as place, (place.write if write else place.read)(recover=recover) as state:
-            self.follow(state)
+        from provision.commands.old_state import opened
+
+        with self.place() as place, opened(place, write=write, recover=recover) as state:
             if self.is_shared and write:
                 from provision.state.revisions import newest_inventory
 

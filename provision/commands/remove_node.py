@@ -14,7 +14,7 @@ from provision.model.desired import Desired
 from provision.model.errors import HostError, ProvisionError, UsageError
 from provision.model.ssh_target import SshTarget
 from provision.model.value import replace
-from provision.removal.execute import revoke
+from provision.removal.execute import enter_in_ledger, revoke
 from provision.removal.plan import revocation
 from provision.report.text import revocations_text
 from provision.state.schema import HostRecord, Revocation
@@ -78,6 +78,8 @@ class ReplaceNodes(Command, frozen=True, kw_only=True):
                 ) from None
         with records.transaction():
             for each in revocations:
+                successor = run.access(each.host).address or each.host
+                enter_in_ledger(run, each, stolen=self.compromised, successor=successor)
                 revoke(run, replace(each, leaves=False), compromised=self.compromised)
                 records.hosts[each.host] = HostRecord(run.access(each.host))
                 records.forget_deployments(each.host)

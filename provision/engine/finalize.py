@@ -6,11 +6,13 @@ from provision.engine.outcome import Report
 from provision.engine.reasons import NEED_CONSENT, WaitReason
 from provision.engine.run import Run
 from provision.engine.steps import CLUSTER, Plan, Wait
+from provision.recovery.execute import doubts
 from provision.report import phrases
 
 
 def close(run: Run, last: Plan) -> Report:
     run.report.waits.extend([*last.waits, *_left_over(last)])
+    doubts.settle(run)
     _remember_unfinished(run)
     _hand_over_notices(run)
     return run.report

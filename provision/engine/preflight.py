@@ -19,21 +19,13 @@ from provision.kerberos.execute.principals import forget_realm
 from provision.kerberos.plan import deletion
 from provision.model.errors import ProvisionError
 from provision.model.observed import HostFacts
-from provision.model.value import replace
 from provision.pki import takeover
 from provision.pki.execute.recovery import forget_trust
+from provision.recovery.execute import doubts
 
-STOLEN = (
-    "it was removed as stolen, and is never contacted. Take it out of the inventory or, for new hardware, "
-    "run `provision node replace`"
-)
 OVERLAPS = (
     "its {path} is the very file that {other} has: they are two names for one machine, or share a folder. "
     "Keep one name in the inventory, with the other under `aliases`, or give each host a folder of its own"
-)
-DELETED = (
-    "the backup has it, but the KDC no longer has its principals, so it is not contacted. If it was removed, "
-    "run `provision node remove {0} --compromised`; if not, `provision node replace {0}`"
 )
 
 
@@ -41,6 +33,7 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     """Agreed deletions go to `execute` at once: a stolen key must not wait for slow hosts."""
     if run.scope.resume_settings:
         set_rolled_back(run, False)
+    doubts.before_contact(run)
     names = _hosts_to_ask(run)
     inspector = Inspector(run, afresh=expect_changes)
     answers = service_names.settle(
@@ -58,11 +51,15 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     for name, reason in check_clocks(run.snapshot()).items():
         run.fail(name, reason)
     _leave_out_overlapping(run)
-    if run.scope.recover and (found := guards.unknown_certificates(run.snapshot())):
+    doubts.after_first_look(run)
+    found = guards.unknown_certificates(run.snapshot()) if run.scope.recover else {}
+    if found or run.records.cluster.stale_trust:
         forget_trust(run, found)
     _look_at_other_stores(run)
     for name, reason in guards.check_hosts(run.snapshot()).items():
         run.fail(name, reason)
+    doubts.check_file_realm(run)
+    execute(doubts.keys_to_follow(run))
     _check_enctypes(run)
     inspector.save()
 
@@ -85,13 +82,10 @@ def _check_same_kdc(run: Run) -> None:
 
 def _hosts_to_ask(run: Run) -> list[str]:
     records = run.records.hosts
-    names, deleted = [], _deleted_since_the_backup(run)
+    names = []
     for name in run.hosts_in_scope():
-        tombstone = records[name].tombstone if name in records else None
-        if tombstone and tombstone.compromised:
-            run.fail(name, STOLEN)
-        elif name in deleted:
-            run.fail(name, DELETED.format(name))
+        if reason := doubts.why_not_contacted(run, name):
+            run.fail(name, reason)
         elif name in run.left_out:
             run.fail(name, "the saved plan leaves it out, as it failed then. Run `provision plan` for it")
         else:
@@ -104,26 +98,6 @@ def _hosts_to_ask(run: Run) -> list[str]:
             if tombstone and not tombstone.compromised and run.deployment(name).files
         ]
     return names
-
-
-def _deleted_since_the_backup(run: Run) -> set[str]:
-    """A stolen host that an old inventory still lists must not be given new keys."""
-    records = run.records
-    if not records.cluster.restored or run.scope.new_realm:
-        return set()
-    holders = run.desired.holders
-
-    def is_its_alone(name: str, host: str) -> bool:
-        record = records.principals.get(name)
-        return bool(record and record.owned and record.keys) and holders.get(name) == (host,)
-
-    given = ((host, record.principals) for host, record in records.hosts.items())
-    own = {host: [name for name in names if is_its_alone(name, host)] for host, names in given}
-    present = run.kdc.observe([name for names in own.values() for name in names]).keys()
-    deleted = {host for host, names in own.items() if names and present.isdisjoint(names)}
-    if not deleted:
-        records.cluster = replace(records.cluster, restored=False)
-    return deleted
 
 
 def _leave_out_overlapping(run: Run) -> None:

@@ -15,6 +15,7 @@ from provision.model.errors import HostError, KdcError
 from provision.model.files import KeytabFile
 from provision.model.host_view import InspectionRequest
 from provision.model.kerberos import KdcEntry
+from provision.model.notice import notice_file
 from provision.model.observed import FileFacts, HostFacts, Query
 from provision.model.principal import Principal
 from provision.model.ssh_target import SshTarget
@@ -138,11 +139,13 @@ class Run:
     ) -> Answers:
         """With `whole`, every file that may need merging is sent, though we know it by its digest."""
         snapshot = self.snapshot()
-        queries = []
+        queries, identity = [], "" if self.scope.bundles else self.records.identity
         for name in hosts:
             files = snapshot.managed_files(self.desired.hosts[name]) if name in self.desired.hosts else []
             paths: dict[str, str | None] = dict.fromkeys([*(file.path for file in files), *also])
             paths |= dict.fromkeys(snapshot.copies_on(name))
+            if files and identity and (notice := notice_file(self.desired.hosts[name], identity)):
+                paths[notice.path] = None
             for path, record in self.deployment(name).files.items():
                 if record.part in self.scope.parts:
                     is_needed = self.scope.recover or (whole and record.kind != "whole")

@@ -47,6 +47,8 @@ class KeytabHandler(Handler[KeytabFile]):
             name: record
             for name, record in records.items()
             if record and record.keys and not record.released and name in snapshot.kdc
+            # Until the KDC's later key has been learned, the keytab may know better than the state.
+            if snapshot.kdc[name].keys[0].kvno <= record.kvno + bool(record.staged)
         }
         return usable if len(usable) == len(records) else None
 

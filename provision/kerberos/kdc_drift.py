@@ -2,15 +2,16 @@
 
 from keystore import enctypes
 from provision.engine.reasons import Reason, WaitReason
-from provision.engine.snapshot import Snapshot
+from provision.engine.snapshot import DAY, Snapshot
 from provision.engine.steps import Next, RestorePrincipal, SaveRecord, StageKeys, SwitchKeys, Wait
 from provision.files.keytab import held_keys
 from provision.kerberos.key_matching import is_current, known_keys, same_key
 from provision.kerberos.ownership import as_seen
 from provision.kerberos.retired_keys import all_retired, went_back
-from provision.kerberos.rotation import moved_to, rotating
+from provision.kerberos.rotation import CLOCK_SKEW, moved_to, rotating
 from provision.model.kerberos import KdcEntry, Key
 from provision.model.value import replace
+from provision.state import ledger
 from provision.state.schema import PrincipalRecord, Rotation
 
 
@@ -42,6 +43,11 @@ def restore(snapshot: Snapshot, name: str, known: PrincipalRecord | None, entry:
     if entry and (is_staged or common[0].kvno <= entry.keys[0].kvno):
         return None
     record = PrincipalRecord(owned=True, keys=tuple(common), keyed_at=snapshot.now)
+    if common[-1].kvno < record.kvno:
+        record = replace(record, retirements=((snapshot.now + DAY + CLOCK_SKEW, record.kvno),))
+    record = replace(record, rotation=known.rotation if known else None)
+    if ledger.is_retired(snapshot.state, "issuing", name, common[0].secret):  # The hosts' disks are old too.
+        record = rotating(record, urgent=True)
     return RestorePrincipal(name, Reason.TAKE_FROM_HOSTS, record)
 
 

@@ -1,10 +1,12 @@
 """Records in the state that a host has given something up, and forgets a host that is gone."""
 
 from provision.engine.run import Run
+from provision.kerberos.key_matching import known_keys
 from provision.kerberos.rotation import rotating
 from provision.model.value import replace
 from provision.removal.plan import is_own_secret
-from provision.state.schema import HostRecord, Revocation, Tombstone
+from provision.state.ledger import new_name
+from provision.state.schema import HostRecord, LedgerEntry, Removal, Revocation, Tombstone
 
 
 def forget(run: Run, name: str) -> None:
@@ -15,9 +17,24 @@ def forget(run: Run, name: str) -> None:
     run.facts.pop(name, None)
 
 
-def revoke(run: Run, revocation: Revocation, *, compromised: bool = False) -> None:
+def enter_in_ledger(run: Run, revocation: Revocation, *, stolen: bool, successor: str = "") -> None:
+    records = run.records
+    # Their order must not depend on whose clock is ahead.
+    earlier = (each.removal.when + 1 for each in records.ledger.values() if each.removal)
+    removal = Removal(revocation.host, max([run.clock.now(), *earlier]), stolen, successor)
+    if stolen:
+        held = records.principals.keys() & {*revocation.deleted, *revocation.rotated}
+        keys = ((name, key) for name in held for key in known_keys(records.principals[name]))
+        kvnos = dict(sorted((name, key.kvno) for name, key in keys))
+        removal = replace(removal, kvnos=kvnos, anchors=revocation.anchors)
+    records.ledger[new_name()] = LedgerEntry(removal=removal)
+
+
+def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_news: bool = True) -> None:
     """Stores the goals from which later waves delete, rotate, distrust and wipe."""
     records, name = run.records, revocation.host
+    if revocation.leaves and is_news:
+        enter_in_ledger(run, revocation, stolen=compromised)
     lost = {*revocation.deleted, *revocation.rotated, *revocation.not_ours} & records.principals.keys()
     for principal in lost:
         known = records.principals[principal]

@@ -12,10 +12,12 @@ from provision.state.schema import (
     ClusterRecord,
     Copy,
     Deployment,
+    Doubt,
     Event,
     FileRecord,
     HostRecord,
     Inspection,
+    LedgerEntry,
     PrincipalRecord,
     Retirement,
     Revocation,
@@ -28,6 +30,7 @@ class Records:
     def __init__(self, state: State, *, bundles: bool = False) -> None:
         """With `bundles`, deliveries are those to `build`'s folder, which say nothing about real hosts."""
         self._last_seen: dict[str, FileRecord] = {}
+        self.store = state
         self.identity = state.identity
         self.transaction = state.transaction
         self.principals = state.table("principal", PrincipalRecord)
@@ -44,6 +47,8 @@ class Records:
         self.restarts = state.table("restart", tuple[str, ...])  # A host's roles.
         self.secrets = state.table("secret", Secret)
         self.copies = state.table("copy", Copy)  # By `copy_name`.
+        self.ledger = state.table("ledger", LedgerEntry)
+        self.doubts = state.table("doubt", Doubt)
         self.history = state.table("event", Event)
         self._single = state.table("cluster", ClusterRecord)
         self._move_retirements(state.table("krbtgt-retirement", Retirement))
@@ -77,6 +82,7 @@ class Records:
             self.secrets.frozen(),
             self.inspections.frozen(),
             identity=self.identity,
+            ledger=self.ledger.frozen(),
         )
 
     def _shared(self, deployment: Deployment) -> Deployment:
@@ -97,6 +103,7 @@ class Records:
     def forget_deployments(self, host: str) -> None:
         for table in self._deployments:
             table.pop(host, None)
+        self.doubts.pop(host, None)
         self.inspections.pop(host, None)
 
     def note(self, what: str, subjects: Iterable[str] = ()) -> None:

@@ -15,6 +15,7 @@ from keystore.fingerprint import fingerprint
 from provision.commands.add_node import AddNodes
 from provision.commands.adopt import Adopt
 from provision.commands.apply import Apply
+from provision.commands.old_state import follow_ledger, news_for
 from provision.commands.project import Project as RealProject
 from provision.commands.remove_node import RemoveNodes
 from provision.commands.rotate_keys import RotateKeys
@@ -255,6 +256,7 @@ class Project(RealProject):
         cluster = self._cluster
         state = State(cluster.state.database, cluster.state.seal, cluster.identity)
         state.after_commit = cluster.step
+        follow_ledger(state, cluster.ledger, news_for(state, cluster.ledger))
         yield state, cluster.kdc, cluster.target, OurClock(cluster)
 
 
@@ -285,10 +287,12 @@ class Cluster:
         self.steps_left = None
         self.clock, self.kdc, self.target = Clock(), kdc_kind(self), Target(self)
         self.state, self.identity = empty_state(), "sim"
+        self.options = {}  # What else the inventory says of a host.
+        self.ledger = {}  # The copy in the operator's config folder.
 
     @property
     def project(self):
-        hosts = [{"name": name, "offline": name in self.offline} for name in self.hosts]
+        hosts = [{"name": h, "offline": h in self.offline, **self.options.get(h, {})} for h in self.hosts]
         shared = {"path": SHARED_KEYTAB, "principals": ["etl"], "hosts": ["all"]}
         return Project(
             self, json.dumps({"realm": REALM, "hosts": hosts, "keytabs": [shared], **self.sections})
