@@ -37,7 +37,7 @@ def init(
     if dry_run:
         say(started.text.rstrip("\n"))
         return
-    _create(inventory, started.text)
+    create_inventory(inventory, started.text)
     say(f"Wrote {inventory} with {count} host{'' if count == 1 else 's'}.")
     for note in started.notes:
         say(f"  {note}")
@@ -45,11 +45,15 @@ def init(
     say(f"Next: choose the KDC's back end in that file, then run `provision plan{option}`.")
 
 
-def _create(path: Path, text: str) -> None:
-    from provision.state.durable import write_whole
-
+def refuse_existing(path: Path) -> None:
     if path.exists() or path.is_symlink():
         raise UsageError(f"{path} exists, and was left as it is. Move it, or name another file with -i.")
+
+
+def create_inventory(path: Path, text: str) -> None:
+    from provision.state.durable import write_whole
+
+    refuse_existing(path)
     try:
         write_whole(path, text.encode(), 0o644)
     except OSError as error:

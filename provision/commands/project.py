@@ -25,6 +25,12 @@ if TYPE_CHECKING:
     from provision.transport.pool import Pool
 
 
+def open_pool() -> "closing[Pool]":
+    from provision.transport.pool import Pool
+
+    return closing(Pool((lambda: getpass.getpass("Password for sudo: ")) if interactive() else None))
+
+
 class Project:
     def __init__(self, path: Path, edited: str | None = None) -> None:
         """With `edited`, the inventory as it will be once `save` has written that text."""
@@ -111,9 +117,7 @@ class Project:
                 yield state
 
     def pool(self) -> "closing[Pool]":
-        from provision.transport.pool import Pool
-
-        return closing(Pool((lambda: getpass.getpass("Password for sudo: ")) if interactive() else None))
+        return open_pool()
 
     @contextmanager
     def kdc(self, *, write: bool, recover: bool = False) -> Iterator[tuple["State", "Pool", "Kdc"]]:

@@ -6,6 +6,7 @@ from provision.engine.host_plan import HostPlan, plan_host, plan_removed_host
 from provision.engine.reasons import Reason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import MakeSecret, Plan, Step, Wait
+from provision.files.keytab_copies import held_up_by_copies
 from provision.files.wave_cache import WaveCache
 from provision.kerberos import host_enctypes, locks, stray_keys
 from provision.kerberos.gap import narrow_the_gap
@@ -51,7 +52,7 @@ def _plan_secrets(
 ) -> list[Step | Wait | None]:
     found: list[Step | Wait | None] = []
     if "keytabs" in snapshot.scope.parts:
-        found += map(KeyPlanner(snapshot, behind).next_step, snapshot.principals)
+        found += held_up_by_copies(snapshot, map(KeyPlanner(snapshot, behind).next_step, snapshot.principals))
         found += host_enctypes.waits(snapshot)
         found += locks.waits(snapshot)
     if "tls" in snapshot.scope.parts and snapshot.desired.tls:

@@ -65,14 +65,18 @@ def _forbidden(relations: Mapping[str, Sequence[str]], settings: Sequence[str]) 
     return forbidden
 
 
-def setup_from(realm: str, result: Result) -> KerberosSetup:
+def relations_from(result: Result) -> Mapping[str, Sequence[str]]:
+    """The values of each key, such as `realms/R/kdc`, from the answer to `script_for`."""
     if result.status:
         raise HostError(f"could not read its Kerberos settings: {complaint(result)}")
     if len(result.stdout) > MAX_BYTES:
         raise HostError(f"its krb5.conf, with what it includes, is over the limit of {MAX_BYTES >> 20} MB.")
-    lines = lines_in(result.stdout)
+    return krb5.read_what_parses("\n".join(_profile(lines_in(result.stdout))))
+
+
+def setup_from(realm: str, result: Result) -> KerberosSetup:
+    relations, lines = relations_from(result), lines_in(result.stdout)
     profile = _profile(lines)
-    relations = krb5.read_what_parses("\n".join(profile))
     forbidden = _forbidden(relations, _ENCTYPE_SETTINGS)
     for jvm in filter(None, map(_JVM.fullmatch, lines)):
         if int(jvm[1] or 0) < _FIRST_JAVA_WITH_SHA2:

@@ -29,14 +29,14 @@ def start(realm: str, source: Path | None) -> Start:
     if source is None:
         example = Draft({name: {} for name in _EXAMPLE_HOSTS})
         return Start(write(realm, example), ("Replace the example hosts with yours.",))
-    draft = _read(source, realm)
+    draft = read_source(source, realm)
     if not draft.hosts:
         raise UsageError(f"{source} names no host")
     _note_what_to_check(draft)
     return Start(write(realm, draft), tuple(draft.notes))
 
 
-def _read(path: Path, realm: str) -> Draft:
+def read_source(path: Path, realm: str) -> Draft:
     found = ansible_files.AnsibleInventory()
     if path.is_dir():
         for file in ansible_files.files_in(path):

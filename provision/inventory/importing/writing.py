@@ -38,20 +38,20 @@ _HADOOP = """\
 
 
 def write(realm: str, draft: Draft) -> str:
-    shared = _shared_ssh(draft)
+    shared = shared_ssh(draft)
     sections = [
         "# Check this file with `provision validate`, and see what it would change with `provision plan`.\n"
         f"realm: {scalar(realm)}\n",
-        _notes(draft),
+        as_comments("From the import:", draft.notes),
         _KDC,
         "# What is left out is as `ssh HOST` would have it.\n"
         + (f"ssh: {inline(shared)}\n" if shared else "# ssh: {user: deploy, sudo: true}\n"),
         _NO_TLS if draft.keytabs else _TLS,
         "# Each host by its full name. `address:` is where SSH connects, if that is elsewhere.\n"
-        + _listing("hosts", list(_hosts(draft, shared))),
-        _groups(draft) if draft.groups else _GROUPS_EXAMPLE,
+        + listing("hosts", list(host_entries(draft, shared))),
+        groups_section(draft) if draft.groups else _GROUPS_EXAMPLE,
         "# `_HOST` is each host's name. A principal without it has one key, on all its hosts.\n"
-        + _listing("keytabs", draft.keytabs)
+        + listing("keytabs", draft.keytabs)
         if draft.keytabs
         else "",
         _HADOOP,
@@ -59,11 +59,11 @@ def write(realm: str, draft: Draft) -> str:
     return "\n".join(filter(None, sections))
 
 
-def _notes(draft: Draft) -> str:
+def as_comments(heading: str, notes: Sequence[str]) -> str:
     """Notes quote the source, so nothing in them may end the comment."""
-    cleaned = ("".join(each if each.isprintable() else "?" for each in note) for note in draft.notes)
+    cleaned = ("".join(each if each.isprintable() else "?" for each in note) for note in notes)
     wrapped = (textwrap.fill(note, 110, initial_indent="# - ", subsequent_indent="#   ") for note in cleaned)
-    return "\n".join(["# From the import:", *wrapped, ""]) if draft.notes else ""
+    return "\n".join([f"# {heading}", *wrapped, ""]) if notes else ""
 
 
 def _ssh_of(host: Fields) -> Fields:
@@ -71,12 +71,12 @@ def _ssh_of(host: Fields) -> Fields:
     return ssh if isinstance(ssh, dict) else {}
 
 
-def _shared_ssh(draft: Draft) -> Fields:
+def shared_ssh(draft: Draft) -> Fields:
     first, *others = map(_ssh_of, draft.hosts.values())
     return {key: value for key, value in first.items() if all(each.get(key) == value for each in others)}
 
 
-def _hosts(draft: Draft, shared: Fields) -> Iterator[object]:
+def host_entries(draft: Draft, shared: Fields) -> Iterator[object]:
     def details(name: str) -> Fields:
         own = {key: value for key, value in _ssh_of(draft.hosts[name]).items() if key not in shared}
         return {key: value for key, value in {**draft.hosts[name], "ssh": own}.items() if value}
@@ -86,7 +86,7 @@ def _hosts(draft: Draft, shared: Fields) -> Iterator[object]:
             yield {"name": pattern, **own} if own else pattern
 
 
-def _groups(draft: Draft) -> str:
+def groups_section(draft: Draft) -> str:
     rows = ["# A host has the roles of all its groups.", "groups:"]
     for name, hosts in draft.groups.items():
         rows.append(f"  {scalar(name)}:")
@@ -95,5 +95,5 @@ def _groups(draft: Draft) -> str:
     return "\n".join(rows) + "\n"
 
 
-def _listing(key: str, items: Sequence[object]) -> str:
+def listing(key: str, items: Sequence[object]) -> str:
     return f"{key}:\n" + "".join(f"  - {inline(item)}\n" for item in items)
