@@ -88,7 +88,8 @@ class KeytabHandler(Handler[KeytabFile]):
         if self.file.copied and self._has_dead_copy(present):
             return Comparison(right=False, foreign=True, private=self._stays_closed(self._merged(present)))
         wanted = self._merged(present)
-        return Comparison(right=ready and same_entries(present, wanted), private=self._stays_closed(wanted))
+        right = same_entries(present, wanted) and present == keytab.unwrapped(present, self._near_wrap())
+        return Comparison(right=ready and right, private=self._stays_closed(wanted))
 
     def _stays_closed(self, entries: list[Entry]) -> bool:
         """Others' keys get no new reader. Nor may ours get one that the inventory does not give them."""

@@ -80,6 +80,8 @@ def follow(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEnt
         enctype = enctypes.name_of(entry.keys[0].enctype)
         return Wait(name, WaitReason.UNLISTED_ENCTYPE, detail=enctype)
     current = _with_secrets(snapshot, name, record, entry)
+    if current and _is_relabelled(record, current):
+        return SaveRecord(name, Reason.FOLLOW_KDC, _relabelled(record, current))
     if went_back(record, entry) and (current or record.owned):
         return _follow_back(snapshot, name, record, entry, current)
     if not current:
@@ -92,6 +94,22 @@ def follow(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEnt
         older = tuple(key for key in record.keys if key.kvno < record.kvno)
         return SaveRecord(name, None, replace(record, keys=current + older))
     return SaveRecord(name, Reason.FOLLOW_KDC, moved_to(snapshot, record, current, entry))
+
+
+def _is_relabelled(record: PrincipalRecord, current: tuple[Key, ...]) -> bool:
+    is_same = {key.secret for key in current} == {key.secret for key in record.current}
+    return is_same and current[0].kvno != record.kvno and not (record.rotation or record.staged)
+
+
+def _relabelled(record: PrincipalRecord, current: tuple[Key, ...]) -> PrincipalRecord:
+    """The same keys under another kvno, so none is retired."""
+    kvno = current[0].kvno
+    return replace(
+        record,
+        keys=current + tuple(key for key in record.keys if key.kvno < min(kvno, record.kvno)),
+        retirements=tuple((at, min(kept, kvno)) for at, kept in record.retirements),
+        oldest_kvno=min(record.oldest_kvno, kvno),
+    )
 
 
 def _follow_back(

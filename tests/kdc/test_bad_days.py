@@ -48,23 +48,22 @@ def test_keys_that_a_killed_run_exported_are_removed_by_the_next(rig, place):
     lab, (host,) = rig.lab, rig.lab.hosts
     machine, where = (lab.machine, "") if place == "here" else (host, f", host: {host}")
     inventory = lab.inventory("tls: false\n").replace("kadmin.local", f"kadmin.local{where}")
-    work, marker = lab.dir / str(machine.pid), lab.dir / "lingering"
-    work.mkdir()
-    lab.provision("apply", "--yes", inventory=inventory, work=work)
-    machine.write(work / "kadmin.local", LINGERING, mode=0o755)
-    machine.run(["mount", "--bind", "-o", "X-mount.mkdir", work, "/usr/local/sbin"])
-    killed = lab.spawn_provision("apply", work=work)
+    programs, marker = lab.dir / "programs", lab.dir / "lingering"
+    lab.provision("apply", "--yes", inventory=inventory)
+    machine.write(programs / "kadmin.local", LINGERING, mode=0o755)
+    machine.run(["mount", "--bind", "-o", "X-mount.mkdir", programs, "/usr/local/sbin"])
+    killed = lab.spawn_provision("apply")
     folder = wait_until(lambda: marker.exists() and marker.read_text().strip(), "the export")
     killed.stop(signal.SIGKILL)
 
     # While kadmin runs, its folder is not abandoned.
-    lab.provision("validate", work=work)
+    lab.provision("validate")
     assert ".keytab" in left_in(machine)
     marker.unlink()
     machine.run(["flock", folder, "true"])
     machine.run(["umount", "--lazy", "/usr/local/sbin"])
     assert ".keytab" in left_in(machine)
-    lab.provision("validate" if place == "here" else "apply", work=work)
+    lab.provision("validate" if place == "here" else "apply")
     assert left_in(machine) == ""
 
 
