@@ -1,7 +1,6 @@
 """What a host's files let others do, or keep daemons from doing, beyond each file's own comparison."""
 
 from collections.abc import Iterable, Iterator
-from posixpath import dirname
 from shlex import quote
 
 from provision.engine.reasons import FileReason, WaitReason
@@ -14,32 +13,31 @@ from provision.model.files import File, Folder
 
 def open_folders(files: HostFiles, host: Host, managed: list[File]) -> Iterator[FileChange]:
     """Whoever can write to a folder can replace the keys and settings in it."""
+    deployment = files.deployment
     for path, facts in files.facts.items():
         if facts.kind != "folder" or not facts.access.is_open_folder():
             continue
-        inside = [file for file in managed if path in _folders_of(files, file)]
-        if not inside or any(file.path == path for file in host.files):
+        if not managed or path in deployment.files or any(file.path == path for file in host.files):
             continue
+        inside = [file for file in managed if _real_path(files, file).startswith(f"{path}/")]
+        part = (inside or managed)[0].part
         closed = facts.access._replace(mode=facts.mode & ~0o022)
-        deployment = files.deployment
         was_closed = deployment.access_checked and any(file.path in deployment.files for file in inside)
         yield FileChange(
             host=host.name,
             path=path,
-            part=inside[0].part,
+            part=part,
             action="access",
             reason=FileReason.SET_ACCESS,
-            file=Folder(
-                path=path, owner=closed.owner, group=closed.group, mode=closed.mode, part=inside[0].part
-            ),
+            file=Folder(path=path, owner=closed.owner, group=closed.group, mode=closed.mode, part=part),
             access=(facts.access, closed),
             needs_consent=not was_closed and path not in deployment.approved,
         )
 
 
-def _folders_of(files: HostFiles, file: File) -> list[str]:
+def _real_path(files: HostFiles, file: File) -> str:
     facts = files.facts.get(file.path)
-    return [] if isinstance(file, Folder) else [dirname(facts.link if facts and facts.link else file.path)]
+    return facts.link if facts and facts.link else file.path
 
 
 def unreadable(files: HostFiles, host: Host, settled: Iterable[File]) -> Iterator[Wait]:

@@ -111,7 +111,8 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
     if len(lines) < 3 or not (clock := _CLOCK.fullmatch(lines.pop(-3))):
         raise garbled()
     around = Surroundings(lines)
-    files, places = {}, {}
+    files: dict[str, FileFacts] = {}
+    places = {}
     wanted = {file.path for file in query.wanted if not isinstance(file, Folder)}
     for paths, listing in zip(folders, _listings(lines), strict=True):
         if "./" not in listing.stats:
@@ -122,10 +123,8 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
                 files[path] = replace(found, acl=around.acl_of(listing.here.rstrip("/") + file[1:]))
             if path not in files or files[path].kind == "file":
                 places[path] = around.places(listing.here, listing.stats["./"].inode, listing.absent + file)
-        if not (listing.absent or wanted.isdisjoint(paths.values())):
-            folder = replace(_folder_facts(listing.stats["./"]), acl=around.acl_of(listing.here))
-            if folder.access.is_open_folder():
-                files.setdefault(split(next(iter(paths.values())))[0], folder)
+        if not wanted.isdisjoint(paths.values()):
+            files = dict(_open_folders(split(next(iter(paths.values())))[0], listing, around)) | files
     missing = {line for line in lines if line.startswith("missing ")}
     return HostFacts(
         files,
@@ -137,6 +136,16 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
         clock_ahead=int(clock[1]) - arrived,
         forbidden_enctypes=forbidden_by_profile(lines),
     )
+
+
+def _open_folders(asked: str, listing: _Listing, around: Surroundings) -> Iterator[tuple[str, FileFacts]]:
+    """Whoever can write to a folder above can put another in this one's place."""
+    path, dots = listing.here, "./"
+    while dots in listing.stats and path.startswith("/") and path.isprintable():
+        folder = replace(_folder_facts(listing.stats[dots]), acl=around.acl_of(path))
+        if folder.access.is_open_folder():
+            yield asked if path == listing.here and not listing.absent else path, folder
+        path, dots = path.rpartition("/")[0], f"{dots}../"
 
 
 def _listings(lines: list[str]) -> list[_Listing]:

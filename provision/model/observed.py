@@ -44,7 +44,7 @@ class FileFacts(Value, frozen=True):
 
 
 class HostFacts(Value, frozen=True):
-    # A path is left out only if it is absent; unreadable is an error. The folder of a wanted file is
+    # A path is left out only if it is absent; unreadable is an error. A folder above a wanted file is
     # added if others can write to it.
     files: dict[str, FileFacts]
     missing_users: frozenset[str] = frozenset()

@@ -70,9 +70,9 @@ def test_an_acl_or_an_open_folder_is_drift(lab):
     assert can(host, "hdfs", "-r", KEYSTORE) and "bob" not in host.run(["getfacl", *files]).stdout
     assert file_faults(lab) == ""
 
-    host.run(["setfacl", "-m", "u:bob:rwx", CONF])
+    host.run(f"setfacl -m u:bob:rwx {CONF} && chmod 777 /etc/hadoop")
     lab.provision("apply")
-    assert not can(host, "bob", "-w", CONF)
+    assert not can(host, "bob", "-w", CONF) and not can(host, "bob", "-w", "/etc/hadoop")
 
     host.run(["setfacl", "-m", "u:bob:r", KEYSTORE])
     host.hide("getfacl")

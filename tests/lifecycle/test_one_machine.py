@@ -4,7 +4,7 @@ import pytest
 
 from provision.formats import settings as formats
 from tests.lab import Lab
-from tests.lifecycle.hosts import CONF, handshake, inventory, listed, snapshot, store
+from tests.lifecycle.hosts import CONF, SHARED_KEYTAB, handshake, inventory, listed, snapshot, store
 
 pytestmark = pytest.mark.lab
 
@@ -50,6 +50,19 @@ def test_a_second_name_is_noticed_before_any_change_and_a_new_name_just_works(la
     assert handshake(store(host, "keystore"), store(other, "truststore"), ALIAS) == "ok"
     lab.provision("rollback", "--yes")
     assert host.read(f"{CONF}/core-site.xml") == THEIR_SITE
+
+
+def test_a_rename_works_when_the_old_name_is_gone(lab):
+    host, other = lab.hosts
+    lab.provision("apply", inventory=inventory(lab.names, tls="reload_seconds: 0, trust: pinned"))
+    lab.machine.run(f"grep -v {host} /etc/hosts >/run/lab/names && cat /run/lab/names >/etc/hosts")
+    renamed = inventory([ALIAS, other], tls="reload_seconds: 0, trust: pinned")
+    assert "files of its former name" in lab.provision("apply", "--yes", inventory=renamed).stdout
+    keytab = host.path(f"{CONF}/hdfs.keytab")
+    assert {name for _, name, _, _ in listed(keytab)} == {f"hdfs/{ALIAS}", f"host/{ALIAS}"}
+    assert lab.decrypts(keytab, f"hdfs/{ALIAS}") and lab.decrypts(host.path(SHARED_KEYTAB), "etl")
+    assert handshake(store(host, "keystore"), store(other, "truststore"), ALIAS) == "ok"
+    assert "No file changed" in lab.provision("apply").stdout
 
 
 @pytest.mark.parametrize("source", ["volume", "filer:/export/conf"])

@@ -1,10 +1,15 @@
 looked='' # The files and folders whose ACLs are wanted.
 unsure='' # Set if a file is absent or not as we left it.
 
+# Describes this folder, those above it, and the files that are named.
 describe_folder() {
     printf 'here %s\n' "$PWD"
-    looked=$looked$PWD$newline
-    facts=$(stat -c '%s:%f:%h:%u:%g:%d:%i:passwd=%U:group=%G:%n' ./ "$@") || exit
+    up=$PWD dots=./ folders=''
+    while [ -n "$up" ]; do
+        looked=$looked$up$newline folders=$folders$dots$newline
+        up=${up%/*} dots=$dots../
+    done
+    facts=$(stat -c '%s:%f:%h:%u:%g:%d:%i:passwd=%U:group=%G:%n' $folders "$@") || exit
     seen=$seen$facts$newline
     printf 'stat %s\n' $facts
 }
