@@ -47,13 +47,13 @@ products:
         host_files: [dfs.hosts, workers, slaves]
       resourcemanager:
         main: [org.apache.hadoop.yarn.server.resourcemanager.ResourceManager]
-        reads: &yarn [core-site.xml, yarn-site.xml]
+        reads: [core-site.xml, yarn-site.xml, capacity-scheduler.xml]
         principal: yarn.resourcemanager.principal
         keytab: yarn.resourcemanager.keytab
         hosts: [yarn.resourcemanager.hostname*, yarn.resourcemanager.address*]
       nodemanager:
         main: [org.apache.hadoop.yarn.server.nodemanager.NodeManager]
-        reads: *yarn
+        reads: [core-site.xml, yarn-site.xml]
         principal: yarn.nodemanager.principal
         keytab: yarn.nodemanager.keytab
         host_files: [yarn.resourcemanager.nodes.include-path, workers, slaves]

@@ -13,6 +13,7 @@ from provision.cli import (
     apply,
     audit,
     backup,
+    discover,
     exports,
     init,
     kdc,
@@ -65,6 +66,7 @@ app = typer.Typer(
 )
 for command in (
     init.init,
+    discover.discover,
     apply.validate,
     apply.plan,
     apply.apply,

@@ -44,8 +44,11 @@ class OnKdc(Command, frozen=True, kw_only=True):
 
 
 class Rotate(Command, frozen=True, kw_only=True):
+    def has_something_to_rotate(self, loop: "Loop") -> bool:
+        return bool(loop.run.records.cluster.realm)
+
     def begin_rotation(self, loop: "Loop", *, expect_changes: bool = False) -> None:
-        if not loop.run.records.cluster.realm:
+        if not self.has_something_to_rotate(loop):
             raise ProvisionError("There is nothing to rotate yet. Run `provision apply` first.")
         if not self.later:
             loop.observe(expect_changes=expect_changes)

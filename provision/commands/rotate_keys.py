@@ -36,6 +36,10 @@ class RotateKeys(Rotate, frozen=True, kw_only=True):
     def start(self, loop: Loop, project: Project) -> None:
         run = loop.run
         self.begin_rotation(loop, expect_changes=True)
+        if not self.later and any(
+            each.owned and not each.keyed_at for each in run.records.principals.values()
+        ):
+            loop.take_stock()  # Just adopted.
         if not (names := self._due(run)):
             return
         self._check_copies(run, names)
@@ -50,6 +54,10 @@ class RotateKeys(Rotate, frozen=True, kw_only=True):
                 f"{TICKETS_BREAK} Whoever logged in with an old key keeps that access until the ticket's "
                 "renewable life ends."
             )
+
+    def has_something_to_rotate(self, loop: Loop) -> bool:
+        """Adopted keys need no `apply` first."""
+        return super().has_something_to_rotate(loop) or bool(loop.run.records.principals and not self.later)
 
     def _named(self, desired: Desired) -> list[str]:
         names = matching(self.globs, desired.holders)

@@ -77,6 +77,12 @@ class Loop:
             unread = [name for name in unread if name in run.facts]
             run.collect(run.ask_hosts(unread, whole=True), len(unread))
 
+    def take_stock(self) -> None:
+        """Records the keys and files that are there already, and changes neither the KDC nor a host."""
+        self._claim_state()
+        while steps := self._possible([step for step in self.plan().steps if isinstance(step, SaveRecord)]):
+            self._execute(steps)
+
     def converge(self) -> Report:
         run = self.run
         while self._advance(plan := self.plan()):

@@ -89,6 +89,8 @@ def follow(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEnt
     if not record.keys:
         reason = None if record.owned else Reason.USE_EXISTING
         learned = replace(record, keys=current, keyed_at=snapshot.now, staged=None)
+        if record.rotation and not (record.keyed_at or record.rotation.beyond or record.staged):
+            learned = rotating(learned)  # Adopted and asked to rotate before its key was ever seen.
         return SaveRecord(name, reason, as_seen(snapshot, learned, entry))
     if current[0] in record.current:
         older = tuple(key for key in record.keys if key.kvno < record.kvno)

@@ -1,0 +1,1 @@
+"""Works out the inventory of a cluster that already runs."""

@@ -1,0 +1,96 @@
+"""Which host has which role: by its running daemons, and by what the cluster's settings say."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from provision.discovery.visiting import Visit
+from provision.formats.hadoop_configuration import Configuration
+from provision.inventory.names import is_ip_address, normalise
+from provision.model.errors import UsageError
+from provision.model.host_view import Installation, Login
+from provision.model.products import Catalogue, DaemonSpec
+
+_HERE = ("localhost", "127.0.0.1")
+_MOST_NAMED = 100_000
+
+
+def named_hosts(visits: Sequence[Visit], catalogue: Catalogue) -> dict[str, set[str]]:
+    """The roles that settings give each host, whether or not it was visited."""
+    known = {name: visit.name for visit in visits for name in visit.names if name not in _HERE}
+    found: dict[str, set[str]] = defaultdict(set)
+    for visit in visits:
+        for role, name in _named_by(visit, catalogue):
+            # A packaged `workers` says localhost on every host, so that counts only for a cluster of one.
+            is_here = name in _HERE and len(visits) == 1 and not visit.view.daemons
+            if host := visit.name if is_here else known.get(name, _host(name)):
+                found[host].add(role)
+    return found
+
+
+def roles_of(visit: Visit, named: Mapping[str, Collection[str]], catalogue: Catalogue) -> list[str]:
+    """A role that the settings give to no host at all goes to each one that holds its key."""
+    placed = {role for roles in named.values() for role in roles}
+    found = {each.role for each in visit.view.daemons} | {*named.get(visit.name, ())}
+    logins = {role: login_of(visit, catalogue, role) for role in catalogue.roles}
+    taken = {login.keytab for role in found if (login := logins[role])}
+    unplaced = {
+        role
+        for role, login in logins.items()
+        if role not in placed and login and login.keytab not in taken and not catalogue.roles[role][1].hosts
+    }
+    return [role for role in catalogue.roles if role in found | unplaced]
+
+
+def login_of(visit: Visit, catalogue: Catalogue, role: str) -> Login | None:
+    """The login that the role's settings name on this host, if its keytab is there."""
+    product, spec = catalogue.roles[role]
+    view = visit.view
+    sources = [(each.settings, each.logins) for each in view.daemons if each.role == role]
+    sources += [(e.settings[role], e.logins) for e in view.installations if e.product == product]
+    for settings, logins in sources:
+        for login in logins:
+            if fnmatchcase(login.key, spec.keytab or spec.jaas) and visit.file_at(login.keytab):
+                principal = next(_values(settings, [spec.principal]), login.principal)
+                return Login(login.keytab, principal, login.source, login.key)
+    return None
+
+
+def _named_by(visit: Visit, catalogue: Catalogue) -> Iterator[tuple[str, str]]:
+    for installation in visit.view.installations:
+        settings = installation.settings[""]
+        services = {each.strip().lower() for each in settings.get("dfs.nameservices", "").split(",")}
+        for role, (product, spec) in catalogue.roles.items():
+            if spec.only_if and "true" not in _values(settings, [spec.only_if]):
+                continue
+            names = [name for value in _values(settings, spec.hosts) for name in _hosts_in(value)]
+            names += _listed(visit, installation, spec) if product == installation.product else []
+            yield from ((role, name.lower()) for name in names[:_MOST_NAMED] if name.lower() not in services)
+
+
+def _listed(visit: Visit, installation: Installation, spec: DaemonSpec) -> list[str]:
+    settings = installation.settings[""]
+    lists = (visit.listed_in(installation, settings.get(name, name).strip()) for name in spec.host_files)
+    return next(filter(None, lists), [])
+
+
+def _values(settings: Configuration, globs: Sequence[str]) -> Iterator[str]:
+    return (settings[key].strip() for key in settings if any(fnmatchcase(key, glob) for glob in globs))
+
+
+def _hosts_in(value: str) -> list[str]:
+    """Such as `a:1,b:2`, `thrift://a:1` or `qjournal://a:1;b:2/x`. A file system elsewhere names none."""
+    if re.match(r"(?!hdfs|qjournal|thrift|https?)\w+://", value):
+        return []
+    parts = re.split(r"[,;\s]+", re.sub(r"\w+://", "", value))
+    return [re.split("[:/]", part)[0] for part in parts if not part.isdigit()]
+
+
+def _host(name: str) -> str:
+    if is_ip_address(name):
+        return "" if name.startswith(("0.", "127.")) else name
+    try:
+        return "" if name in ("local", "observer", "participant") else normalise(name)
+    except UsageError:
+        return ""

@@ -1,0 +1,55 @@
+"""The Java stores that a host's daemons use, and the names in its certificate."""
+
+from contextlib import suppress
+
+from cryptography import x509
+
+from keystore import stores
+from keystore.errors import KeystoreError
+from provision.discovery.visiting import Visit
+from provision.inventory import fields
+from provision.inventory.importing.draft import fits
+from provision.inventory.names import is_ip_address, normalise
+from provision.model.errors import UsageError
+from provision.model.host_view import HostFile, Store
+
+
+def stores_of(visit: Visit) -> dict[str, tuple[Store, HostFile]]:
+    """By kind: those that ssl-server.xml names, or else ssl-client.xml. Never the JVM's own."""
+    hadoop, files = visit.view.installation("hadoop"), visit.view.files
+    named = [each for each in (hadoop.stores if hadoop else ()) if each.key.startswith("ssl.")]
+    return {
+        store.kind: (store, files[store.path])
+        for store in sorted(named, key=lambda each: each.key)
+        if store.path in files and fits(store.path, fields.HostPath)
+        if not files[store.path].real.endswith("/cacerts") and store.key != "ssl.client.keystore.location"
+    }
+
+
+def format_of(file: HostFile) -> str:
+    return "pkcs12" if file.content and file.content.value.startswith(b"\x30") else "jks"
+
+
+def aliases_of(visit: Visit, store: Store, file: HostFile) -> list[str] | None:
+    """The certificate's other names. None if the keystore does not open."""
+    try:
+        password = store.password.text if store.password and format_of(file) == "pkcs12" else None
+        opened = stores.decode(visit.content(file.path), password)
+        leaf = x509.load_der_x509_certificate(next(iter(opened.credentials.values())).chain[0])
+        names = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except x509.ExtensionNotFound:
+        return []
+    except (
+        KeystoreError,
+        ValueError,
+        StopIteration,
+        IndexError,
+        x509.DuplicateExtension,
+        x509.InvalidVersion,
+    ):
+        return None
+    aliases = [text for each in names.get_values_for_type(x509.IPAddress) if is_ip_address(text := str(each))]
+    for name in names.get_values_for_type(x509.DNSName):
+        with suppress(UsageError):  # A wildcard, or localhost.
+            aliases.append(normalise(name))
+    return [each for each in dict.fromkeys(aliases) if each != visit.name and not each.startswith("127.")]

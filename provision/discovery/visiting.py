@@ -1,0 +1,80 @@
+"""What discovery reads on one host."""
+
+from functools import cached_property, partial
+from posixpath import join
+
+from keystore import keytab
+from keystore.errors import KeystoreError
+from keystore.keytab import Entry
+from provision.formats.hadoop_configuration import Configuration
+from provision.hosts import kerberos_setup
+from provision.hosts.inspection.reader import inspect
+from provision.inventory.names import normalise
+from provision.model.errors import HostError, UsageError
+from provision.model.host_view import HostFile, HostView, Installation, Survey
+from provision.model.products import Catalogue
+from provision.model.ssh_target import SshTarget
+from provision.transport.pool import Pool
+from provision.transport.shell import lines_in
+
+KDC_PROFILES = ("/etc/krb5kdc/kdc.conf", "/var/kerberos/krb5kdc/kdc.conf")
+IPA_PROFILE, SSSD_PROFILE = "/etc/ipa/default.conf", "/etc/sssd/sssd.conf"
+_WHO = b"""echo "$(hostname -f 2>/dev/null || hostname)"
+echo "$(hostname) $(hostname -I 2>/dev/null || hostname -i 2>/dev/null)"
+echo "$(getent group hadoop 2>/dev/null || grep '^hadoop:' /etc/group)"
+"""
+
+
+class Visit:
+    def __init__(self, pool: Pool, catalogue: Catalogue, access: SshTarget) -> None:
+        """Raises HostError."""
+        run = partial(pool.run, access)
+        full_name, others, group, *_ = [*lines_in(run(_WHO).stdout[:65536]), "", ""]
+        self.access = access
+        self.name = _name(full_name, access.name)
+        self.names = {self.name, self.name.partition(".")[0], access.name, *others.lower().split()}
+        self.has_hadoop_group = bool(group)
+        self.krb5_conf = kerberos_setup.relations_from(run(kerberos_setup.script_for(check_java=False)))
+        profiles = (*KDC_PROFILES, IPA_PROFILE, SSSD_PROFILE)
+        self.view: HostView = inspect(run, catalogue, Survey(files=profiles, reads_named_files=True))
+
+    def content(self, path: str) -> bytes:
+        file = self.view.files.get(path)
+        return file.content.value if file and file.content else b""
+
+    def settings(self, installation: Installation | None, role: str = "") -> Configuration:
+        """As the role's daemon has them, if it runs."""
+        running = (each.settings for each in self.view.daemons if each.role == role and each.installation)
+        return next(running, installation.settings[role] if installation else Configuration())
+
+    def listed_in(self, installation: Installation, name: str) -> list[str]:
+        """The hosts in a file such as `workers`."""
+        lines = self.content(join(installation.folder, name)).decode(errors="replace").splitlines()
+        return [word for line in lines for word in line.partition("#")[0].split()]
+
+    def file_at(self, path: str) -> HostFile | None:
+        """The keytab that a path leads to."""
+        real = self.view.files[path].real if path in self.view.files else None
+        return next((each.file for each in self.view.keytabs if each.file.real == real), None)
+
+    @cached_property
+    def entries(self) -> dict[str, list[Entry]]:
+        """Of each keytab, by its real path."""
+        return {each.file.real: _decoded(each.file) for each in self.view.keytabs}
+
+
+def _name(said: str, given: str) -> str:
+    """Hadoop puts `hostname -f` in its principals. A full name that the operator gave beats a short one."""
+    for name in (said, given) if "." in said or "." not in given else (given, said):
+        try:
+            return normalise(name)
+        except UsageError:
+            continue
+    raise HostError("`hostname -f` gives no name that other hosts could know it by. Name it in full.")
+
+
+def _decoded(file: HostFile) -> list[Entry]:
+    try:
+        return keytab.decode(file.content.value) if file.content else []
+    except KeystoreError:
+        return []
