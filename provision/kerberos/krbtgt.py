@@ -45,8 +45,7 @@ def next_step(snapshot: Snapshot, name: str) -> Next:
         return SaveRecord(name, Reason.FINISH_ROTATION, _finished(snapshot, record, goal, entry))
     if (entry.keys[0].kvno, entry.changed_at) != (record.kvno, record.changed_at):
         return SaveRecord(name, None, _followed(snapshot, record, entry))
-    # With no host in the run, nothing vouches for this machine's clock.
-    return retire(snapshot, name, record if snapshot.facts else replace(record, retirements=()), entry)
+    return retire(snapshot, name, record, entry)
 
 
 def _followed(snapshot: Snapshot, record: PrincipalRecord, entry: KdcEntry) -> PrincipalRecord:

@@ -43,7 +43,9 @@ def deletion(snapshot: Snapshot, name: str) -> Next:
         is_recent = snapshot.now < (record.access_ends or 0)
         if is_back is None and is_recent and name not in snapshot.desired.holders:
             return Wait(name, WaitReason.BACK_ON_KDC)
-    if not snapshot.abilities.is_ours and snapshot.kdc_seen_at < record.deleted_at + SETTLE_SECONDS:
+    # A deletion does not wait for the hosts to vouch for our clock, so its time may be far ahead.
+    is_recent = snapshot.kdc_seen_at - SETTLE_SECONDS < record.deleted_at <= snapshot.now
+    if not snapshot.abilities.is_ours and is_recent:
         return Wait(name, WaitReason.DELETION_SETTLING, record.deleted_at + SETTLE_SECONDS)
     return None
 

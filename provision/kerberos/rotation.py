@@ -63,7 +63,9 @@ def moved_to(
 
 def retire(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry) -> Next:
     """Old keys leave the record, and so the keytabs, and then the KDC."""
-    if due := [kvno for at, kvno in record.retirements if at <= snapshot.now]:
+    # With no host to vouch for our clock, only a stolen key goes: its time is 0.
+    now = snapshot.now if snapshot.facts else 0
+    if due := [kvno for at, kvno in record.retirements if at <= now]:
         kept = replace(
             record,
             keys=tuple(key for key in record.keys if key.kvno >= max(due)),
@@ -161,7 +163,7 @@ class RotationPlanner:
     def _finish(self, name: str, record: PrincipalRecord, rotation: Rotation, entry: KdcEntry) -> Next:
         if rotation.found is not None and entry.attributes != rotation.found:
             return RestoreAttributes(name, Reason.RESTORE_ATTRIBUTES, rotation.found)
-        retirements = ((self.snapshot.now, record.kvno),) if rotation.urgent else record.retirements
+        retirements = ((0.0, record.kvno),) if rotation.urgent else record.retirements
         return SaveRecord(
             name, Reason.FINISH_ROTATION, replace(record, rotation=None, retirements=retirements)
         )

@@ -1,4 +1,4 @@
-"""Any order of adding, removing, rotating, outages, crashes and lost KDC writes."""
+"""Any order of adding, removing, rotating, outages, crashes, wrong clocks and lost KDC writes."""
 
 from contextlib import suppress
 
@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from provision.engine.snapshot import DAY
-from tests.engine.simulation import KEYSTORE, TRUSTSTORE, Crash, accepts, working_cluster
+from provision.model.errors import ProvisionError
+from tests.engine.simulation import HERE, KEYSTORE, TRUSTSTORE, Crash, accepts, working_cluster
 
 crashes = st.none() | st.integers(0, 40)
 picks = st.integers(0, 9)
@@ -21,12 +22,18 @@ class Life(RuleBasedStateMachine):
         self.cluster = working_cluster(3, trust=trust)
         self.added = 0
         self.stolen = []
+        self.roots = set()
 
     def attempt(self, crash, operation):
         self.cluster.steps_left = crash
-        with suppress(Crash):
-            operation()
+        started = self.cluster.clock.time
+        try:
+            with suppress(Crash):
+                operation()
+        except ProvisionError as error:
+            assert self.cluster.skews and "clock" in str(error)
         self.cluster.steps_left = None
+        assert self.cluster.clock.time < started + 3600
 
     def pick(self, number):
         return self.cluster.hosts[number % len(self.cluster.hosts)]
@@ -46,7 +53,7 @@ class Life(RuleBasedStateMachine):
         self.stolen.append((self.cluster.entries(host), keystore))
         self.attempt(crash, lambda: self.cluster.remove(host))
         if (record := self.cluster.records.hosts.get(host)) and not record.tombstone:
-            self.cluster.remove(host)  # It was killed before it stored its goal.
+            self.attempt(None, lambda: self.cluster.remove(host))  # It was killed before it stored its goal.
 
     @rule(glob=st.sampled_from(["*", "etl", "hdfs/*"]), crash=crashes, undone=st.integers(0, 2))
     def rotate_keys(self, glob, crash, undone):
@@ -77,6 +84,19 @@ class Life(RuleBasedStateMachine):
         self.cluster.offline ^= {self.pick(number)}
         self.cluster.excused.add(self.pick(number))
 
+    @rule(ahead=st.sampled_from([-30 * DAY, -600, 7200, 400 * DAY]))
+    def our_clock_goes_wrong(self, ahead):
+        self.cluster.skews[HERE] = ahead
+
+    @rule(number=picks, ahead=st.sampled_from([-DAY, 1200, 9000 * DAY]))
+    def a_hosts_clock_goes_wrong(self, number, ahead):
+        self.cluster.skews[self.pick(number)] = ahead
+
+    @precondition(lambda self: self.cluster.skews)
+    @rule()
+    def clocks_are_corrected(self):
+        self.cluster.skews.clear()
+
     @rule(days=st.sampled_from([0, 0.5, 2, 280]), crash=crashes)
     def cron(self, days, crash):
         self.cluster.clock.sleep(days * DAY)
@@ -85,11 +105,14 @@ class Life(RuleBasedStateMachine):
     @invariant()
     def nothing_is_broken(self):
         assert self.cluster.faults() == []
+        self.roots |= {root.fingerprint for root in self.cluster.records.cluster.roots}
+        assert len(self.roots) <= 1
 
     def teardown(self):
         if not (cluster := self.cluster):
             return
         cluster.down.clear()
+        cluster.skews.clear()
         cluster.offline.clear()
         cluster.watching = False
         report = cluster.apply(consents=False)
