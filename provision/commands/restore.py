@@ -76,6 +76,7 @@ def restore_state(
             records = Records(state)
             records.note(f"restore the backup of {moment(saved.made_at)}")
             records.cluster = replace(records.cluster, restored=True)
+            desired = desired.under(records.cluster.conventions_in_use or desired.conventions)
             voided = _catch_up(records, desired, known | news_for(state, copy), identity == saved.identity)
             backend.put(new_image(saved.identity, rows_of(state)), keep_old_as=kept)
     with backend.write() as state:

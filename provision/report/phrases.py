@@ -53,7 +53,7 @@ STEPS = {
     Reason.INHERIT_TRUST: "keep what its truststore trusts now",
     Reason.CHECK_PORTS: "check that no daemon serves an old certificate",
     Reason.DROP_TRUST: "stop trusting old certificates",
-    Reason.MAKE_SECRET: "make shared secret",
+    Reason.MAKE_SECRET: "make secret",
     Reason.TAKE_OVER_FILES: "take over the files of its former name, which are not removed",
     Reason.FINISH_REMOVAL: "finish removal",
 }

@@ -239,6 +239,8 @@ def test_certificates_in_stores_and_on_ports(lab):
 
 def test_tls_that_would_fail_although_every_certificate_is_good(lab):
     nn, w1, w2, edge = map(lab.host, (NN, W1, W2, EDGE))
+    balanced = INVENTORY.replace("nodemanager]", "nodemanager], load_balancer: lb.lab.test")
+    lab.provision("apply", "--yes", inventory=balanced)
     other_key = Credential(keys.new_key("ec-p256"), credential_of(w1).chain)
     w1.path(f"{CONF}/keystore.jks").write_bytes(stores.encode_keystore("jks", "a", other_key, *passwords(w1)))
     for host, file, password in ((w2, "server", None), (nn, "client", "wrong")):
