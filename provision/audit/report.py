@@ -1,10 +1,8 @@
 """Questions to the audit database."""
 
 import re
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -19,7 +17,6 @@ from provision.model.value import Value, replace
 Row = dict[str, Any]
 
 _DAY = 86_400_000
-_UNITS = {"m": 60_000, "h": 3_600_000, "d": _DAY}
 _ROWS_AT_ONCE = 500
 _MANY_READS = 20_000
 
@@ -31,22 +28,6 @@ class Question(Value, frozen=True):
     verdict: str | None = None
     since: int | None = None  # Epoch milliseconds, of the job's end.
     until: int | None = None  # Not included.
-
-
-def moment(text: str | None, *, end_of_day: bool = False) -> int | None:
-    if text is None:
-        return None
-    if ago := re.fullmatch(r"(\d{1,6})([mhd])", text):
-        return int(time.time() * 1000) - int(ago[1]) * _UNITS[ago[2]]
-    try:
-        parsed = datetime.fromisoformat(text)
-    except ValueError:
-        raise UsageError(
-            f"{text!r} is not a time: write 2027-01-31, 2027-01-31T14:00+01:00, 7d or 12h"
-        ) from None
-    is_date = len(text) <= len("2027-01-31")
-    exact = parsed.replace(tzinfo=parsed.tzinfo or UTC)
-    return round(exact.timestamp() * 1000) + (_DAY if is_date and end_of_day else 0)
 
 
 def matching_jobs(database: Database, question: Question, limit: int | None) -> Iterator[Row]:

@@ -11,6 +11,7 @@ import typer
 from provision.cli.options import AsJson
 from provision.cli.output import complain, say, say_table
 from provision.model.errors import ProvisionError, UsageError
+from provision.model.times import milliseconds_of
 
 app = typer.Typer(help="Record every MapReduce job and Hive query.", no_args_is_help=True)
 
@@ -89,12 +90,17 @@ def report(
     with _needing_the_extra():
         from provision.audit import rendering
         from provision.audit.config import database_in_environment, load
-        from provision.audit.report import Question, matching_jobs, moment, totals, unchecked
+        from provision.audit.report import Question, matching_jobs, totals, unchecked
         from provision.audit.schema import Database
 
         database = Database(database_in_environment() or load(config).database.text, create=False)
     question = Question(
-        user, table, column, verdict and verdict.value, moment(since), moment(until, end_of_day=True)
+        user,
+        table,
+        column,
+        verdict and verdict.value,
+        milliseconds_of(since),
+        milliseconds_of(until, end_of_day=True),
     )
     shortened = not (as_json or as_csv or limit)
     limit = _TABLE_ROWS + 1 if shortened else limit

@@ -9,6 +9,7 @@ import msgspec
 
 from provision.audit.records import Read, Verdict
 from provision.commands.users import Person
+from provision.report.evidence import Evidence
 from provision.report.status import PrincipalRow, Status
 from provision.report.summary import Summary
 from provision.state.schema import Event
@@ -88,6 +89,7 @@ OUTPUTS: dict[str, object] = {
     "status": Status,
     "principals": list[PrincipalRow],
     "history": list[Event],
+    "report": Evidence,
     "adopt": Adoption,
     "replaced": list[ReplacedFile],
     "user-list": list[Person],

@@ -35,7 +35,7 @@ HELP = """Make a Hadoop cluster's Kerberos and TLS identities match one YAML inv
   provision plan
   provision apply
 
-Exit status: 0 done; 1 failed or unfinished; 2 bad usage or inventory; 3 `plan --check` found differences.
+Exit status: 0 done; 1 failed or unfinished; 2 bad usage or inventory; 3 `--check` found something to act on.
 """
 
 
@@ -76,6 +76,7 @@ for command in (
     reports.status,
     reports.principals,
     reports.history,
+    reports.report,
     adopt.adopt,
     exports.passwd,
     trust.trust,

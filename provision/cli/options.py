@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from provision.model.errors import UsageError
+
 DEFAULT_INVENTORY = Path("inventory.yaml")
 
 InventoryPath = Annotated[Path, typer.Option("--inventory", "-i", metavar="FILE", help="The inventory.")]
@@ -20,3 +22,14 @@ SaveAs = Annotated[
     Path | None,
     typer.Option("--out", metavar="FILE", help="Change nothing, and save the plan for `apply --plan`."),
 ]
+
+
+def seconds(option: str, text: str) -> int:
+    import msgspec
+
+    from provision.inventory.fields import Duration, seconds_of
+
+    try:
+        return seconds_of(msgspec.convert(text.lower(), Duration))
+    except msgspec.ValidationError:
+        raise UsageError(f"{option}: expected a time such as 90d or 12h, not {text!r}.") from None

@@ -1,11 +1,12 @@
-"""principals, status and history: read from the state, with no network."""
+"""principals, status, history and report: read from the state, with no host contacted."""
 
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, InventoryPath
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, InventoryPath, seconds
 from provision.cli.output import say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -41,6 +42,12 @@ def principals(
 
 def status(
     inventory: InventoryPath = DEFAULT_INVENTORY,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 3 if someone has to act, and say why.")
+    ] = False,
+    max_age: Annotated[
+        str, typer.Option(metavar="AGE", help="`apply` is overdue if it has not succeeded for this long.")
+    ] = "36h",
     prometheus: Annotated[
         bool, typer.Option("--prometheus", help="Print metrics in Prometheus' text format.")
     ] = False,
@@ -50,7 +57,9 @@ def status(
     """Show certificates' expiry, keys' age and unfinished work.
 
     \b
-    Example: provision status --prometheus > provision.prom
+    Examples:
+      provision status --check
+      provision status --prometheus > provision.prom
     """
     from provision.commands.project import Project
     from provision.report.status import status as read_status
@@ -58,18 +67,28 @@ def status(
 
     project = Project(inventory)
     with project.state(write=False) as state:
-        current = read_status(project.desired, Records(state), time.time())
+        current = read_status(project.desired, Records(state), time.time(), seconds("--max-age", max_age))
     if as_json:
         say_json(current)
     elif prometheus:
         _say_metrics(current)
+    elif check:
+        say(_to_act_on(current, detail) or "Nobody has to act.")
     else:
         _say_status(current, detail)
+    if check and (current.problems or current.unfinished):
+        raise typer.Exit(3)
+
+
+def _to_act_on(current: "Status", detail: bool) -> str:
+    from provision.report.text import problems_text, unfinished_text
+
+    texts = problems_text(current.problems, detail), unfinished_text(current.unfinished, detail)
+    return "\n".join(filter(None, texts))
 
 
 def _say_status(current: "Status", detail: bool) -> None:
     from provision.engine.snapshot import DAY
-    from provision.report.text import unfinished_text
     from provision.report.wording import counted, moment
 
     hosts = [row for row in current.certificates if row.kind == "host"]
@@ -93,9 +112,9 @@ def _say_status(current: "Status", detail: bool) -> None:
         )
         say_table(("KEY", "KVNO", "DAYS OLD", "OLD KEYS KEPT UNTIL"), ages)
         say(f"({counted(len(keyed), 'key')}, oldest first)\n")
-    if missing := len(current.keys) - len(keyed):
-        say(f"Not created yet: {counted(missing, 'principal')}. Run `provision apply`.")
-    say("\n".join([*current.notes, unfinished_text(current.unfinished, detail) or "No unfinished work."]))
+    for what, when in (("successful `apply`", current.last_success_at), ("backup", current.last_backup_at)):
+        say(f"Last {what}: {moment(when) if when else 'none on record'}.")
+    say("\n".join([*current.notes, _to_act_on(current, detail) or "No unfinished work."]))
 
 
 def _say_metrics(current: "Status") -> None:
@@ -114,6 +133,19 @@ def _say_metrics(current: "Status") -> None:
             ],
         ),
         "unfinished": ("Hosts and principals with unfinished work.", [("", len(current.unfinished))]),
+        "needs_attention": (
+            "1 if `provision status --check` would exit 3.",
+            [("", bool(current.problems or current.unfinished))],
+        ),
+        "last_run_failed": ("1 if the last `apply` on every host failed.", [("", current.last_run_failed)]),
+        **{
+            f"last_{name}_timestamp_seconds": (f"{meaning}, or 0 if never.", [("", when or 0)])
+            for name, meaning, when in (
+                ("attempt", "When `apply` last started on every host", current.last_attempt_at),
+                ("success", "When `apply` last succeeded on every host", current.last_success_at),
+                ("backup", "When the last backup was taken", current.last_backup_at),
+            )
+        },
     }
     for name, (content_hash, samples) in metrics.items():
         head = [f"# HELP provision_{name} {content_hash}", f"# TYPE provision_{name} gauge"]
@@ -125,27 +157,50 @@ def history(
     about: Annotated[
         str, typer.Option(metavar="TEXT", help="Only what touched such a host or principal.")
     ] = "",
-    detail: Detail = False,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="A date or time (UTC), or 7d.")] = None,
+    detail: Annotated[
+        bool, typer.Option("--detail", "-v", help="Name everything, with old and new values.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show who changed what, and when.
 
     \b
-    Example: provision history --about dn07
+    Example: provision history --about dn07 --since 30d --detail
     """
     from provision.commands.project import Project
-    from provision.report.wording import moment, naming
+    from provision.model.times import milliseconds_of
+    from provision.report.wording import moment, naming, short_commit
     from provision.state.records import Records
 
+    start = (milliseconds_of(since) or 0) / 1000
     with Project(inventory).state(write=False) as state:
-        events = [
-            e for e in Records(state).history.values() if not about or any(about in s for s in e.subjects)
-        ]
+        recent = (e for e in Records(state).history.values() if e.when >= start)
+        events = [e for e in recent if not about or any(about in s for s in e.subjects)]
     if as_json:
-        say_json(events)
-    else:
-        cells = (
-            (moment(e.when), e.who, e.what, naming([s for s in e.subjects if about in s], every=detail))
-            for e in events
-        )
-        say_table(("WHEN", "WHO", "WHAT", "TO"), cells)
+        return say_json(events)
+    rows = []
+    for e in events:
+        subjects = naming([s for s in e.subjects if about in s], every=detail)
+        rows.append((moment(e.when), e.who, short_commit(e.commit) or "-", e.what, subjects))
+        rows += [("", "", "", f"  {line}", "") for line in e.values if detail]
+    return say_table(("WHEN", "WHO", "COMMIT", "WHAT", "TO"), rows)
+
+
+def report(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="It ends in .html, .csv or .json.")],
+    inventory: InventoryPath = DEFAULT_INVENTORY,
+) -> None:
+    """Write evidence for an auditor: keys, certificates, people, exports, findings and history.
+
+    It holds no secret. Its findings are those of the last `provision verify`, so run that first.
+
+    \b
+    Example: provision report --out evidence.html
+    """
+    from provision.commands.evidence import write_report
+    from provision.commands.project import Project
+
+    for gap in write_report(Project(inventory), out):
+        say(gap)
+    say(f"Wrote {out}.")

@@ -2,10 +2,19 @@
 
 from typing import Annotated
 
-import msgspec
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, Limit, SaveAs, Yes
+from provision.cli.options import (
+    DEFAULT_INVENTORY,
+    AsJson,
+    Detail,
+    DryRun,
+    InventoryPath,
+    Limit,
+    SaveAs,
+    Yes,
+    seconds,
+)
 from provision.model.errors import UsageError
 
 app = typer.Typer(help="Replace keys and certificates without an outage.", no_args_is_help=True)
@@ -45,13 +54,9 @@ def keys(
     from provision.cli import running
     from provision.commands.project import Project
     from provision.commands.rotate_keys import RotateKeys
-    from provision.inventory.fields import Duration, seconds_of
 
     project = Project(inventory)
-    try:
-        age = seconds_of(msgspec.convert(older_than.lower(), Duration)) if older_than else None
-    except msgspec.ValidationError:
-        raise UsageError(f"--older-than: expected a time such as 90d or 12h, not {older_than!r}.") from None
+    age = seconds("--older-than", older_than) if older_than else None
     command = RotateKeys(
         globs=tuple(globs or ()),
         limit=project.select(limit),

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import typer
 
 from provision.cli.output import complain, say, say_json
 from provision.cli.terminal import Terminal
+from provision.commands.activity import as_upkeep
+from provision.commands.apply import Apply
 from provision.commands.command import Command, OnKdc
 from provision.commands.project import Project
 from provision.commands.runner import Runner, runner_for
 from provision.engine.consent import USUAL_MAX_REMOVALS
+from provision.engine.loop import Work
 from provision.engine.outcome import Report
 from provision.report import summary, text
 from provision.report.summary import Summary
@@ -39,7 +43,7 @@ def run(
         if save_as:
             result = saved_plan.save(save_as, runner)
         else:
-            result = runner.carry_out(max_removals) if write else runner.preview()
+            result = _carry_out(runner, max_removals) if write else runner.preview()
     if save_as and not as_json:
         others = " for all but what failed" if result.failures else ""
         result.notes.append(f"Saved the plan{others}. `provision apply --plan {save_as}` carries it out.")
@@ -61,8 +65,13 @@ def run_saved(
     saved = saved_plan.load(path, project)
     with _started(project, saved.command, Terminal(yes=True, as_json=as_json), not dry_run) as runner:
         current, work = saved_plan.check(saved, runner)
-        result = current if dry_run else runner.carry_out(max_removals, work)
+        result = current if dry_run else _carry_out(runner, max_removals, work)
     _show(saved.command, result, as_json=as_json, detail=detail)
+
+
+def _carry_out(runner: Runner, max_removals: int, reviewed: Work | None = None) -> Summary:
+    carry_out = partial(runner.carry_out, max_removals, reviewed)
+    return as_upkeep(runner.run, carry_out) if isinstance(runner.command, Apply) else carry_out()
 
 
 @contextmanager

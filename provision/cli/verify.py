@@ -28,13 +28,14 @@ def verify(
 ) -> None:
     """Prove from the hosts that logins, tickets and TLS work.
 
-    Changes nothing, and exits 1 if a check fails or cannot run.
+    Changes nothing on hosts or the KDC, and exits 1 if a check fails or cannot run.
 
     \b
     Examples:
       provision verify
       provision verify --deep --limit nn1.example.com --user alice
     """
+    from provision.commands.activity import note_verification
     from provision.commands.deployed import as_deployed
     from provision.commands.project import Project
     from provision.desired.hadoop import section_of
@@ -48,6 +49,7 @@ def verify(
             as_deployed(project, pool), section_of(project.inventory.document), pool, request
         )
     passed = report.passed(findings)
+    note_verification(project, scope, findings, passed, report.summary(findings))
     if as_json:
         say_json({"ok": passed, "totals": report.totals(findings), "findings": findings})
     else:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from provision.commands.activity import note_backup
 from provision.commands.project import Project
 from provision.model.errors import ProvisionError, UsageError
 from provision.model.passwords import check_passphrase
@@ -32,6 +33,7 @@ def back_up(project: Project, file: Path, passphrase: Callable[[], str]) -> None
         write_whole(
             file, seal_backup(time.time(), state.identity, rows_of(state), project.own_files(), given)
         )
+    note_backup(project, str(file.absolute()))
 
 
 def _owner(backup: bytes, passphrase: str) -> str | None:

@@ -4,6 +4,7 @@ import getpass
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -108,6 +109,8 @@ class Project:
         from provision.commands.old_state import opened
 
         with self.place() as place, opened(place, write=write, recover=recover) as state:
+            self.follow(state)
+            state.inventory_commit = cache(self._commit)
             if self.is_shared and write:
                 from provision.state.revisions import newest_inventory
 
@@ -115,6 +118,11 @@ class Project:
                     yield state
             else:
                 yield state
+
+    def _commit(self) -> str:
+        from provision.state.git import commit_of
+
+        return commit_of(self.inventory.path)
 
     def pool(self) -> "closing[Pool]":
         return open_pool()

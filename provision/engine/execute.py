@@ -32,6 +32,7 @@ from provision.model.debug import log
 from provision.model.errors import HostError
 from provision.removal.execute import forget
 from provision.report import phrases
+from provision.report.history import values_of
 from provision.state.schema import Deployment, HostRecord, PrincipalRecord
 
 STATE_STEPS = (SaveRecord, MakePasswords, MakeSecret, ForgetHost)
@@ -57,10 +58,11 @@ def execute(run: Run, probe: EnctypeProbe, steps: Sequence[Step]) -> list[tuple[
         log.debug("%s %s: %s", "preview" if run.dry_run else "step", type(step).__name__, step.subject)
         by_kind[type(step)].append(step)
     stuck: list[tuple[Step, str]] = []
+    values = {} if run.dry_run else {id(step): each for step in steps if (each := values_of(run, step))}
 
     def account_for(batch: Sequence[Step], refused: Mapping[str, str]) -> None:
         stuck.extend((step, refused[step.subject]) for step in batch if step.subject in refused)
-        _note(run, [step for step in batch if step.subject not in refused])
+        _note(run, [step for step in batch if step.subject not in refused], values)
 
     with run.records.transaction():
         batch = [step for step in steps if isinstance(step, STATE_STEPS)]
@@ -127,13 +129,14 @@ def _check_ports(run: Run, names: Sequence[str]) -> None:
             run.served[name] = answer
 
 
-def _note(run: Run, steps: Sequence[Step]) -> None:
-    subjects = defaultdict(list)
+def _note(run: Run, steps: Sequence[Step], values: Mapping[int, str]) -> None:
+    alike = defaultdict(list)
     for step in steps:
         if step.reason:
-            subjects[phrases.STEPS[step.reason]].append(step.subject)
+            alike[phrases.STEPS[step.reason]].append(step)
             run.report.steps.append(step)
-    if subjects:
+    if alike:
         with run.records.transaction():
-            for summary, names in subjects.items():
-                run.records.note(summary, names)
+            for what, done in alike.items():
+                changed = (values[id(step)] for step in done if id(step) in values)
+                run.records.note(what, (step.subject for step in done), changed)

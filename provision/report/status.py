@@ -5,12 +5,17 @@ from collections.abc import Iterator
 import msgspec
 
 from keystore import enctypes
+from provision.engine.snapshot import DAY
 from provision.engine.steps import CLUSTER
 from provision.model.desired import Desired
 from provision.report.summary import Line
 from provision.report.wording import moment
 from provision.state.records import Records
-from provision.state.schema import PrincipalRecord
+from provision.state.schema import Activity, PrincipalRecord
+
+USUAL_MAX_AGE = 36 * 3600  # A daily `apply` has been missed.
+LONGEST_RUN = 3 * 3600
+NEAR_END = 30 * DAY
 
 
 class PrincipalRow(msgspec.Struct, frozen=True):
@@ -36,6 +41,11 @@ class Status(msgspec.Struct, frozen=True):
     keys: list[PrincipalRow]
     unfinished: list[Line]
     notes: list[str]
+    last_attempt_at: float | None = None  # Of an `apply` on every host.
+    last_success_at: float | None = None
+    last_backup_at: float | None = None
+    last_run_failed: bool = False
+    problems: list[Line] = []  # Why someone has to act, besides what is unfinished.
 
 
 def principal_rows(desired: Desired, records: Records) -> list[PrincipalRow]:
@@ -55,13 +65,58 @@ def principal_rows(desired: Desired, records: Records) -> list[PrincipalRow]:
     return [row(name, records.principals.get(name)) for name in sorted(desired.holders)]
 
 
-def status(desired: Desired, records: Records, now: float) -> Status:
+def status(desired: Desired, records: Records, now: float, max_age: float = USUAL_MAX_AGE) -> Status:
     goals = {line.subject: line.text for line in _goals(desired, records, now)}
     unfinished = [Line(*item) for item in (goals | dict(records.unfinished)).items()]
     certificates = sorted(_certificates(records), key=lambda row: row.expires_at)
+    keys, activity = principal_rows(desired, records), records.activity
+    problems = [*_runs(activity, now, max_age), *_near_their_end(desired, records, certificates, now)]
+    problems += [
+        Line(row.principal, "not created yet; run `provision apply`") for row in keys if not row.kvno
+    ]
     return Status(
-        now, certificates, principal_rows(desired, records), unfinished, list(_notes(desired, records, now))
+        now,
+        certificates,
+        keys,
+        unfinished,
+        list(_notes(desired, records, now)),
+        activity.attempted_at,
+        activity.succeeded_at,
+        activity.backed_up_at,
+        bool(_failure(activity, now)),
+        problems,
     )
+
+
+def _failure(activity: Activity, now: float) -> str:
+    started, ended = activity.attempted_at, activity.ended_at or 0
+    if started and ended < started and now - started > LONGEST_RUN:
+        return f"the `apply` that started {moment(started)} never ended"
+    return f"the `apply` that ended {moment(ended)} failed: {activity.failure}" if activity.failure else ""
+
+
+def _runs(activity: Activity, now: float, max_age: float) -> Iterator[Line]:
+    if failure := _failure(activity, now):
+        yield Line(CLUSTER, f"{failure}. Run `provision apply` to see why")
+    if activity.succeeded_at is None:
+        yield Line(CLUSTER, "no successful `apply` on every host is on record; run `provision apply`")
+    elif now - activity.succeeded_at > max_age:
+        last = moment(activity.succeeded_at)
+        yield Line(CLUSTER, f"`apply` is overdue, as it last succeeded {last}; run it, and check its timer")
+
+
+def _near_their_end(
+    desired: Desired, records: Records, certificates: list[CertificateRow], now: float
+) -> Iterator[Line]:
+    """Renewal is due with a third of a certificate's life left, so a sixth means that it was missed."""
+    for row in certificates if desired.tls else ():
+        leaf = records.hosts[row.name].leaf if row.kind == "host" else None
+        margin = min(NEAR_END, (leaf.expires_at - leaf.issued_at) / 6) if leaf else NEAR_END
+        if row.expires_at < now + margin:
+            verb = "expired" if row.expires_at <= now else "expires"
+            yield Line(
+                row.name, f"its certificate {verb} {moment(row.expires_at)}; `provision apply` renews it"
+            )
 
 
 def _certificates(records: Records) -> Iterator[CertificateRow]:

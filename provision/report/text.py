@@ -77,6 +77,10 @@ def revocations_text(revocations: list[Revocation]) -> str:
     return "\n".join(_section("This will", _grouped(_revocations(revocations), detail=False)))
 
 
+def problems_text(lines: list[Line], detail: bool) -> str:
+    return "\n".join(_section("Needs attention", _grouped(lines, detail, causes=True)))
+
+
 def unfinished_text(lines: list[Line], detail: bool) -> str:
     return "\n".join(_section("Unfinished", _grouped(lines, detail, causes=True)))
 

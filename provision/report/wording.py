@@ -19,3 +19,8 @@ def counted(count: int, noun: str) -> str:
 
 def moment(when: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(when))
+
+
+def short_commit(commit: str) -> str:
+    digest, plus, edited = commit.partition("+")
+    return digest[:12] + plus + edited

@@ -20,6 +20,15 @@ def ask_git(folder: Path, *arguments: str) -> str:
     return os.fsdecode(subprocess.run(command, capture_output=True, check=False).stdout)
 
 
+def commit_of(file: Path) -> str:
+    """The last commit that changed the file, with `+edited` if it has changed since."""
+    if not _checkout_of(file.absolute()):
+        return ""
+    commit = ask_git(file.parent, "log", "-1", "--format=%H", "--", file.name).strip()
+    is_edited = commit and ask_git(file.parent, "status", "--porcelain", "--", file.name)
+    return f"{commit}+edited" if is_edited else commit
+
+
 def check_untracked(path: Path) -> None:
     """Refuses a file or folder that git has been given before: no ignore rule holds for that."""
     path = path.resolve()

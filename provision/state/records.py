@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterable, MutableMapping
+from itertools import islice
 from sys import intern
 
 from provision.model.kerberos import Key
 from provision.model.value import EMPTY, Secret, replace
 from provision.state.backend import operator
 from provision.state.schema import (
+    Activity,
     Anchor,
     ClusterRecord,
     Copy,
@@ -22,13 +24,16 @@ from provision.state.schema import (
     Retirement,
     Revocation,
     StateView,
+    Verification,
 )
 from provision.state.store import State
+
+MOST_VALUES = 300  # For one event. Those of ten thousand hosts may all differ.
 
 
 class Records:
     def __init__(self, state: State, *, bundles: bool = False) -> None:
-        """With `bundles`, deliveries are those to `build`'s folder, which say nothing about real hosts."""
+        """With `bundles`, deployments are those to `build`'s folder, which say nothing about real hosts."""
         self._last_seen: dict[str, FileRecord] = {}
         self.store = state
         self.identity = state.identity
@@ -50,6 +55,9 @@ class Records:
         self.ledger = state.table("ledger", LedgerEntry)
         self.doubts = state.table("doubt", Doubt)
         self.history = state.table("event", Event)
+        self.verifications = state.table("verification", Verification)  # By the parts that it covered.
+        self._commit = state.inventory_commit
+        self._activity = state.table("activity", Activity)
         self._single = state.table("cluster", ClusterRecord)
         self._move_retirements(state.table("krbtgt-retirement", Retirement))
 
@@ -69,6 +77,14 @@ class Records:
     @cluster.setter
     def cluster(self, record: ClusterRecord) -> None:
         self._single[""] = record
+
+    @property
+    def activity(self) -> Activity:
+        return self._activity.get("", Activity())
+
+    @activity.setter
+    def activity(self, record: Activity) -> None:
+        self._activity[""] = record
 
     @property
     def state(self) -> StateView:
@@ -106,8 +122,10 @@ class Records:
         self.doubts.pop(host, None)
         self.inspections.pop(host, None)
 
-    def note(self, what: str, subjects: Iterable[str] = ()) -> None:
-        self.history[f"{time.time_ns():020}"] = Event(time.time(), operator(), what, tuple(subjects))
+    def note(self, what: str, subjects: Iterable[str] = (), values: Iterable[str] = ()) -> None:
+        distinct = tuple(islice(dict.fromkeys(values), MOST_VALUES))
+        event = Event(time.time(), operator(), what, tuple(subjects), self._commit(), distinct)
+        self.history[f"{time.time_ns():020}"] = event
 
 
 def copy_name(host: str, path: str, digest: str) -> str:

@@ -287,6 +287,38 @@ class Event(Value, frozen=True):
     who: str
     what: str
     subjects: tuple[str, ...] = ()
+    commit: str = ""  # Of the inventory, with `+edited` if it had uncommitted changes.
+    values: tuple[str, ...] = ()  # What changed, from what to what. Never a secret.
+
+
+class Activity(Value, frozen=True):
+    """When the cluster was last looked after, for monitoring. An `apply` counts if it covers every host."""
+
+    attempted_at: float | None = None
+    ended_at: float | None = None
+    succeeded_at: float | None = None
+    failure: str = ""  # Why the last one that ended did not succeed.
+    backed_up_at: float | None = None
+
+
+class OpenFinding(Value, frozen=True):
+    """What `verify` found on some hosts, where that was not `ok`."""
+
+    check: str
+    result: str
+    cause: str
+    remedy: str
+    hosts: tuple[str, ...]
+
+
+class Verification(Value, frozen=True):
+    """The last `verify` that covered every host."""
+
+    when: float
+    parts: tuple[str, ...]
+    passed: bool
+    summary: str
+    findings: tuple[OpenFinding, ...] = ()
 
 
 class Copy(Value, frozen=True):

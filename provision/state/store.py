@@ -29,6 +29,7 @@ class State:
         self.watched: frozenset[str] = frozenset()  # Tables whose replaced records go to `before_commit`.
         self.before_commit: Callable[[list[Replacement]], None] = lambda _: None
         self.replaced: list[Replacement] = []
+        self.inventory_commit: Callable[[], str] = lambda: ""
         self._tables: dict[str, Table[Any]] = {}
         self._depth = 0
 

@@ -96,7 +96,7 @@ def test_another_realm_is_refused(tmp_path):
 
 
 def test_status_and_history(tmp_path):
-    assert "Not created yet: 12" in provision(tmp_path, "status", inventory=SMALLEST).stdout
+    assert "and 9 more: not created yet" in provision(tmp_path, "status", inventory=SMALLEST).stdout
     provision(tmp_path, *BUILD)
     provision(tmp_path, "rotate", "keys", "hdfs/nn1*", "--later", "--yes")
     status = json.loads(provision(tmp_path, "status", "--json").stdout)

@@ -141,7 +141,8 @@ def _record(run: Run, host: str, items: list[Item]) -> None:
 def _note(run: Run, changes: list[FileChange]) -> None:
     hosts = defaultdict(list)
     for change in changes:
-        hosts[f"{change.path}: {phrases.of_change(change)}"].append(change.host)
+        hosts[f"{change.path}: {phrases.of_change(change)}"].append(change)
         run.report.changes.append(replace(change, record=None, settings=EMPTY))
-    for what, names in hosts.items():
-        run.records.note(f"{what} (bundle)" if run.scope.bundles else what, names)
+    for what, alike in hosts.items():
+        values = (line for change in alike for line in phrases.diff_of(change))
+        run.records.note(f"{what} (bundle)" if run.scope.bundles else what, (c.host for c in alike), values)

@@ -1,0 +1,107 @@
+"""`status --check` and the metrics never miss a failure."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from provision.commands.activity import as_upkeep
+from provision.commands.apply import Apply
+from provision.engine.snapshot import DAY, Scope
+from provision.model.errors import ProvisionError
+from provision.report.status import status
+from tests.cli.running import SMALLEST, provision
+from tests.engine.simulation import H1, H2, Crash, working_cluster
+from tests.lab.machine import run
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def apply(cluster, **scope):
+    with cluster.runner(Apply(Scope(**scope)), consents=False) as runner:
+        return as_upkeep(runner.run, runner.carry_out)
+
+
+def problems(cluster, **options):
+    found = status(cluster.desired, cluster.records, cluster.clock.now(), **options).problems
+    return " ".join(f"{line.subject}: {line.text}" for line in found)
+
+
+@pytest.fixture
+def cluster():
+    cluster = working_cluster()
+    apply(cluster)
+    assert problems(cluster) == ""
+    return cluster
+
+
+def test_a_run_that_is_refused_outright_shows_until_one_on_every_host_succeeds(cluster):
+    cluster.sections["realm"] = "OTHER.TEST"
+    with pytest.raises(ProvisionError):
+        apply(cluster)
+    del cluster.sections["realm"]
+    assert "failed: This state belongs to the realm SIM.TEST" in problems(cluster)
+    apply(cluster, limit=frozenset([H1]))
+    assert "failed" in problems(cluster)
+    apply(cluster)
+    assert problems(cluster) == ""
+
+
+def test_a_host_that_is_down_shows(cluster):
+    cluster.down.add(H2)
+    apply(cluster)
+    assert f"failed: it left work on {H2}" in problems(cluster)
+
+
+def test_a_run_that_was_killed_shows_and_one_under_way_does_not(cluster):
+    cluster.clock.sleep(60)
+    cluster.steps_left = 0
+    with pytest.raises(Crash):
+        apply(cluster)
+    assert problems(cluster) == ""
+    cluster.clock.sleep(4 * 3600)
+    assert "never ended" in problems(cluster)
+
+
+def test_an_overdue_run_and_a_certificate_near_its_end_show(cluster):
+    cluster.clock.sleep(2 * DAY)
+    assert ("overdue" in problems(cluster), problems(cluster, max_age=3 * DAY)) == (True, "")
+    cluster.clock.sleep(380 * DAY)
+    assert f"{H1}: its certificate expires" in problems(cluster, max_age=999 * DAY)
+    cluster.clock.sleep(20 * DAY)
+    assert f"{H1}: its certificate expired" in problems(cluster, max_age=999 * DAY)
+
+
+def test_the_exit_status_and_the_metrics(tmp_path):
+    def metrics():
+        text = provision(tmp_path, "status", "--prometheus").stdout
+        run(["promtool", "check", "metrics"], input=text)
+        return {name: float(value) for name, value in re.findall(r"(?m)^(provision_\w+)\S* (\d+)$", text)}
+
+    assert "not created yet" in provision(tmp_path, "status", "--check", inventory=SMALLEST, expect=3).stdout
+    assert metrics()["provision_needs_attention"] == 1
+    provision(tmp_path, "build", "--out", "out")
+    provision(tmp_path, "backup", "backup", input="four unrelated words: kettle fjord\n")
+    assert provision(tmp_path, "status", "--check").stdout == "Nobody has to act.\n"
+    now = metrics()
+    assert now["provision_needs_attention"] == 0
+    assert all(now[f"provision_last_{name}_timestamp_seconds"] for name in ("attempt", "success", "backup"))
+    assert set(re.findall(r"provision_\w+", (EXAMPLES / "alerts.yml").read_text())) <= now.keys()
+    assert "--max-age" in provision(tmp_path, "status", "--max-age", "soon", expect=2).stderr
+
+
+def test_the_alert_rules_pass_promtools_tests_and_a_broken_one_does_not(tmp_path):
+    for name in ("alerts.yml", "alerts.test.yml"):
+        shutil.copy(EXAMPLES / name, tmp_path)
+    command, rules = ["promtool", "test", "rules", "alerts.test.yml"], tmp_path / "alerts.yml"
+    run(command, cwd=tmp_path)
+    rules.write_text(rules.read_text().replace("failed == 1", "failed == 2"))
+    assert run(command, cwd=tmp_path, check=False).returncode == 1
+
+
+def test_systemd_accepts_the_units_and_not_a_broken_one(tmp_path):
+    units = [shutil.copy(path, tmp_path) for path in sorted(EXAMPLES.glob("provision-apply.*"))]
+    assert run(["systemd-analyze", "verify", *units]).stderr == ""
+    Path(units[1]).write_text(Path(units[1]).read_text().replace("03:17", "teatime"))
+    assert run(["systemd-analyze", "verify", *units], check=False).returncode == 1
