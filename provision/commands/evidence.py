@@ -42,11 +42,11 @@ def write_report(project: Project, out: Path) -> list[str]:
     return evidence.gaps
 
 
-def _people(project: Project) -> tuple[list[Person], list[str]]:
+def _people(project: Project) -> tuple[list[Person] | None, list[str]]:
     try:
         return [Person(each.principal, each.locked or "can log in") for each in list_people(project)], []
     except ProvisionError as error:
-        return [], [f"People are not listed: {error}"]
+        return None, [f"People are not listed: {error}"]
 
 
 def _csv(evidence: Evidence) -> Iterator[str]:

@@ -13,7 +13,7 @@ from provision.report.status import CertificateRow, PrincipalRow, status
 from provision.report.summary import Line
 from provision.report.wording import moment, short_commit
 from provision.state.records import Records
-from provision.state.schema import Event, OpenFinding, Verification
+from provision.state.schema import Event, Verification
 
 # Events after which a key or the whole state exists outside the cluster.
 _COPIES = ("backup", "export", "kdc export", "restore the backup")
@@ -40,7 +40,7 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     verifications: list[Verification]
     principals: list[Identity]
     certificates: list[CertificateRow]
-    people: list[Person]
+    people: list[Person] | None  # None if the KDC did not list them.
     exports: list[Event]
     history: list[Event]
 
@@ -49,10 +49,11 @@ class Table(msgspec.Struct, frozen=True):
     title: str
     columns: tuple[str, ...]
     rows: Sequence[Sequence[object]]
+    is_known: bool = True  # Otherwise, having no row does not mean that there is none.
 
 
 def gather(
-    desired: Desired, records: Records, now: float, commit: str, people: list[Person], gaps: list[str]
+    desired: Desired, records: Records, now: float, commit: str, people: list[Person] | None, gaps: list[str]
 ) -> Evidence:
     current, files = status(desired, records, now), defaultdict(set)
     for host in desired.hosts.values():
@@ -94,7 +95,7 @@ def _unverified(verifications: list[Verification], history: list[Event]) -> Iter
 
 def tables(evidence: Evidence) -> list[Table]:
     now = evidence.made_at
-    findings = [(each.when, found) for each in evidence.verifications for found in each.findings]
+    people = [(person.name, person.state) for person in evidence.people or ()]
     principals = [
         (
             p.principal,
@@ -113,21 +114,28 @@ def tables(evidence: Evidence) -> list[Table]:
     ]
     return [
         Table("Needs attention", ("Subject", "Cause"), [(p.subject, p.text) for p in evidence.problems]),
-        _findings("Open findings", "Remedy", [each for each in findings if each[1].result != "accepted"]),
-        _findings("Accepted findings", "Reason", [each for each in findings if each[1].result == "accepted"]),
+        _findings(evidence, accepted=False),
+        _findings(evidence, accepted=True),
         Table("Certificates", ("Subject", "Kind", "Expires", "Days left", "SHA-256"), certificates),
         Table(
             "Principals", ("Subject", "Hosts", "Files", "Enctypes", "Kvno", "Days old", "Origin"), principals
         ),
-        Table("People", ("Subject", "State"), [(person.name, person.state) for person in evidence.people]),
+        Table("People", ("Subject", "State"), people, is_known=evidence.people is not None),
         _events("Exports and backups", evidence.exports),
         _events("History", evidence.history),
     ]
 
 
-def _findings(title: str, last_column: str, findings: list[tuple[float, OpenFinding]]) -> Table:
-    rows = [(f.check, f.result, f.hosts, f.cause, f.remedy, moment(when)) for when, f in findings]
-    return Table(title, ("Check", "Result", "Hosts", "Cause", last_column, "When"), rows)
+def _findings(evidence: Evidence, *, accepted: bool) -> Table:
+    rows = [
+        (found.check, found.result, found.hosts, found.cause, found.remedy, moment(each.when))
+        for each in evidence.verifications
+        for found in each.findings
+        if (found.result == "accepted") == accepted
+    ]
+    title, advice = ("Accepted findings", "Reason") if accepted else ("Open findings", "Remedy")
+    columns = "Check", "Result", "Hosts", "Cause", advice, "When"
+    return Table(title, columns, rows, is_known=bool(evidence.verifications))
 
 
 def _events(title: str, events: list[Event]) -> Table:

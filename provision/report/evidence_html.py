@@ -35,7 +35,9 @@ th { background: #eee } td { overflow-wrap: break-word; max-width: 30em } summar
 def page(evidence: Evidence) -> Iterator[str]:
     title, sections = escape(f"Kerberos and TLS identities of {evidence.realm}"), tables(evidence)
     yield f"{HEAD}<title>{title}</title>\n<h1>{title}</h1>\n<nav>"
-    yield from (f'<a href="#s{n}">{each.title} ({len(each.rows):,})</a> ' for n, each in enumerate(sections))
+    for number, table in enumerate(sections):
+        count = f"{len(table.rows):,}" if table.is_known else "not known"
+        yield f'<a href="#s{number}">{table.title} ({count})</a> '
     yield f"</nav>\n<h2>Overview</h2>\n<table>{''.join(map(_row, overview(evidence).rows))}</table>\n"
     for number, table in enumerate(sections):
         yield f'<h2 id="s{number}">{table.title}</h2>\n'
@@ -49,7 +51,7 @@ def page(evidence: Evidence) -> Iterator[str]:
 
 def _table(table: Table) -> Iterator[str]:
     if not table.rows:
-        yield "<p>None.</p>\n"
+        yield f"<p>{'None' if table.is_known else 'Not known; the overview says why'}.</p>\n"
     head = f"<table><thead><tr>{''.join(f'<th>{each}' for each in table.columns)}</thead>\n"
     for start in range(0, len(table.rows), ROWS_AT_ONCE):
         rows = table.rows[start : start + ROWS_AT_ONCE]

@@ -110,7 +110,8 @@ def test_a_long_table_is_folded_and_no_name_is_lost(tmp_path):
     provision(tmp_path, "build", "--out", "out", inventory=text)
     for kind in ("html", "csv"):
         provision(tmp_path, "report", "--out", f"r.{kind}")
-    assert "Rows 1,001 to 1,201" in Page((tmp_path / "r.html").read_text()).text
+    shown = Page((tmp_path / "r.html").read_text()).text
+    assert "Rows 1,001 to 1,201" in shown and "Open findings (not known)" in shown
     rows = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
     etl = [row["Hosts"] for row in rows if (row["Section"], row["Subject"]) == ("Principals", "etl@R.TEST")]
     assert len(set(", ".join(etl).split(", "))) == 400
