@@ -76,7 +76,13 @@ def _check_related(snapshot: Snapshot, known: dict[str, tuple[Key, ...]], source
         entry, record = snapshot.kdc.get(name), snapshot.state.principals.get(name)
         if entry is None:
             return False
-        was_ours = has_our_mark(snapshot, entry) or (record is not None and is_retired(record, entry))
+        # Release 0.2.0 kept no digests, and set no marks. Of a key that it dropped, only the kvno is known.
+        was_dropped = (
+            record and not (record.retired or entry.mark) and entry.keys[0].kvno < record.oldest_kvno
+        )
+        was_ours = has_our_mark(snapshot, entry) or bool(
+            was_dropped or (record and is_retired(record, entry))
+        )
         return was_ours or entry.keys[0].kvno > max(key.kvno for key in keys) or shares_a_key(entry, keys)
 
     if known and not any(is_related(name, keys) for name, keys in known.items()):

@@ -62,6 +62,8 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_ne
         host, deployment = replace(host, leaf=None, next_leaf=None), replace(deployment, serving="")
         urgent = compromised or records.cluster.urgent_trust
         records.cluster = replace(records.cluster, replace_issuer=True, urgent_trust=urgent)
+    if deployment.found_leaf:
+        _reissue_original(run, deployment.found_leaf, compromised=compromised)
     if revocation.leaves or revocation.anchors:
         disowned = filter(None, (*records.cluster.disowned, name, deployment.found_leaf))
         records.cluster = replace(records.cluster, disowned=tuple(dict.fromkeys(disowned)))
@@ -77,3 +79,13 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_ne
     records.note(what, [name])
     records.revocations[f"{len(records.history):09} {name}"] = revocation
     run.report.revocations.append(revocation)
+
+
+def _reissue_original(run: Run, found_leaf: str, *, compromised: bool) -> None:
+    """A clone came with another host's private key. A new certificate for that host makes it worthless."""
+    records = run.records
+    for name, host in records.hosts.items():
+        if host.leaf and host.leaf.fingerprint == found_leaf and name in run.desired.hosts:
+            records.hosts[name] = replace(host, reissue=True)
+            if compromised:
+                records.cluster = replace(records.cluster, replace_issuer=True, urgent_trust=True)

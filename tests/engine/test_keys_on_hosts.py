@@ -5,7 +5,20 @@ import pytest
 from keystore import keytab
 from provision.model.value import replace
 from provision.report.status import status
-from tests.engine.simulation import CONF, ETL, H1, H2, REALM, SHARED_KEYTAB, Cluster, Kdc, PickingKdc
+from tests.engine.simulation import (
+    CONF,
+    ETL,
+    H1,
+    H2,
+    KEYSTORE,
+    REALM,
+    SHARED_KEYTAB,
+    TRUSTSTORE,
+    Cluster,
+    Kdc,
+    PickingKdc,
+    accepts,
+)
 
 ADMIN, CLONE, ONLY_H1 = f"admin/admin@{REALM}", "clone.sim.test", "/etc/reports.keytab"
 
@@ -105,6 +118,18 @@ def test_a_clone_that_an_older_release_added_is_noticed(is_applied_first, monkey
         assert not cluster.apply(consents=False, limit=frozenset([CLONE])).is_finished
     assert cluster.remove(CLONE, compromised=True).is_finished
     assert cluster.logins(disk) == set()
+
+
+@pytest.mark.parametrize("trust", ["ca", "pinned"])
+def test_the_certificate_that_a_stolen_clone_came_with_is_distrusted(trust):
+    cluster = Cluster(2, trust=trust)
+    cluster.apply()
+    cluster.clone(H1, CLONE)
+    keystore = cluster.read(CLONE, KEYSTORE)
+    assert cluster.add(CLONE).is_finished
+    assert cluster.remove(CLONE, compromised=True).is_finished
+    assert not accepts(cluster.read(H2, TRUSTSTORE), keystore)
+    assert accepts(cluster.read(H2, TRUSTSTORE), cluster.read(H1, KEYSTORE))
 
 
 def test_a_host_cannot_have_a_key_rotated_by_naming_it():

@@ -72,6 +72,17 @@ def test_a_dump_from_before_every_key_on_record_is_still_our_kdc(kdc, has_marks)
 
 
 @on_each_kdc
+def test_so_is_one_from_before_a_rotation_of_which_no_digest_was_kept(kdc):
+    cluster = applied(kdc)
+    dump, old = cluster.kdc.dump(), cluster.entries(H1)
+    rotate_and_let_the_old_go(cluster)
+    records = cluster.records.principals
+    records.update({n: replace(each, retired=(), marked=None, changed_at=0) for n, each in records.items()})
+    cluster.kdc.load({name: replace(each, mark=None) for name, each in dump.items()})
+    check_recovers(cluster, old)
+
+
+@on_each_kdc
 def test_another_kdc_with_the_same_names_is_not(kdc):
     cluster = applied(kdc)
     rotate_and_let_the_old_go(cluster)

@@ -23,7 +23,7 @@ def take_name(run: Run, lost_state: str) -> None:
         run.records.cluster = replace(
             cluster, name=name, predecessors=(*cluster.predecessors, *sorted(rivals))
         )
-    elif cluster.name != name or not cluster.kdc_identity:
+    elif cluster.name != name or not cluster.kdc_identity or run.scope.new_realm:
         other = neighbours.clash(run.snapshot(), run.kdc.neighbours(run.principals))
         if other is None:
             run.records.cluster = replace(cluster, name=name)
