@@ -1,6 +1,8 @@
 """Several operators, the inventory in git, and one state on an admin host."""
 
 import json
+import os
+import shutil
 
 import pytest
 
@@ -107,6 +109,49 @@ def test_a_run_that_loses_its_lock_stops(lab):
     assert "lost its lock" in slow.output()
     keystore = lab.hosts[0].path(f"{CONF}/keystore.jks")
     assert snapshot(lab.hosts[0])[keystore] == before[keystore]
+
+
+def test_a_key_change_under_way_when_the_lock_is_lost_does_not_land(lab):
+    ann, ben, stalled = Operator(lab, "ann", "alice"), Operator(lab, "ben", "bob"), lab.dir / "stalled"
+    ann.provision("apply")
+    (slow := lab.dir / "bin/kadmin.local").parent.mkdir()
+    slow.write_text(
+        f"""#!/bin/sh
+requests=$(cat)
+if printf '%s\\n' "$requests" | grep cpw | grep -q hdfs/; then echo $$ > {stalled}; sleep 50; fi
+printf '%s\\n' "$requests" | {shutil.which("kadmin.local", path="/usr/sbin")} "$@"
+"""
+    )
+    slow.chmod(0o755)
+    env = [f"PROVISION_PASSPHRASE={PASSPHRASE}", f"PATH={slow.parent}:{os.environ['PATH']}"]
+    stale = lab.machine.spawn(
+        ["env", "-C", ann.work, *env, PROVISION, "rotate", "keys", "--yes"], lab.dir / "log"
+    )
+    stale.wait_until(stalled.exists, "the change of key")
+    kadmin = f"kill -0 {stalled.read_text()}"
+    lab.machine.run(kadmin)
+    keeper = (
+        'for p in /proc/[0-9]*; do [ "$(readlink $p/fd/9)" != /var/team/state ] || kill -9 ${p#/proc/}; done'
+    )
+    lab.hosts[-1].run(keeper)
+    wait_until(lambda: not stale.running, "the run to stop", timeout=40)
+    assert "lost its lock" in stale.output()
+    wait_until(lambda: lab.machine.run(kadmin, check=False).returncode, "its kadmin to end", timeout=5)
+    assert "vno 2" not in lab.kadmin(f"getprinc hdfs/{lab.names[0]}")
+    ben.provision("apply")
+    assert "vno 3" in lab.kadmin(f"getprinc hdfs/{lab.names[0]}")
+    assert keytabs_work(lab, lab.hosts[0])
+
+
+def test_a_new_key_for_a_shared_state_is_one_that_the_team_can_have(lab):
+    ann, ben, new = Operator(lab, "ann", "alice"), Operator(lab, "ben", "bob"), "another-one-for-the-team"
+    ann.provision("apply")
+    assert "nothing was given" in ann.provision("rotate", "state-key", "--yes", input="", expect=2).stderr
+    ben.provision("status")
+    ann.provision("rotate", "state-key", "--yes", input=f"{new}\n")
+    ben.provision("status", expect=1)
+    ben.env["PROVISION_PASSPHRASE"] = new
+    ben.provision("plan", "--check")
 
 
 def test_a_reviewed_plan_is_applied_exactly_or_not_at_all(lab):

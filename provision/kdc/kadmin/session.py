@@ -38,14 +38,14 @@ ENVIRONMENT = (
 ONE_AT_A_TIME = '{ command exec 9<"$HOME" && flock -w 15 9; } 2>/dev/null'
 STALLED = "--- stalled ---"
 # kadmin waits for a locked database for ever. Left alone, it would make its change once nobody expects it.
-# The empty lines show that the host is alive.
+# The empty lines show that the host is alive, and fail once the run has gone.
 WATCHDOG = f"""(
 trap '' PIPE
 before= idle=0
 while sleep 1 >/dev/null 8<&- 9<&- && now=$(ls -l replies-*); do
 [ "$now" = "$before" ] && idle=$((idle + 1)) || before=$now idle=0
 [ "$idle" -lt "$limit" ] || {{ echo '{STALLED}'; kill -9 $running; exit; }}
-echo
+echo || [ "$idle" = 0 ] || {{ kill -9 $running; exit; }}
 done
 ) 2>/dev/null &
 wait $running

@@ -53,8 +53,8 @@ def hear(run: Run, names: Iterable[str]) -> list[str]:
 
 def read_notices(run: Run, answers: Iterable[HostFacts]) -> None:
     name = notice_name(run.records.identity)
-    found = {each.content for facts in answers for path, each in facts.files.items() if path.endswith(name)}
-    for content in filter(None, found):
+    found = (each for facts in answers for path, each in facts.files.items() if path.endswith(name))
+    for content in {each.digest: each.content for each in found if each.content}.values():
         catch_up(run.records, notice.read(run.records.state, content.value))
     apply_removals(run)
 
