@@ -33,6 +33,7 @@ class SharedState(StateBackend):
         self._folder = quote(folder)
         self._pool = pool
         self._one_at_a_time = threading.Lock()  # A second script would need a second connection.
+        self._is_ours = "false"  # A command that succeeds while this run holds the lock.
         self._keeper = 0  # The process over there that holds the lock.
         self._seen: str | None = None  # The digest of the database that our copy came from.
         self._pages = Pages(b"")
@@ -40,10 +41,11 @@ class SharedState(StateBackend):
     @contextmanager
     def locked(self) -> Iterator[None]:
         # The keeper outlives this script, and ends with the shell that sshd started for us.
+        holder = emit(lock_holder().encode())
         result = self._run(
             f"mkdir -p {self._folder} && cd {self._folder} && exec 9<. || exit\n"
             f"flock -n 9 || {{ [ $? = 1 ] && cat holder && exit {_NO}; exit 1; }}\n"
-            f"rm -f holder; {emit(lock_holder().encode())} > holder || exit\n"
+            f"rm -f holder; {holder} > holder || exit\n"
             "(while kill -0 $$; do sleep 0.2 9<&-; done) >/dev/null 2>&1 3>&- &\n"
             "echo $! $(($(date +%s) - $(stat -c %Y changing 2>/dev/null || echo 0)))"
         )
@@ -55,16 +57,18 @@ class SharedState(StateBackend):
                 f"Cannot lock the state in {self.name}: its shell gave an answer that is not ours."
             )
         self._keeper = int(keeper)
+        # `kill -0` alone would take a dead keeper that nobody has reaped for a live one.
+        self._is_ours = f'kill -0 {self._keeper} && ! flock -n . true && [ "$(cat holder)" = "$({holder})" ]'
         try:
             time.sleep(max(0, GRACE_SECONDS - max(0, int(quiet_for))))
             yield
         finally:
             with suppress(ProvisionError):
-                self._run(f"kill -0 {self._keeper} && rm -f {self._folder}/changing; kill {self._keeper}")
+                self._run(f"cd {self._folder} && {self._is_ours} && rm -f changing; kill {self._keeper}")
 
     def check_lock(self) -> None:
         """Also leaves word, for the next holder, that a change is under way."""
-        script = f"kill -0 {self._keeper} || exit {_NO}; cd {self._folder} && : > note && mv -f note changing"
+        script = f"cd {self._folder} && {self._is_ours} || exit {_NO}; : > note && mv -f note changing"
         if self._run(script, _CHECK_SECONDS).status == _NO:
             raise self._lost()
 
@@ -99,7 +103,7 @@ class SharedState(StateBackend):
         unchanged = f'[ "$(sha256sum <{DATABASE})" = "{self._seen}  -" ]' if self._seen else ":"
         result = self._run(
             f"cd {self._folder} || exit\n"
-            f"kill -0 {self._keeper} && {unchanged} || exit {_NO}\n"
+            f"{self._is_ours} && {unchanged} || exit {_NO}\n"
             f"rm -f incoming; {start} > incoming || exit\n"
             f"{patch('incoming', image, pages.runs_unlike(self._pages))} || exit\n"
             f'[ "$(sha256sum <incoming)" = "{digest}  -" ] || exit\n'

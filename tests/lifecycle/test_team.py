@@ -130,10 +130,9 @@ printf '%s\\n' "$requests" | {shutil.which("kadmin.local", path="/usr/sbin")} "$
     stale.wait_until(stalled.exists, "the change of key")
     kadmin = f"kill -0 {stalled.read_text()}"
     lab.machine.run(kadmin)
-    keeper = (
-        'for p in /proc/[0-9]*; do [ "$(readlink $p/fd/9)" != /var/team/state ] || kill -9 ${p#/proc/}; done'
-    )
-    lab.hosts[-1].run(keeper)
+    admin = lab.hosts[-1]
+    open_files = admin.run("find /proc/[0-9]*/fd -lname /var/team/state", check=False).stdout
+    admin.run(["kill", "-9", open_files.split("/")[2]])  # The process that holds the lock.
     wait_until(lambda: not stale.running, "the run to stop", timeout=40)
     assert "lost its lock" in stale.output()
     wait_until(lambda: lab.machine.run(kadmin, check=False).returncode, "its kadmin to end", timeout=5)
