@@ -215,3 +215,17 @@ def test_commands_run_in_batches_and_stop_at_the_first_failure():
     cluster.target.failing_commands.clear()
     assert cluster.apply().is_finished
     assert cluster.target.commands == [first, [H2, H3], second[1:]]
+
+
+def test_the_kdc_is_switched_only_after_each_holders_command_has_run():
+    cluster = working_cluster(roles={"hdfs": {"on_change": "restart"}})
+    name, run, seen = f"hdfs/{H1}@{REALM}", cluster.target.run, []
+
+    def noting_kvnos(hosts, *details):
+        if H1 in [each.name for each in hosts]:
+            seen.append((max(held(cluster, H1, name))[0], kvno(cluster, name)))
+        return run(hosts, *details)
+
+    cluster.target.run = noting_kvnos
+    assert cluster.rotate_keys("hdfs/*").is_finished
+    assert seen == [(2, 1), (3, 2)]  # The keytab's newest key, and the KDC's.
