@@ -10,6 +10,7 @@ products:
     jars: [hadoop-common, hadoop-core]
     folder_variables: [HADOOP_CONF_DIR]
     home_variables: [HADOOP_HOME, HADOOP_PREFIX, HADOOP_COMMON_HOME, hadoop.home.dir]
+    generated: [/run/cloudera-scm-agent/process/*, /var/run/cloudera-scm-agent/process/*]
     accounts: [root, hdfs, yarn, mapred, hduser]
     programs: [java, jsvc, jsvc.exec]
     defaults: {hadoop.tmp.dir: "/tmp/hadoop-${user.name}"}

@@ -37,6 +37,9 @@ class Product(Value, frozen=True):
     jars: tuple[Word, ...] = ()  # whose names end in its version.
     folder_variables: tuple[Word, ...] = ()  # Environment variables and Java properties.
     home_variables: tuple[Word, ...] = ()
+    generated: tuple[
+        Glob, ...
+    ] = ()  # Folders that a manager fills at each start, with keys from its own store.
     accounts: tuple[Word, ...] = ()  # Whom its daemons usually run as, besides a user of its own name.
     programs: tuple[Word, ...] = ("java",)
     defaults: dict[str, str] = {}  # Built-in values that other settings commonly refer to.

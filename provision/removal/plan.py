@@ -23,10 +23,12 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
     principals = {path: set(file.principals) for path, file in files.items() if isinstance(file, KeytabFile)}
     keeps = set(stays_as.principals) if stays_as else set()
     lost = [p for p in record.principals if p not in keeps and p in state.principals]
+    kept = _kept_keys(state, name, lost if stays_as else None)
+    copied = (p for _, names in kept for p in names if p in desired.holders and p in state.principals)
+    lost = list(dict.fromkeys([*lost, *(p for p in copied if state.principals[p].owned)]))
     ours = [principal for principal in lost if state.principals[principal].owned]
     leaf = None if any(map(carries_leaf, files.values())) else record.leaf or record.next_leaf
     anchors = [each.anchor for each in (record.leaf, record.next_leaf) if each and leaf]
-    inspection = state.inspections.get(name) if stays_as is None else None
     return Revocation(
         name,
         leaves=stays_as is None,
@@ -45,9 +47,17 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
                 path not in files or (file.kind == "keytab" and set(file.ours) - principals.get(path, set()))
             )
         ),
-        kept_keys=tuple(inspection.other_keys.items()) if inspection else (),
+        kept_keys=kept,
         external_cas=external_cas(desired, state, name) if leaf or stays_as is None else (),
     )
+
+
+def _kept_keys(
+    state: StateView, name: str, only: list[str] | None
+) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    found = state.inspections[name].other_keys if name in state.inspections else {}
+    kept = {path: tuple(p for p in names if only is None or p in only) for path, names in found.items()}
+    return tuple((path, names) for path, names in kept.items() if names)
 
 
 def _shared_secrets_lost(state: StateView, name: str, stays_as: Host | None) -> tuple[str, ...]:

@@ -109,7 +109,6 @@ def test_the_inventory_fits_and_a_rotation_reaches_every_keytab(lab, work, runni
     assert lab.host(MASTER).run(listing).stdout == before
 
     text = (work / "inventory.yaml").read_text()
-    print(said, text)
     document = yaml.safe_load(text)
     assert roles_in(text) == {host: set(its) for host, its in ROLES.items()}
     assert document["groups"]["workers"]["hosts"] == ["w[1:3].lab.test"]

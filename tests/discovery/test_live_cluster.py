@@ -1,5 +1,6 @@
 """From real daemons that were secured by hand, to an inventory, to new keys under load."""
 
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -16,20 +17,20 @@ pytestmark = pytest.mark.lab
 ROLES = {MASTER: ["namenode", "resourcemanager"], WORKER: ["datanode", "nodemanager"], EDGE: []}
 
 
-@pytest.mark.parametrize("name", ["guide", "ambari", "tdp"])
+@pytest.mark.parametrize("name", os.environ.get("SECURED_AS", "tdp").split())
 def test_discover_adopt_and_rotate_fail_no_read_or_write(name):
+    """Each style takes a start of the cluster. `SECURED_AS="guide ambari tdp"` tries them all."""
     style = by_hand.STYLES[name]
     with Lab(list(ROLES), own_network=True, accounts=["etl"]) as lab:
-        roles = ROLES if name == "guide" else {host: its[:1] for host, its in ROLES.items()}
-        daemons = Hadoop(lab, roles, changes=by_hand.site_changes(style))
+        daemons = Hadoop(lab, ROLES, changes=by_hand.site_changes(style))
         by_hand.add_stores(lab, [MASTER, WORKER])
-        keytabs = by_hand.lay_out(lab, style, roles)
+        keytabs = by_hand.lay_out(lab, style, ROLES)
         edge = lab.host(EDGE)
         etl = style.keytab("etl")
         edge.run(f"chown etl {etl}; mkdir /etc/etl; ln -s {etl} /etc/etl/etl.keytab")
         for host in lab.hosts:
             # As the site's own start scripts would.
-            cases = "".join(f"{role}) HADOOP_CONF_DIR={style.folder(role)} ;; " for role in roles[host.name])
+            cases = "".join(f"{role}) HADOOP_CONF_DIR={style.folder(role)} ;; " for role in ROLES[host.name])
             line = f"case $command in {cases}*) HADOOP_CONF_DIR={style.conf} ;; esac"
             host.run(
                 [
@@ -47,10 +48,9 @@ def test_discover_adopt_and_rotate_fail_no_read_or_write(name):
             assert failures() == []
             lab.provision("discover", MASTER, EDGE, "--follow")
             text = (lab.work / "inventory.yaml").read_text()
-            print(text)
             groups = yaml.safe_load(text)["groups"].values()
             assert {each["hosts"][0]: each["roles"] for each in groups} == {
-                h: its for h, its in roles.items() if its
+                h: its for h, its in ROLES.items() if its
             }
             assert "No daemon runs" not in text
             assert "no jar tells" not in text

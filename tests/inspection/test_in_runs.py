@@ -148,6 +148,19 @@ def test_a_copy_on_a_host_that_should_not_hold_the_key_stops_the_rotation(at):
     at.provision("rotate", "keys", "etl", "--yes")
 
 
+def test_a_removed_host_loses_a_shared_key_that_was_copied_to_it(at):
+    at.inventory["keytabs"] = [
+        {"path": "/etc/etl/etl.keytab", "principals": ["etl"], "hosts": [at.host.name]}
+    ]
+    at.provision("apply")
+    at.put(SYSTEM, "etl", on=at.edge)
+    at.provision("apply")
+    said = at.provision("node", "remove", at.edge.name, "--compromised", "--yes")
+    assert f"in {SYSTEM}: etl@{REALM}" in said
+    assert not at.works(SYSTEM, "etl", on=at.edge)
+    assert at.works("/etc/etl/etl.keytab", "etl")
+
+
 def test_a_dead_keytab_gets_a_key_only_if_settings_name_it_and_with_consent(at):
     at.provision("apply")
     junk = keytab.encode([keytab.Entry(f"{at.http}@{REALM}", 1, 18, bytes(32))])
@@ -166,7 +179,7 @@ def test_settings_in_another_folder_or_of_another_version_are_an_error(at):
     at.inventory["hosts"].pop()
     at.inventory["hadoop"] = {}
     at.provision("apply")  # It has no Hadoop yet.
-    at.host.write(f"{real}/core-site.xml", site({}))
+    at.host.write(f"{real}/core-site.xml", site({"fs.defaultFS": "hdfs://a"}))
     at.host.write("/opt/hadoop/share/hadoop/common/hadoop-common-2.10.2.jar", "")
     assert f"Set `directories: {{hadoop: {real}}}`" in at.provision("apply", "--yes", expect=1)
 

@@ -4,7 +4,8 @@ from functools import partial
 
 from provision.engine.run import Run
 from provision.engine.snapshot import Snapshot
-from provision.files import installation, keytab_copies
+from provision.files import keytab_copies
+from provision.hosts.inspection import fit
 from provision.hosts.inspection.reader import glance_for, survey_for
 from provision.hosts.inspection.stamp import stamp_of
 from provision.hosts.target import Answers
@@ -58,9 +59,9 @@ class Inspector:
         if wanted is None:
             self._run.report.kept_keys[host] = found.other_keys
             return None
-        mismatch = partial(installation.mismatch, snapshot, host, view)
+        mismatch = partial(fit.mismatch, snapshot.desired, view)
         cause, is_amiss = mismatch(snapshot.managed_files(wanted)), mismatch(wanted.files)
-        if not is_amiss and wanted.tls_ports and (version := installation.other_version(snapshot, view)):
+        if not is_amiss and wanted.tls_ports and (version := fit.other_version(snapshot.desired, view)):
             self._older.setdefault(version, []).append(host)
         # Only a run that has the KDC's keys can tell which copies work.
         is_settled = not is_amiss and "keytabs" in snapshot.scope.parts

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from posixpath import basename, dirname, join
 from typing import Literal
 
@@ -133,6 +134,10 @@ class _Reading:
         if marker is None:
             return Daemon(role, process, None, Configuration(), ())
         installation = self._installation(name, marker, "process", process)
+        if any(fnmatchcase(installation.folder, glob) for glob in product.generated):
+            self._problems.append(
+                f"a manager writes the {role}'s keytab at each start, from a copy of its own"
+            )
         told = locating.settings_argument(product, process)
         files = (told,) if told else product.daemons[role].reads or product.reads
         settings = self._load(product, dirname(marker.path), files, process)

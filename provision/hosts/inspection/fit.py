@@ -3,33 +3,32 @@
 from collections.abc import Collection, Iterator
 from posixpath import dirname, join
 
-from provision.engine.snapshot import Snapshot
+from provision.model.desired import Desired
 from provision.model.files import File, KeytabFile, SettingsFile
 from provision.model.host_view import HostView, Installation, major_version
-from provision.model.products import HADOOP
+from provision.model.products import HADOOP, Product
 from provision.transport.shell import printable
 
 
-def mismatch(snapshot: Snapshot, host: str, view: HostView, files: Collection[File]) -> str | None:
+def mismatch(desired: Desired, view: HostView, files: Collection[File]) -> str | None:
     """Why these files would not do their job on this host. A host with no Hadoop yet has none."""
     folders = {file.directory: dirname(file.path) for file in _read_from_their_folder(view, files)}
     for product, folder in folders.items():
-        if product in snapshot.desired.catalogue.products and (
-            cause := _elsewhere(snapshot, host, view, product, folder)
-        ):
+        spec = desired.catalogue.products.get(product)
+        if cause := spec and _elsewhere(view, product, spec, folder, files):
             return printable(cause)
-    found = other_version(snapshot, view)
+    found = other_version(desired, view)
     if found and any(file.part == "settings" and file.directory == HADOOP for file in files):
         return (
             f"it has Hadoop {found}, but the settings would be those of Hadoop "
-            f"{snapshot.desired.hadoop_version}. Set `version: {major_version(found)}` under `hadoop:`"
+            f"{desired.hadoop_version}. Set `version: {major_version(found)}` under `hadoop:`"
         )
     return None
 
 
-def other_version(snapshot: Snapshot, view: HostView) -> str | None:
-    found = next((each.version for each in view.installations if each.product == HADOOP and each.version), "")
-    return None if major_version(found) in (None, snapshot.desired.hadoop_version) else found
+def other_version(desired: Desired, view: HostView) -> str | None:
+    found = hadoop.version if (hadoop := view.installation(HADOOP)) else ""
+    return None if major_version(found) in (None, desired.hadoop_version) else found
 
 
 def _read_from_their_folder(view: HostView, files: Collection[File]) -> Iterator[File]:
@@ -46,12 +45,13 @@ def _is_named(view: HostView, path: str) -> bool:
     return any(each.named_by and each.file.path == path for each in view.keytabs)
 
 
-def _elsewhere(snapshot: Snapshot, host: str, view: HostView, product: str, folder: str) -> str | None:
-    spec = snapshot.desired.catalogue.products[product]
+def _elsewhere(
+    view: HostView, product: str, spec: Product, folder: str, files: Collection[File]
+) -> str | None:
     marker = view.files.get(join(folder, spec.reads[0]))
     found = [each for each in view.installations if each.product == product]
     others = [each for each in found if each.real != (marker.real_folder if marker else folder)]
-    running = [each for each in view.daemons if each.installation in others]
+    running = [each for each in view.daemons if any(each.installation is other for other in others)]
     declared = {view.profile.get(name, "").rstrip("/") for name in spec.folder_variables}
     if running and running[0].installation:
         where = f"its {running[0].role} reads its settings from {running[0].installation.folder}"
@@ -63,13 +63,19 @@ def _elsewhere(snapshot: Snapshot, host: str, view: HostView, product: str, fold
         return _remedied(where, product, folder, running[0].installation)
     if not others or found[0].found_by == "process" or folder in declared:
         return None
-    record = snapshot.deployment(host).files.get(join(folder, spec.reads[0]))
-    is_made_by_us = record is not None and record.original is None and not record.edited
-    if marker and not is_made_by_us and others[0].folder not in declared:
-        return None
+    if marker and others[0].folder not in declared:
+        # A folder that has only our settings is one that an earlier run made.
+        ours = {key for file in files if isinstance(file, SettingsFile) for key in file.settings}
+        others = [each for each in others if _has_settings(each, ours)]
+        if not others or any(_has_settings(each, ours) for each in found if each.real == marker.real_folder):
+            return None
     return _remedied(
         f"{product.capitalize()}'s settings are in {others[0].folder}", product, folder, others[0]
     )
+
+
+def _has_settings(installation: Installation, besides: set[str]) -> bool:
+    return any(source and key not in besides for key, source in installation.settings[""].sources.items())
 
 
 def _remedied(where: str, product: str, folder: str, used: Installation) -> str:
