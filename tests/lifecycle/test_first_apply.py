@@ -77,7 +77,9 @@ def test_java_accepts_the_stores(format, trust, builder, key):
         lab.provision("apply", inventory=inventory([server, client], tls=tls, extra=""))
         (elsewhere := lab.dir / "elsewhere").mkdir()
         lab.provision(
-            "apply", inventory=inventory([stranger], tls=f"trust: {trust}", extra=""), work=elsewhere
+            "apply",
+            inventory=inventory([stranger], tls=f"trust: {trust}", extra="cluster: other\n"),
+            work=elsewhere,
         )
         keystore, truststore = store(server, "keystore", format), store(client, "truststore", format)
         for each, entry, count in (
@@ -126,7 +128,7 @@ def test_keytabs_made_by_hand_keep_working_and_their_keys_are_never_ours():
         (host,) = lab.hosts
         lab.kadmin(f"addprinc -randkey -e aes256-cts:normal,rc4-hmac:normal hdfs/{host}")
         by_hand = lab.keytab(f"hdfs/{host}", f"host/{host}", "etl")
-        lab.provision("apply", inventory=inventory(lab.names))
+        lab.provision("apply", "--yes", inventory=inventory(lab.names))
         assert lab.decrypts(by_hand, f"hdfs/{host}")
         assert keytabs_work(lab, host)
         assert all("aes" in enctype for _, _, enctype, _ in listed(host.path(f"{CONF}/hdfs.keytab")))
