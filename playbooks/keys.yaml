@@ -22,4 +22,5 @@ harmless: [
   "*users", "*protocol", "*protocols", "*mechanisms", "*listeners", "*realm", "*/kdc",
   "*authentication", "*authorization", "*protection", "*policy", "*administrators", "*auth_to_local",
   "*protocol.acl", "*admin.acl", "*acl_administer_queue", "*acl_submit_applications", "*acl-administer-jobs", "*acl-submit-job",
+  "*/aclsubmitapps", "*/acladministerapps",
 ]

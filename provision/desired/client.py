@@ -8,6 +8,7 @@ from provision.inventory.loading import Inventory
 from provision.inventory.playbooks import Library
 from provision.model.conventions import Conventions
 from provision.model.files import File, SettingsFile, TruststoreFile
+from provision.model.risks import Risks
 from provision.model.value import replace
 
 
@@ -25,7 +26,7 @@ def client_files(inventory: Inventory, conventions: Conventions, folder: str) ->
     layout: Overrides = {("directories", name): (folder, ()) for name in library.directories}
     return [
         file
-        for _, file in RoleRenderer(context, roles, layout, ()).files
+        for _, file in RoleRenderer(context, Risks(), roles, layout, ()).files
         if isinstance(file, SettingsFile | TruststoreFile)
         if document.hadoop is not False or file.part == "tls" or getattr(file, "syntax", "") == "krb5"
     ]

@@ -3,6 +3,7 @@
 from provision.desired.context import Context
 from provision.desired.hosts import Holders, Hosts
 from provision.desired.profiles import profile_hosts
+from provision.desired.risks import risks_of
 from provision.desired.service_names import in_force
 from provision.desired.services import kdc_settings, tls_settings
 from provision.inventory.document import OnChange, RoleOverride
@@ -21,7 +22,8 @@ def desire(inventory: Inventory) -> Desired:
 
 def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None) -> Desired:
     inventory, library = context.inventory, context.library
-    profiles = profile_hosts(context)
+    risks = risks_of(context)
+    profiles = profile_hosts(context, risks)
     inventory.source.check()
     hosts, holders = Hosts(inventory, profiles), Holders(profiles)
 
@@ -42,6 +44,7 @@ def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None) -> Desi
             under=under,
             contested=context.service_names.contested,
             catalogue=library.catalogue,
+            risks=risks,
             hadoop_version=int(context.facts["version"]),
             key_rules=library.key_rules,
         )
@@ -62,4 +65,5 @@ def _role(context: Context, name: str) -> Role:
         runs_jobs=spec.runs_jobs,
         is_any_daemon=spec.any_daemon,
         tokens=spec.tokens,
+        tls_ports=context.tls_ports(name),
     )

@@ -64,10 +64,12 @@ def _admin_server(kdc: Kdc) -> str:
 
 def host_facts(document: Document, hosts_with: HostsWith) -> dict[str, str]:
     if document.hadoop is False:
-        return {"zookeeper_sasl": "", "history_host": ""}
+        return {"zookeeper_sasl": "", "zookeeper_sasl.declined": "", "history_host": ""}
     chosen, history = section_of(document).zookeeper_sasl, hosts_with("jobhistory")
+    has_sasl = hosts_with("zookeeper") if chosen is None else chosen
     return {
-        "zookeeper_sasl": flag(hosts_with("zookeeper") if chosen is None else chosen),
+        "zookeeper_sasl": flag(has_sasl),
+        "zookeeper_sasl.declined": flag(not has_sasl),
         "history_host": history[0] if len(history) == 1 else "",
     }
 

@@ -41,11 +41,14 @@ class Hosts(Mapping[str, Host]):
         access = access_of(self._inventory, name, profile.said)
         aliases = self._inventory.members[name].aliases
         addresses = [each for each in (access.address, *aliases) if each and is_ip_address(each)]
+        files = [self._for_host(file, name) for file in profile.files]
+        conditional = tuple(file for file in files if isinstance(file, SettingsFile) and file.only_if)
         return Host(
             name=name,
             access=access,
             roles=profile.roles,
-            files=tuple(self._for_host(file, name) for file in profile.files),
+            files=tuple(file for file in files if file not in conditional),
+            conditional_files=conditional,
             dns_names=tuple(dict.fromkeys((name, *(each for each in aliases if each not in addresses)))),
             ip_addresses=tuple(dict.fromkeys(str(ipaddress.ip_address(each)) for each in addresses)),
             tls_ports=profile.tls_ports,

@@ -19,6 +19,7 @@ from provision.inventory.names import normalise, select
 from provision.inventory.source import Place
 from provision.model.errors import UsageError
 from provision.model.files import File, Folder, KeytabFile
+from provision.model.risks import Risks
 from provision.model.value import Value, replace
 
 
@@ -32,10 +33,10 @@ class Profile(Value, frozen=True):
     offline: bool
 
 
-def profile_hosts(context: Context) -> dict[str, Profile]:
+def profile_hosts(context: Context, risks: Risks) -> dict[str, Profile]:
     inventory = context.inventory
     extras = _extra_keytabs(inventory)
-    profiler = _Profiler(context)
+    profiler = _Profiler(context, risks)
     known: dict[Hashable, Profile] = {}
     profiles = {}
     for name, member in inventory.members.items():
@@ -96,7 +97,8 @@ def _as_one_keytab(first: File, second: File) -> KeytabFile | None:
 
 
 class _Profiler:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, risks: Risks) -> None:
+        self._risks = risks
         self._context = context
         self._inventory = context.inventory
         self._outfits: dict[Hashable, RoleRenderer] = {}
@@ -108,7 +110,7 @@ class _Profiler:
         roles, layout, balancers = self._context.roles_of(member), layout_of(said), self._balancers(member)
         kind = (roles, frozenset((key, value) for key, (value, _) in layout.items()), balancers)
         if kind not in self._outfits:
-            self._outfits[kind] = RoleRenderer(self._context, roles, layout, balancers)
+            self._outfits[kind] = RoleRenderer(self._context, self._risks, roles, layout, balancers)
         renderer = self._outfits[kind]
         if (kind, keytabs) not in self._files:
             self._files[kind, keytabs] = self._all_files(host, renderer, keytabs)

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Collection, MutableMapping
+from posixpath import dirname, join
 from typing import Any, Literal
 
 from provision.desired.context import CLIENT, Context
@@ -11,7 +12,8 @@ from provision.desired.layers import Overrides
 from provision.desired.placement import Placement
 from provision.desired.principals import on_host
 from provision.desired.service_files import ServiceFiles
-from provision.inventory.playbooks import Rule, SettingSpec
+from provision.desired.setting_values import setting_of
+from provision.inventory.playbooks import Rule
 from provision.inventory.source import suggest
 from provision.model.files import (
     KEY_PASSWORD,
@@ -27,7 +29,8 @@ from provision.model.files import (
     TruststoreFile,
 )
 from provision.model.principal import Principal
-from provision.model.value import Value
+from provision.model.risks import Risks
+from provision.model.value import Value, replace
 
 Balancers = tuple[tuple[str, tuple[str, ...]], ...]  # Each name, and the roles behind it (none means all).
 
@@ -51,10 +54,12 @@ class RoleRenderer:
     """The files of every such host, with `_HOST` and THIS_HOST not yet filled in."""
 
     def __init__(
-        self, context: Context, roles: tuple[str, ...], layout: Overrides, balancers: Balancers
+        self, context: Context, risks: Risks, roles: tuple[str, ...], layout: Overrides, balancers: Balancers
     ) -> None:
         self._context = context
         self._library = context.library
+        kept = (risk for name, risk in risks.by_name.items() if name not in risks.accepted)
+        self._closable = [each for risk in kept for each in risk.settings if each.safe_value is not None]
         self.placement = Placement(context.library, layout)
         self._roles = roles
         self._balancers = balancers
@@ -141,7 +146,7 @@ class RoleRenderer:
             self._add_file(name, audience)
         for name, settings in rule.settings.items():
             if added := self._add_file(name, audience):
-                filled = {fill(key, facts): _setting(spec, facts) for key, spec in settings.items()}
+                filled = {fill(key, facts): setting_of(spec, facts) for key, spec in settings.items()}
                 self._settings.setdefault(added, {}).update(filled)
 
     def _add_file(self, name: str, audience: _Audience) -> str | None:
@@ -211,15 +216,31 @@ class RoleRenderer:
                 return Folder(**common)
             case "settings":
                 ours = self.placement.overrides_access(name) or self._holds_password(name)
-                return SettingsFile(
+                own = section_of(self._context.inventory.document).settings.get(name, {})
+                readers = self._readers[name]
+                file = SettingsFile(
                     **common,
                     syntax=spec.syntax,
                     settings=self._overridden(name),
                     keep_access=spec.keep_access and not ours,
                     key_rules=self._library.key_rules,
+                    unsafe=tuple(
+                        u for u in self._closable if u.file == name and not u.roles.isdisjoint(readers)
+                    ),
+                    left_alone=tuple(key for key, value in own.items() if value is None),
+                    only_if=spec.only_if,
+                    named_by=spec.named_by or "",
                 )
+                return self._settled(file) if spec.only_if else file
             case _:
                 return PemFile(**common, holds=_PEM[spec.kind])
+
+    def _settled(self, file: SettingsFile) -> SettingsFile:
+        """Where our own settings call for a file, or say where it is, no host need be asked."""
+        said = {key: each.value for name in self._settings for key, each in self._overridden(name).items()}
+        if path := said.get(file.named_by):
+            file = replace(file, path=join(dirname(file.path), path), named_by="", directory="")
+        return replace(file, only_if=None) if file.only_if and any(file.only_if.faults(said)) else file
 
     def _holds_password(self, name: str) -> bool:
         """The truststore's does not count, as every client needs it."""
@@ -235,23 +256,3 @@ class RoleRenderer:
     def _tls_ports(self) -> tuple[int, ...]:
         roles = (role for covered in self._covers.values() for role in covered)
         return tuple(dict.fromkeys(port for role in roles for port in self._context.tls_ports(role)))
-
-
-def _setting(spec: str | SettingSpec, facts: Facts) -> Setting:
-    if isinstance(spec, str):
-        return Setting(fill(spec, facts))
-    is_acl = spec.users is not None or spec.groups is not None
-    value = _acl(spec, facts) if is_acl else fill(spec.value, facts)
-    replaces = tuple(fill(each, facts) for each in spec.replaces)
-    return Setting(value, spec.password, spec.final, spec.merge, spec.separator, replaces)
-
-
-def _acl(spec: SettingSpec, facts: Facts) -> str:
-    """Users, one space, groups. The space stays even alone, as an empty value would count as unset."""
-
-    def names(templates: tuple[str, ...] | None) -> list[str]:
-        filled = (name for each in templates or () for name in fill(each, facts).split(","))
-        return list(dict.fromkeys(filter(None, filled)))
-
-    users = names(spec.users)
-    return "*" if "*" in users else f"{','.join(users)} {','.join(names(spec.groups))}"

@@ -116,6 +116,7 @@ class FileReason(Enum):
     REPLACE_SYSTEM_LINK = auto()
     MERGE_INTO_FOREIGN = auto()
     NARROW_ACL = auto()
+    CLOSE_RISK = auto()
     REPLACE_NAME_RULES = auto()
     UPGRADE = auto()
     ROLL_BACK = auto()

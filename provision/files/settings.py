@@ -1,9 +1,11 @@
 """A settings file, in which only the named keys are ours."""
 
+from provision.engine.reasons import FileReason
 from provision.engine.steps import FileChange
 from provision.files.handler import Comparison, Handler, restored, rewritten
 from provision.files.host_files import is_as_we_left_it
 from provision.files.settings_merge import edited, merge, values_in
+from provision.files.unsafe_settings import made_safe, risks_closed
 from provision.formats import settings as formats
 from provision.model.files import SettingsFile, TruststoreFile
 from provision.model.observed import Edit, FileFacts
@@ -13,9 +15,12 @@ from provision.state.schema import Copy, FileRecord
 
 class SettingsHandler(Handler[SettingsFile]):
     kind = "settings"
+    _ours: tuple[str, ...] | None = None  # Once compared: with the keys that were found unsafe.
 
     def ingredients(self) -> list[object]:
-        return [self.file.settings, *map(self.files.passwords.get, self._password_names())]
+        unsafe = [(each.match, each.only_if, each.safe_value) for each in self.file.unsafe]
+        passwords = map(self.files.passwords.get, self._password_names())
+        return [self.file.settings, *passwords, *unsafe, *(self.file.left_alone if unsafe else ())]
 
     def _password_names(self) -> list[str]:
         settings = self.file.settings.values()
@@ -25,7 +30,7 @@ class SettingsHandler(Handler[SettingsFile]):
         return self.file.part == "settings" and not self._password_names()
 
     def ours(self) -> tuple[str, ...]:
-        return tuple(self.file.settings)
+        return self._ours or tuple(self.file.settings)
 
     def new_record(self) -> FileRecord:
         return replace(super().new_record(), syntax=self.file.syntax)
@@ -46,7 +51,12 @@ class SettingsHandler(Handler[SettingsFile]):
 
     def compare(self, ready: bool) -> Comparison:
         present = self._present()
-        merged = merge(self.file, self.facts, self.record, present, self.files.passwords)
+        file = made_safe(self.file, present or {}, self.record)
+        self._ours = tuple(file.settings)
+        merged = merge(file, self.facts, self.record, present, self.files.passwords)
+        if present is not None and (risks := risks_closed(self.file, present, self.record, merged.edits)):
+            diff = (*merged.diff, *(f"# closes {name}, unless it is under `verify.accept`" for name in risks))
+            merged = replace(merged, risk=merged.risk or FileReason.CLOSE_RISK, diff=diff)
         restart = self.file.part == "settings" or self._changes_what_daemons_read(present, merged.edits)
         private = self._stays_closed(present)
         return replace(merged, right=ready and merged.right, private=private, restart=restart)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Protocol
 
-from provision.formats import cfg, hadoop_xml, ini, jaas, krb5, properties, shell
+from provision.formats import allocations, cfg, hadoop_xml, ini, jaas, krb5, properties, shell
 from provision.formats.errors import FormatError
 
 __all__ = ["SYNTAXES", "FormatError", "edit", "read"]
@@ -31,13 +31,15 @@ _TEXT_SYNTAXES: dict[str, _TextSyntax] = {
     "shell": shell,
     "ini": ini,
 }
-SYNTAXES = ("xml", *_TEXT_SYNTAXES)
+SYNTAXES = ("xml", "allocations", *_TEXT_SYNTAXES)
 
 
 def read(syntax: str, content: bytes) -> dict[str, str]:
     _check(syntax, content)
     if syntax == "xml":
         return hadoop_xml.read(content)
+    if syntax == "allocations":
+        return allocations.read(content)
     values = _TEXT_SYNTAXES[syntax].read(content.decode(_encoding(syntax), "surrogateescape"))
     return {key: value if value.isascii() else value.translate(_STORABLE) for key, value in values.items()}
 
@@ -50,6 +52,8 @@ def edit(
     _check(syntax, content)
     if syntax == "xml":
         edited = hadoop_xml.edit(content, changes, final)
+    elif syntax == "allocations":
+        edited = allocations.edit(content, changes)
     else:
         edited = _edit_text(syntax, content, changes)
     _check(syntax, edited)

@@ -179,6 +179,14 @@ class RoleOverride(Value, frozen=True):
     tls_ports: tuple[f.Port, ...] | None = None
 
 
+class Verify(Value, frozen=True):
+    """`accept` has each risk that the operator has chosen to keep, with the reason."""
+
+    accept: dict[
+        f.Name, Annotated[str, f.text(r"[^\x00-\x20\x7f][^\x00-\x1f\x7f]*", "a reason, on one line")]
+    ] = field(default_factory=dict)
+
+
 class Document(Layout, frozen=True, kw_only=True):
     """A cluster's Kerberos and TLS identities."""
 
@@ -197,6 +205,7 @@ class Document(Layout, frozen=True, kw_only=True):
     keytabs: tuple[Keytab, ...] = ()
     hadoop: Hadoop | bool = False
     audit: Audit = Audit()
+    verify: Verify = Verify()
 
     def __post_init__(self) -> None:
         if self.naming == "cluster" and not self.cluster:

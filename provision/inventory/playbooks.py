@@ -13,7 +13,10 @@ from provision.inventory.source import Source, suggest
 from provision.model.desired import Tokens
 from provision.model.files import KeyRules
 from provision.model.products import Catalogue, Product
+from provision.model.risks import Match
 from provision.model.value import Value, replace
+
+_SHIPPED = Path(playbooks.__file__).parent
 
 Condition = Annotated[
     str,
@@ -42,11 +45,13 @@ class FileSpec(Value, frozen=True):
     directory: f.Name | None = None
     name: f.FileName | None = None  # By default the key that it is listed under.
     paths: f.Name | None = None  # For folders, in place of a directory: the fact that lists them.
-    syntax: Literal["xml", "properties", "cfg", "krb5", "jaas", "shell", "ini"] = "xml"
+    syntax: Literal["xml", "properties", "cfg", "krb5", "jaas", "shell", "ini", "allocations"] = "xml"
     part: Literal["keytabs", "tls", "settings"] | None = None
     keep_access: bool = False
     per_host: bool = False  # For a secret: each host, or load balancer, has its own.
     shared_by: f.Name | None = None  # The role that reads it. Any other service gets a copy of its own.
+    only_if: Match | None = None  # For settings: a host gets it only if the settings in effect there match.
+    named_by: f.Line | None = None  # The key by which such a host may give it another path.
 
     def __post_init__(self) -> None:
         if (self.directory is None) == (self.paths is None):
@@ -110,6 +115,20 @@ class Rule(Value, frozen=True):
     settings: dict[f.Name, dict[f.Line, str | SettingSpec]] = field(default_factory=dict)
 
 
+class UnsafeSpec(Match, frozen=True, kw_only=True):
+    roles: tuple[f.Name, ...]
+    file: f.Name
+    when: tuple[Condition, ...] = ()
+    only_if: tuple[Match, ...] = ()
+    close: str | SettingSpec | None = None
+
+
+class RiskSpec(Value, frozen=True):
+    effect: f.Line
+    remedy: str = ""
+    settings: tuple[UnsafeSpec, ...] = ()
+
+
 class Playbook(Value, frozen=True):
     directories: dict[f.Name, f.HostPath] = field(default_factory=dict)
     files: dict[f.Name, FileSpec] = field(default_factory=dict)
@@ -121,6 +140,9 @@ class Playbook(Value, frozen=True):
     harmless: tuple[f.Line, ...] = ()
     password_sources: tuple[f.Line, ...] = ()
     products: dict[f.Name, Product] = field(default_factory=dict)
+    risks: dict[f.Name, RiskSpec] = field(default_factory=dict)
+    keytab_keys: dict[f.Name, tuple[f.Line, ...]] = field(default_factory=dict)
+    service_accounts: tuple[f.Account, ...] = ()
     rules: tuple[Rule, ...] = ()
 
 
@@ -144,6 +166,9 @@ class Library:
         )
         products = {name: each for book in books for name, each in book.products.items()}
         self.catalogue = Catalogue(products, self.key_rules.deprecated)
+        self.risks = {name: each for book in books for name, each in book.risks.items()}
+        self.keytab_keys = {name: each for book in books for name, each in book.keytab_keys.items()}
+        self.service_accounts = [name for book in books for name in book.service_accounts]
         self.rules = [
             (source, at, rule) for source, book in self._books for at, rule in enumerate(book.rules)
         ]
@@ -229,6 +254,11 @@ class Library:
             refer("roles", role.includes, "roles", name, "includes")
             refer("roles", role.calls, "roles", name, "calls")
             refer("identities", role.identities, "roles", name, "identities")
+        # A user's playbook may replace one of ours, and with it the roles and files that our risks name.
+        for name, risk in book.risks.items() if source.path.parent != _SHIPPED else ():
+            for at, unsafe in enumerate(risk.settings):
+                refer("roles", unsafe.roles, "risks", name, "settings", at, "roles")
+                refer("files", (unsafe.file,), "risks", name, "settings", at, "file")
         for at, rule in enumerate(book.rules):
             refer("roles", rule.roles, "rules", at, "roles")
             refer("identities", rule.identities, "rules", at, "identities")
@@ -243,7 +273,7 @@ def copy_name(account: str, file: str) -> str:
 
 
 def _paths(inventory: Inventory) -> list[Path]:
-    shipped = {path.stem: path for path in sorted(Path(playbooks.__file__).parent.glob("*.yaml"))}
+    shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.yaml"))}
     if inventory.document.playbooks is None:
         return list(shipped.values())
     folder = Path(inventory.resolve(inventory.document.playbooks))

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 from provision.model.conventions import Conventions
-from provision.model.files import File, KeyRules, KeytabFile, SecretFile
+from provision.model.files import File, KeyRules, KeytabFile, SecretFile, SettingsFile
 from provision.model.products import Catalogue
+from provision.model.risks import Risks
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
 
@@ -71,6 +72,7 @@ class Role(Value, frozen=True):
     runs_jobs: bool = False  # Under the users' own accounts.
     is_any_daemon: bool = False  # It stands for several daemons, of which a host may run only some.
     tokens: Tokens | None = None
+    tls_ports: tuple[int, ...] = ()
 
 
 class Host(Value, frozen=True):
@@ -82,6 +84,7 @@ class Host(Value, frozen=True):
     ip_addresses: tuple[str, ...] = ()
     tls_ports: tuple[int, ...] = ()  # Where its daemons may be serving the keystore.
     offline: bool = False
+    conditional_files: tuple[SettingsFile, ...] = ()  # It gets each only if its own settings call for it.
 
     @property
     def principals(self) -> list[str]:
@@ -104,4 +107,5 @@ class Desired(Value, frozen=True):
     contested: tuple[str, ...] = ()  # Its service names that another cluster in the realm may have too.
     key_rules: KeyRules = KeyRules()
     catalogue: Catalogue = Catalogue()
+    risks: Risks = Risks()
     hadoop_version: int = 3

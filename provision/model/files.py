@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from provision.model.risks import Match, UnsafeSetting
 from provision.model.value import Value
 
 Part = Literal["keytabs", "tls", "settings"]
@@ -88,6 +89,10 @@ class SettingsFile(File, frozen=True, kw_only=True):
     settings: dict[str, Setting]
     keep_access: bool = False  # Owner, group and mode apply only if we have to create the file.
     key_rules: KeyRules = KeyRules()
+    unsafe: tuple[UnsafeSetting, ...] = ()  # Further keys, which we offer to change where they are unsafe,
+    left_alone: tuple[str, ...] = ()  # unless the inventory leaves them to someone else.
+    only_if: Match | None = None  # What a host's settings must say for it to get this file.
+    named_by: str = ""  # The key by which they may give it another path.
 
 
 def carries_leaf(file: File) -> bool:

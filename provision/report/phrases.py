@@ -142,6 +142,7 @@ FILES = {
     FileReason.REPLACE_SYSTEM_LINK: "replace the link to {link}, which stays as it is, with a new store",
     FileReason.MERGE_INTO_FOREIGN: "merge into a file that provision did not write",
     FileReason.NARROW_ACL: "bring back the limit on who may connect that it once had",
+    FileReason.CLOSE_RISK: "change settings that undo the security",
     FileReason.REPLACE_NAME_RULES: "replace name rules that may have been added by hand",
     FileReason.UPGRADE: "change the settings that an earlier release wrote",
     FileReason.ROLL_BACK: "put back as it was",

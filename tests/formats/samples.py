@@ -96,7 +96,21 @@ INI = b"""\
   show=true
 """
 
+ALLOCATIONS = b"""<?xml version="1.0"?>
+<!-- Ask before you change this. -->
+<allocations>
+  <queue name="etl">
+    <weight>2</weight>
+    <aclSubmitApps>etl </aclSubmitApps>
+    <pool name="nightly"><aclAdministerApps>*</aclAdministerApps></pool>
+  </queue>
+  <userMaxAppsDefault>5</userMaxAppsDefault>
+  <queue name="adhoc"/>
+</allocations>
+"""
+
 BY_SYNTAX = {
+    "allocations": ALLOCATIONS,
     "xml": XML,
     "properties": PROPERTIES,
     "cfg": CFG,
@@ -106,6 +120,7 @@ BY_SYNTAX = {
     "ini": INI,
 }
 NEW_KEYS = {
+    "allocations": ["root/aclSubmitApps", "root.adhoc/aclSubmitApps", "root.a.b/aclAdministerApps"],
     "xml": ["new", "a&b"],
     "properties": ["new", "# a=b:é"],
     "cfg": ["banned.users", "docker/new", "gpu/new"],

@@ -15,6 +15,7 @@ def text_without(characters, **sizes):
 
 VALUES = {
     "xml": text_without("") | st.sampled_from([" ", "a\r\nb", "]]>&amp;"]),
+    "allocations": text_without("", min_size=1) | st.sampled_from([" ", "]]>&amp;"]),
     "properties": st.text() | st.sampled_from(["\\", " = ", "\\u"]),
     "cfg": text_without("#=", min_size=1).map(str.strip).filter(bool),
     "krb5": st.lists(text_without("") | st.sampled_from(['"', "{", " \\"]), min_size=1, max_size=3).map(

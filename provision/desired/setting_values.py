@@ -1,0 +1,25 @@
+"""A playbook's setting, with its facts filled in."""
+
+from provision.desired.facts import Facts, fill
+from provision.inventory.playbooks import SettingSpec
+from provision.model.files import Setting
+
+
+def setting_of(spec: str | SettingSpec, facts: Facts) -> Setting:
+    if isinstance(spec, str):
+        return Setting(fill(spec, facts))
+    is_acl = spec.users is not None or spec.groups is not None
+    value = _acl(spec, facts) if is_acl else fill(spec.value, facts)
+    replaces = tuple(fill(each, facts) for each in spec.replaces)
+    return Setting(value, spec.password, spec.final, spec.merge, spec.separator, replaces)
+
+
+def _acl(spec: SettingSpec, facts: Facts) -> str:
+    """Users, one space, groups. The space stays even alone, as an empty value would count as unset."""
+
+    def names(templates: tuple[str, ...] | None) -> list[str]:
+        filled = (name for each in templates or () for name in fill(each, facts).split(","))
+        return list(dict.fromkeys(filter(None, filled)))
+
+    users = names(spec.users)
+    return "*" if "*" in users else f"{','.join(users)} {','.join(names(spec.groups))}"
