@@ -30,6 +30,7 @@ from provision.model.principal import Principal
 from provision.pki import takeover
 from provision.pki.certificates import made_by_provision
 from provision.report.wording import naming
+from provision.state import ledger
 from provision.state.schema import ClusterRecord
 
 NEW_REALM = "If this KDC is meant to start afresh, and every keytab to be replaced, pass --new-realm."
@@ -185,6 +186,8 @@ def _unknown_trust(files: HostFiles, host: Host) -> Iterator[tuple[str, tuple[by
         for chain in _chains_in(files, host, file, facts):
             names = [fingerprint(certificate) for certificate in chain]
             known = any(n in files.cache.trusted or files.snapshot.state.knows_anchor(n) for n in names)
+            # A recovery forgets anchors, which a host's old disk may still have. The ledger does not.
+            known = known or any(ledger.is_retired(files.snapshot.state, "anchor", name) for name in names)
             if not known and made_by_provision(chain[:1]):
                 yield file.path, chain
 

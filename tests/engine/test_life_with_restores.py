@@ -15,7 +15,7 @@ from provision.commands.rotate_tls import RotatePasswords
 from provision.engine.snapshot import DAY
 from provision.model.errors import ProvisionError
 from tests.engine import restoring
-from tests.engine.simulation import KEYSTORE, Crash, Kdc, PickingKdc, chain_in, working_cluster
+from tests.engine.simulation import KEYSTORE, TRUSTSTORE, Crash, Kdc, PickingKdc, chain_in, working_cluster
 
 crashes = st.none() | st.integers(0, 30)
 picks = st.integers(0, 9)
@@ -29,7 +29,7 @@ ROTATIONS = {
 
 
 class LifeWithRestores(RuleBasedStateMachine):
-    cluster = None
+    cluster, has_moved_machine = None, False
 
     @initialize(trust=st.sampled_from(["ca", "pinned"]), kdc=st.sampled_from([Kdc, PickingKdc]))
     def start(self, trust, kdc):
@@ -69,6 +69,9 @@ class LifeWithRestores(RuleBasedStateMachine):
             if host in self.loot:
                 assert "stolen" in report.failures[host]
                 cluster.hosts.remove(host)
+            elif "delete the file" in report.failures[host]:  # From a time that no ledger here has seen.
+                assert self.has_moved_machine
+                del cluster.files[host][KEYSTORE], cluster.files[host][TRUSTSTORE]
             else:
                 assert "node replace" in report.failures[host]
                 cluster.files[host].clear()
@@ -110,6 +113,7 @@ class LifeWithRestores(RuleBasedStateMachine):
 
     @rule(number=picks, way=st.sampled_from([*restoring.RESTORES, restoring.COPIED_BACK]), crash=crashes)
     def restore(self, number, way, crash):
+        self.has_moved_machine |= way == restoring.NEW_MACHINE
         restoring.bring_back(self.cluster, self.backups[number % len(self.backups)], way)
         with suppress(Crash):
             self.apply(crash)

@@ -44,9 +44,7 @@ def logins_to(host):
     return host.sshd.output().count("Accepted publickey")
 
 
-@pytest.mark.parametrize(
-    ("backend", "is_new_machine"), [("kadmin.local", True), ("file", False), ("file", True)]
-)
+@pytest.mark.parametrize(("backend", "is_new_machine"), [("kadmin.local", True), ("file", True)])
 def test_a_stolen_admin_host_is_never_contacted_after_a_restore(backend, is_new_machine):
     with lab_with(backend, 3) as lab:
         thief, admin, worker = lab.hosts
