@@ -62,5 +62,11 @@ def _service_users(desired: Desired) -> set[str]:
     files = (file for host in desired.hosts.values() for file in host.files)
     owners = {file.owner for file in files if isinstance(file, KeytabFile) and file.roles}
     return {
-        name.lower() for name in ("root", *owners, *(Principal.of(each).primary for each in desired.holders))
+        name.lower()
+        for name in (
+            "root",
+            *desired.service_users,
+            *owners,
+            *(Principal.of(each).primary for each in desired.holders),
+        )
     }

@@ -43,6 +43,7 @@ def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None) -> Desi
             conventions=wanted,
             under=under,
             contested=context.service_names.contested,
+            service_users=tuple(filter(None, context.facts["service_users"].split(","))),
             catalogue=library.catalogue,
             risks=risks,
             hadoop_version=int(context.facts["version"]),

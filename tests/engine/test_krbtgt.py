@@ -28,7 +28,14 @@ def passwd(name):
 
 
 def realm():
-    cluster = Cluster(1, tls=False, hadoop={"trusts": {"CORP.TEST": {}}})
+    cluster = Cluster(
+        1,
+        tls=False,
+        hadoop={
+            "trusts": {"CORP.TEST": {}},
+            "proxy_users": {"knox": {"hosts": ["h1.sim.test"], "groups": ["staff"]}},
+        },
+    )
     cluster.kdc.create([KRBTGT], [18])
     assert cluster.apply().is_finished
     cluster.do(trust("first"))
@@ -148,7 +155,7 @@ def test_a_password_is_in_the_history_before_the_kdc_has_it():
     assert list(cluster.records.history.values())[-1].subjects == (f"alice@{REALM}",)
 
 
-@pytest.mark.parametrize("name", ["hdfs", "HDFS", "hdfs/laptop.sim.test", "mapred", "root", "etl/me"])
+@pytest.mark.parametrize("name", ["hdfs", "HDFS", "hdfs/laptop.sim.test", "mapred", "root", "etl/me", "knox"])
 def test_a_password_for_a_services_name_needs_consent(name):
     cluster = realm()
     with pytest.raises(ProvisionError, match="acts as the service"):
