@@ -10,6 +10,7 @@ from provision.commands.project import Project
 from provision.model.errors import ProvisionError
 from provision.model.value import replace
 from provision.report.wording import naming
+from provision.state.database import is_current_format
 from provision.state.records import Records
 from provision.state.schema import OpenFinding, Verification
 
@@ -73,8 +74,9 @@ def note_verification(
 
 @contextmanager
 def _existing(project: Project) -> Iterator[Records]:
-    with project.place() as place:
-        if not place.exists():
-            raise ProvisionError("There is no state.")
+    """A backup or a check before an upgrade must leave the state open to the older release."""
+    with project.place() as place, place.read() as copy:
+        if not (copy.identity and is_current_format(copy)):
+            raise ProvisionError("There is no state that this release has written.")
     with project.state(write=True) as state:
         yield Records(state)

@@ -109,6 +109,10 @@ def is_under(state: State, passphrase: str) -> bool:
     return True
 
 
+def is_current_format(state: State) -> bool:
+    return _version(state.database) == FORMAT_VERSION
+
+
 def check_version(version: int, what: str) -> None:
     if version > FORMAT_VERSION:
         raise ProvisionError(
