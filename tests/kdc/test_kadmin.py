@@ -144,6 +144,7 @@ def test_an_admin_without_the_right_is_told_so(rig):
         rig, backend="kadmin", options={"principal": "nobody", "keytab": str(rig.lab.keytab("nobody"))}
     )
     assert "requires ``add'' privilege" in kdc.create([name], [AES256]).refused[name]
+    assert kdc.principals_of(["hdfs"]) is None
     with pytest.raises(KdcError, match="would not show"):
         kdc.observe([name])
 
