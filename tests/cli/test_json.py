@@ -41,7 +41,7 @@ def test_the_published_schemas_are_current():
 
 def test_every_command_that_prints_json_has_a_schema():
     outputs = set(map(output_of, commands(typer.main.get_command(app))))
-    assert outputs == OUTPUTS.keys() - {"audit-report-by"}
+    assert outputs == OUTPUTS.keys() - {"audit-report-by", "report"}
 
 
 @pytest.mark.parametrize("release", sorted(HERE.glob("json-*.txt")), ids=lambda path: path.stem)
