@@ -2,17 +2,19 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from provision.commands.project import Project
 from provision.model.errors import ProvisionError
 from provision.model.value import replace
 from provision.report.wording import naming
+from provision.state.activity import ActivityLog
 from provision.state.database import is_current_format
 from provision.state.records import Records
 from provision.state.schema import OpenFinding, Verification
+from provision.state.store import State
 
 if TYPE_CHECKING:
     from provision.engine.run import Run
@@ -20,15 +22,13 @@ if TYPE_CHECKING:
     from provision.report.summary import Summary
     from provision.verify.findings import Finding
 
-BACKUP = "backup"
-
 
 def as_upkeep(run: "Run", carry_out: Callable[[], "Summary"]) -> "Summary":
     """The attempt is written first, so that a run which is killed shows too."""
-    records = run.records
+    log = run.records.activity
     if run.scope.limit is not None or not run.scope.parts >= {"keytabs", "tls"}:
         return carry_out()
-    records.activity = replace(records.activity, attempted_at=run.clock.now())
+    log.apply = before = replace(log.apply, attempted_at=run.clock.now())
     failure = "it was interrupted"
     try:
         result = carry_out()
@@ -39,23 +39,25 @@ def as_upkeep(run: "Run", carry_out: Callable[[], "Summary"]) -> "Summary":
         failure = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise
     finally:
-        now, before = run.clock.now(), records.activity
-        with suppress(ProvisionError):  # It may have lost its lock.
+        now = run.clock.now()
+        with suppress(ProvisionError):  # The way to a shared state may be what failed.
             succeeded_at = before.succeeded_at if failure else now
-            records.activity = replace(before, ended_at=now, succeeded_at=succeeded_at, failure=failure)
+            log.apply = replace(before, ended_at=now, succeeded_at=succeeded_at, failure=failure)
 
 
-def note_backup(project: Project, file: str) -> None:
-    """A backup needs no lock, so it is no failure if another run has the state."""
-    with suppress(ProvisionError, OSError), _existing(project) as records, records.transaction():
-        records.note(BACKUP, [file])
-        records.activity = replace(records.activity, backed_up_at=time.time())
+def note_backup(project: Project, state: State, file: str) -> None:
+    """The history is left out if another run has the lock, or an older release has to open the state."""
+    with suppress(ProvisionError, OSError):
+        Records(state).activity.backed_up_at = time.time()
+        if is_current_format(state):
+            with project.state(write=True) as locked:
+                Records(locked).note("backup", [file])
 
 
 def note_verification(
     project: Project, scope: "Scope", findings: Sequence["Finding"], passed: bool, summary: str
 ) -> None:
-    """`verify` needs no state, so it is no failure if there is none, or if another run has it."""
+    """`verify` needs no state, so it is no failure if there is none."""
     if scope.limit is not None:
         return
     alike = defaultdict(list)
@@ -65,18 +67,8 @@ def note_verification(
             alike[each.check, each.result, *texts].append(each.host)
     found = tuple(OpenFinding(key[0], key[1], key[2], key[3], tuple(hosts)) for key, hosts in alike.items())
     parts = tuple(sorted(scope.parts))
-    with suppress(ProvisionError, OSError), _existing(project) as records, records.transaction():
-        for name, earlier in records.verifications.items():
-            if scope.parts.issuperset(earlier.parts):
-                del records.verifications[name]
-        records.verifications[",".join(parts)] = Verification(time.time(), parts, passed, summary, found)
-
-
-@contextmanager
-def _existing(project: Project) -> Iterator[Records]:
-    """A backup or a check before an upgrade must leave the state open to the older release."""
-    with project.place() as place, place.read() as copy:
-        if not (copy.identity and is_current_format(copy)):
-            raise ProvisionError("There is no state that this release has written.")
-    with project.state(write=True) as state:
-        yield Records(state)
+    with suppress(ProvisionError, OSError), project.place() as place:
+        if place.exists():
+            log = ActivityLog(place)
+            earlier = [each for each in log.verifications if not scope.parts.issuperset(each.parts)]
+            log.verifications = [*earlier, Verification(time.time(), parts, passed, summary, found)]

@@ -33,7 +33,7 @@ def back_up(project: Project, file: Path, passphrase: Callable[[], str]) -> None
         write_whole(
             file, seal_backup(time.time(), state.identity, rows_of(state), project.own_files(), given)
         )
-    note_backup(project, str(file.absolute()))
+        note_backup(project, state, str(file.absolute()))
 
 
 def _owner(backup: bytes, passphrase: str) -> str | None:

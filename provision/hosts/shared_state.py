@@ -120,6 +120,13 @@ class SharedState(StateBackend):
             "before doing anything that is not written down there. Run the command again."
         )
 
+    def read_file(self, name: str) -> bytes:
+        path = f"{self._folder}/{quote(name)}"
+        return self._run(f"[ ! -e {path} ] || cat {path}").stdout
+
+    def write_file(self, name: str, content: bytes) -> None:
+        self._run(f"cd {self._folder} && {emit(content)} >.new-$$ && mv -f .new-$$ {quote(name)}")
+
     def _writable(self) -> State:
         state = self._copy()
         state.after_commit = lambda: self.put(state.database.serialize())

@@ -60,7 +60,7 @@ def gather(
         for file in host.files:
             for name in file.principals if isinstance(file, KeytabFile) else ():
                 files[name].add(file.path)
-    history, verifications = list(records.history.values()), list(records.verifications.values())
+    history, verifications = list(records.history.values()), records.activity.verifications
     return Evidence(
         made_at=now,
         release=__version__,

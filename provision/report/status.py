@@ -69,7 +69,7 @@ def status(desired: Desired, records: Records, now: float, max_age: float = USUA
     goals = {line.subject: line.text for line in _goals(desired, records, now)}
     unfinished = [Line(*item) for item in (goals | dict(records.unfinished)).items()]
     certificates = sorted(_certificates(records), key=lambda row: row.expires_at)
-    keys, activity = principal_rows(desired, records), records.activity
+    keys, activity = principal_rows(desired, records), records.activity.apply
     problems = [*_runs(activity, now, max_age), *_near_their_end(desired, records, certificates, now)]
     problems += [
         Line(row.principal, "not created yet; run `provision apply`") for row in keys if not row.kvno
@@ -82,7 +82,7 @@ def status(desired: Desired, records: Records, now: float, max_age: float = USUA
         list(_notes(desired, records, now)),
         activity.attempted_at,
         activity.succeeded_at,
-        activity.backed_up_at,
+        records.activity.backed_up_at,
         bool(_failure(activity, now)),
         problems,
     )

@@ -35,6 +35,12 @@ class StateBackend(ABC):
         """Replace the whole database. The caller holds the lock."""
 
     @abstractmethod
+    def read_file(self, name: str) -> bytes: ...
+
+    @abstractmethod
+    def write_file(self, name: str, content: bytes) -> None: ...
+
+    @abstractmethod
     def _writable(self) -> State: ...
 
     @contextmanager
@@ -42,7 +48,7 @@ class StateBackend(ABC):
         """A copy in memory, with no lock held. Writes to it are lost; no state reads as an empty one."""
         is_there = self.exists() and not (recover and self._lost_identity())
         state = self._copy() if is_there else empty_state()
-        state.is_copy = True
+        state.is_copy, state.files = True, self
         with explained(self.name), closing(state.database):
             yield state
 
@@ -55,6 +61,7 @@ class StateBackend(ABC):
             elif recover and (identity := self._lost_identity()):
                 self.put(new_image(identity), keep_old_as=name_to_keep_as())
             with explained(self.name), closing((state := self._writable()).database):
+                state.files = self
                 yield state
 
     def _lost_identity(self) -> str | None:

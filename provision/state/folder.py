@@ -48,5 +48,11 @@ class Folder(StateBackend):
         (self._path / f"{DATABASE}-journal").unlink(missing_ok=True)
         write_whole(self._database, image)
 
+    def read_file(self, name: str) -> bytes:
+        return (self._path / name).read_bytes() if (self._path / name).exists() else b""
+
+    def write_file(self, name: str, content: bytes) -> None:
+        write_whole(self._path / name, content)
+
     def _writable(self) -> State:
         return unsealed(connect(self._database), self.name)

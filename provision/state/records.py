@@ -7,9 +7,9 @@ from sys import intern
 
 from provision.model.kerberos import Key
 from provision.model.value import EMPTY, Secret, replace
+from provision.state.activity import ActivityLog
 from provision.state.backend import operator
 from provision.state.schema import (
-    Activity,
     Anchor,
     ClusterRecord,
     Copy,
@@ -24,7 +24,6 @@ from provision.state.schema import (
     Retirement,
     Revocation,
     StateView,
-    Verification,
 )
 from provision.state.store import State
 
@@ -55,9 +54,8 @@ class Records:
         self.ledger = state.table("ledger", LedgerEntry)
         self.doubts = state.table("doubt", Doubt)
         self.history = state.table("event", Event)
-        self.verifications = state.table("verification", Verification)  # By the parts that it covered.
         self._commit = state.inventory_commit
-        self._activity = state.table("activity", Activity)
+        self.activity = ActivityLog(state.files)
         self._single = state.table("cluster", ClusterRecord)
         self._move_retirements(state.table("krbtgt-retirement", Retirement))
 
@@ -77,14 +75,6 @@ class Records:
     @cluster.setter
     def cluster(self, record: ClusterRecord) -> None:
         self._single[""] = record
-
-    @property
-    def activity(self) -> Activity:
-        return self._activity.get("", Activity())
-
-    @activity.setter
-    def activity(self, record: Activity) -> None:
-        self._activity[""] = record
 
     @property
     def state(self) -> StateView:

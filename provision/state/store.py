@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 import msgspec
 
 from provision.model.errors import ProvisionError
+from provision.state.activity import Files, InMemory
 from provision.state.sealing import Seal
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ class State:
         self.before_commit: Callable[[list[Replacement]], None] = lambda _: None
         self.replaced: list[Replacement] = []
         self.inventory_commit: Callable[[], str] = lambda: ""
+        self.files: Files = InMemory()  # Those beside the database.
         self._tables: dict[str, Table[Any]] = {}
         self._depth = 0
 

@@ -11,8 +11,9 @@ from provision.commands.apply import Apply
 from provision.engine.snapshot import DAY, Scope
 from provision.model.errors import ProvisionError
 from provision.report.status import status
+from provision.state.activity import ActivityLog, InMemory
 from tests.cli.running import SMALLEST, provision
-from tests.engine.simulation import H1, H2, Crash, working_cluster
+from tests.engine.simulation import H1, H2, working_cluster
 from tests.lab.machine import run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -20,17 +21,21 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def apply(cluster, **scope):
     with cluster.runner(Apply(Scope(**scope)), consents=False) as runner:
+        runner.run.records.activity = cluster.activity
         return as_upkeep(runner.run, runner.carry_out)
 
 
 def problems(cluster, **options):
-    found = status(cluster.desired, cluster.records, cluster.clock.now(), **options).problems
+    records = cluster.records
+    records.activity = cluster.activity
+    found = status(cluster.desired, records, cluster.clock.now(), **options).problems
     return " ".join(f"{line.subject}: {line.text}" for line in found)
 
 
 @pytest.fixture
 def cluster():
     cluster = working_cluster()
+    cluster.activity = ActivityLog(InMemory())
     apply(cluster)
     assert problems(cluster) == ""
     return cluster
@@ -56,9 +61,10 @@ def test_a_host_that_is_down_shows(cluster):
 
 def test_a_run_that_was_killed_shows_and_one_under_way_does_not(cluster):
     cluster.clock.sleep(60)
-    cluster.steps_left = 0
-    with pytest.raises(Crash):
-        apply(cluster)
+    with cluster.runner(Apply(Scope())) as runner:
+        runner.run.records.activity, under_way = cluster.activity, []
+        as_upkeep(runner.run, lambda: under_way.append(cluster.activity.apply) or runner.carry_out())
+    cluster.activity.apply = under_way[0]  # As `kill -9` leaves it.
     assert problems(cluster) == ""
     cluster.clock.sleep(4 * 3600)
     assert "never ended" in problems(cluster)
