@@ -64,7 +64,7 @@ def moved_to(
 def retire(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry) -> Next:
     """Old keys leave the record, and so the keytabs, and then the KDC."""
     # With no host to vouch for our clock, only a stolen key goes: its time is 0.
-    now = snapshot.now if snapshot.facts else 0
+    now = snapshot.now if snapshot.facts or snapshot.scope.bundles else 0
     if due := [kvno for at, kvno in record.retirements if at <= now]:
         kept = replace(
             record,

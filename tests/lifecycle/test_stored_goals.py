@@ -13,7 +13,7 @@ pytestmark = pytest.mark.lab
 def test_later_keeps_the_commands_failures_warnings_and_json():
     with Lab(1) as lab:
         lab.kadmin("addprinc -randkey etl")
-        lab.provision("apply", inventory=inventory(lab.names))
+        lab.provision("apply", "--yes", inventory=inventory(lab.names))
         assert (
             "provision adopt" in lab.provision("rotate", "keys", "etl", "--later", "--yes", expect=1).stderr
         )
