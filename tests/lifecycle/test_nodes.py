@@ -183,7 +183,7 @@ def test_a_kdc_that_is_lost_during_a_create_leaves_each_principal_to_its_maker(a
         assert (tools / "dead").exists()
         by_hand = [] if arrives else [f"host/{host}"]
         keytabs = [lab.keytab(name) for name in by_hand]
-        lab.provision("apply")
+        lab.provision("apply", *(["--yes"] if by_hand else []))
         rows = json.loads(lab.provision("principals", "--json").stdout)
         assert [row["principal"].partition("@")[0] for row in rows if row["origin"] != "ours"] == by_hand
         lab.provision("rotate", "keys", "--yes")

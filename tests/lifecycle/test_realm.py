@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.kdc import rigs
 from tests.lab import REALM, Lab
 from tests.lifecycle.hosts import CONF, SHARED_KEYTAB, inventory, keytabs_work, listed, stolen_copy
 
@@ -131,3 +132,18 @@ def test_a_neighbour_needs_a_name_and_owns_only_what_it_created(lab):
     assert not host.path(SHARED_KEYTAB).exists()
     lab.provision("plan", "--check")
     assert lab.logs_in(lab.hosts[0].path(SHARED_KEYTAB), "etl")
+
+
+def test_a_restore_is_noticed_where_the_kdc_hides_its_keys():
+    with rigs.kadmin_with_ticket_and_no_extract(hosts=2) as rig:
+        lab, (staying, stolen) = rig.lab, rig.lab.hosts
+        lab.provision("apply", inventory=inventory(lab.names, kdc="backend: kadmin", tls=None))
+        dump = dumped(lab)
+        keys = [(stolen_copy(lab, stolen.path(HDFS)), f"hdfs/{stolen}")]
+        keys.append((stolen_copy(lab, stolen.path(SHARED_KEYTAB)), "etl"))
+        lab.provision("node", "remove", stolen.name, "--compromised", "--yes")
+        load(lab, dump)
+        assert all(lab.logs_in(*each) for each in keys)
+        lab.provision("apply")
+        assert not any(lab.logs_in(*each) for each in keys)
+        assert lab.decrypts(staying.path(SHARED_KEYTAB), "etl")
