@@ -24,7 +24,7 @@ from provision.model.files import (
     KeytabFile,
     TruststoreFile,
 )
-from provision.model.kerberos import Key
+from provision.model.kerberos import KdcEntry, Key
 from provision.model.observed import FileFacts
 from provision.model.principal import Principal
 from provision.pki import takeover
@@ -72,21 +72,24 @@ def check_same_kdc(snapshot: Snapshot, identity: str) -> None:
     return None
 
 
-def _check_related(snapshot: Snapshot, known: dict[str, tuple[Key, ...]], source: str) -> None:
-    def is_related(name: str, keys: tuple[Key, ...]) -> bool:
-        entry, record = snapshot.kdc.get(name), snapshot.state.principals.get(name)
-        if entry is None:
-            return False
-        # Release 0.2.0 kept no digests, and set no marks. Of a key that it dropped, only the kvno is known.
-        was_dropped = (
-            record and not (record.retired or entry.mark) and entry.keys[0].kvno < record.oldest_kvno
-        )
-        was_ours = has_our_mark(snapshot, entry) or bool(
-            was_dropped or (record and is_retired(record, entry))
-        )
-        return was_ours or entry.keys[0].kvno > max(key.kvno for key in keys) or shares_a_key(entry, keys)
+def _was_ours(snapshot: Snapshot, name: str, entry: KdcEntry) -> bool:
+    """As on a restored KDC, which may have none of today's keys, nor any of today's hosts."""
+    if has_our_mark(snapshot, entry):
+        return True
+    if (record := snapshot.state.principals.get(name)) is None:
+        return False
+    # Release 0.2.0 kept no digests, and set no marks. Of a key that it dropped, only the kvno is known.
+    was_dropped = not (record.retired or entry.mark) and entry.keys[0].kvno < record.oldest_kvno
+    return was_dropped or is_retired(record, entry)
 
-    if known and not any(is_related(name, keys) for name, keys in known.items()):
+
+def _check_related(snapshot: Snapshot, known: dict[str, tuple[Key, ...]], source: str) -> None:
+    def is_related(name: str, entry: KdcEntry) -> bool:
+        keys = known.get(name, ())
+        is_rekeyed = bool(keys) and entry.keys[0].kvno > max(key.kvno for key in keys)
+        return is_rekeyed or shares_a_key(entry, keys) or _was_ours(snapshot, name, entry)
+
+    if known and not any(is_related(name, entry) for name, entry in snapshot.kdc.items()):
         raise ProvisionError(
             f"The KDC has none of the keys in {source} ({naming(known)}), so it is not the one that this "
             f"cluster uses. Nothing was changed. Check the `kdc` section, and where you run this. {NEW_REALM}"

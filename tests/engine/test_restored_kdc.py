@@ -83,6 +83,18 @@ def test_so_is_one_from_before_a_rotation_of_which_no_digest_was_kept(kdc):
 
 
 @on_each_kdc
+def test_so_is_one_from_before_any_of_todays_hosts(kdc):
+    cluster = Cluster(1, kdc_kind=kdc, tls=False, keytabs=[])
+    cluster.apply()
+    dump, stolen = cluster.kdc.dump(), cluster.entries(H1)
+    cluster.add(H3)
+    cluster.remove(H1)
+    cluster.kdc.load(dump)
+    assert cluster.apply(consents=False).is_finished
+    assert (cluster.logins(stolen), len(cluster.logins(cluster.entries(H3)))) == (set(), 3)
+
+
+@on_each_kdc
 def test_another_kdc_with_the_same_names_is_not(kdc):
     cluster = applied(kdc)
     rotate_and_let_the_old_go(cluster)
