@@ -47,7 +47,11 @@ class Cluster:
         self.unvisited = {
             host: roles for host, roles in sorted(named.items()) if roles and host not in draft.hosts
         }
-        self._roles = {each.name: self._possible(roles_of(each, named, library.catalogue)) for each in visits}
+        placed = {role for roles in named.values() for role in roles}
+        self._roles = {
+            each.name: self._possible(roles_of(each, named.get(each.name, ()), placed, library.catalogue))
+            for each in visits
+        }
         self._note_doubts()
         self._hadoop = hadoop.hadoop_section(visits, self._roles, self._version, draft)
         self._keytabs = Keytabs(visits, self._realm, named, draft, self._kdc["backend"] in realm.DIRECTORIES)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from provision.discovery.visiting import Visit
@@ -20,19 +20,21 @@ def named_hosts(visits: Sequence[Visit], catalogue: Catalogue) -> dict[str, set[
     """The roles that settings give each host, whether or not it was visited."""
     known = {name: visit.name for visit in visits for name in visit.names if name not in _HERE}
     found: dict[str, set[str]] = defaultdict(set)
-    for visit in visits:
-        for role, name in _named_by(visit, catalogue):
+    # Like hosts have the same lists, which may be long.
+    for role, names in dict.fromkeys(each for visit in visits for each in _named_by(visit, catalogue)):
+        for name in names[:_MOST_NAMED]:
             # A packaged `workers` says localhost on every host, so that counts only for a cluster of one.
-            is_here = name in _HERE and len(visits) == 1 and not visit.view.daemons
-            if host := visit.name if is_here else known.get(name, _host(name)):
+            is_here = name in _HERE and len(visits) == 1 and not visits[0].view.daemons
+            if host := visits[0].name if is_here else known.get(name) or _host(name):
                 found[host].add(role)
     return found
 
 
-def roles_of(visit: Visit, named: Mapping[str, Collection[str]], catalogue: Catalogue) -> list[str]:
-    """A role that the settings give to no host at all goes to each one that holds its key."""
-    placed = {role for roles in named.values() for role in roles}
-    found = {each.role for each in visit.view.daemons} | {*named.get(visit.name, ())}
+def roles_of(
+    visit: Visit, named: Collection[str], placed: Collection[str], catalogue: Catalogue
+) -> list[str]:
+    """Settings give it the `named` roles. One that is `placed` on no host goes to each that holds its key."""
+    found = {each.role for each in visit.view.daemons} | {*named}
     logins = {role: login_of(visit, catalogue, role) for role in catalogue.roles}
     taken = {login.keytab for role in found if (login := logins[role])}
     unplaced = {
@@ -57,22 +59,23 @@ def login_of(visit: Visit, catalogue: Catalogue, role: str) -> Login | None:
     return None
 
 
-def _named_by(visit: Visit, catalogue: Catalogue) -> Iterator[tuple[str, str]]:
+def _named_by(visit: Visit, catalogue: Catalogue) -> Iterator[tuple[str, tuple[str, ...]]]:
     for installation in visit.view.installations:
         settings = installation.settings[""]
         services = {each.strip().lower() for each in settings.get("dfs.nameservices", "").split(",")}
         for role, (product, spec) in catalogue.roles.items():
             if spec.only_if and "true" not in _values(settings, [spec.only_if]):
                 continue
-            names = [name for value in _values(settings, spec.hosts) for name in _hosts_in(value)]
-            names += _listed(visit, installation, spec) if product == installation.product else []
-            yield from ((role, name.lower()) for name in names[:_MOST_NAMED] if name.lower() not in services)
+            names = (name for value in _values(settings, spec.hosts) for name in _hosts_in(value.lower()))
+            yield role, tuple(name for name in names if name not in services)
+            if product == installation.product:
+                yield role, _listed(visit, installation, spec)
 
 
-def _listed(visit: Visit, installation: Installation, spec: DaemonSpec) -> list[str]:
+def _listed(visit: Visit, installation: Installation, spec: DaemonSpec) -> tuple[str, ...]:
     settings = installation.settings[""]
     lists = (visit.listed_in(installation, settings.get(name, name).strip()) for name in spec.host_files)
-    return next(filter(None, lists), [])
+    return next(filter(None, lists), ())
 
 
 def _values(settings: Configuration, globs: Sequence[str]) -> Iterator[str]:

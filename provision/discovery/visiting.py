@@ -1,6 +1,6 @@
 """What discovery reads on one host."""
 
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from posixpath import join
 
 from keystore import keytab
@@ -47,10 +47,9 @@ class Visit:
         running = (each.settings for each in self.view.daemons if each.role == role and each.installation)
         return next(running, installation.settings[role] if installation else Configuration())
 
-    def listed_in(self, installation: Installation, name: str) -> list[str]:
+    def listed_in(self, installation: Installation, name: str) -> tuple[str, ...]:
         """The hosts in a file such as `workers`."""
-        lines = self.content(join(installation.folder, name)).decode(errors="replace").splitlines()
-        return [word for line in lines for word in line.partition("#")[0].split()]
+        return _words(self.content(join(installation.folder, name)))
 
     def file_at(self, path: str) -> HostFile | None:
         """The keytab that a path leads to."""
@@ -61,6 +60,12 @@ class Visit:
     def entries(self) -> dict[str, list[Entry]]:
         """Of each keytab, by its real path."""
         return {each.file.real: _decoded(each.file) for each in self.view.keytabs}
+
+
+@lru_cache(maxsize=16)
+def _words(content: bytes) -> tuple[str, ...]:
+    lines = content.decode(errors="replace").lower().splitlines()
+    return tuple(word for line in lines for word in line.partition("#")[0].split())
 
 
 def _name(said: str, given: str) -> str:

@@ -140,6 +140,40 @@ def test_the_inventory_fits_and_a_rotation_reaches_every_keytab(lab, work, runni
     by_hand.assert_rotation_reaches(lab, keytabs, work)
 
 
+def test_names_of_any_scheme_under_one_account_and_other_products(lab, work, running):
+    services = dict.fromkeys(by_hand.SHORT, "grid")
+    style = by_hand.Style(settings.CONF, "/etc/security/keytab", services, ("HTTP",), ".kt", web="grid")
+    write_settings(lab, by_hand.site_changes(style))
+    keytabs = by_hand.lay_out(lab, style, {MASTER: ROLES[MASTER]})
+    master, conf = lab.host(MASTER), "/opt/hadoop/zk"
+    master.run(["chown", "deploy", style.keytab("grid")])
+    for name, owner in (("quorum", "zookeeper"), ("metastore", "bob")):
+        keytabs.append((master, style.keytab(name), f"{name}/{MASTER}"))
+        master.write(style.keytab(name), lab.keytab(keytabs[-1][2]).read_bytes(), owner=owner, mode=0o400)
+    master.write(f"{conf}/zoo.cfg", "clientPort=2181\n")
+    login = f'keyTab="{style.keytab("quorum")}" principal="quorum/{MASTER}@{REALM}"'
+    master.write(f"{conf}/jaas.conf", f"Server {{ Krb5LoginModule required {login}; }};")
+    hive = {"hive.metastore.kerberos.principal": f"metastore/_HOST@{REALM}"}
+    hive["hive.metastore.kerberos.keytab.file"] = style.keytab("metastore")
+    master.write("/opt/hadoop/hive/hive-site.xml", settings._xml(hive))
+    main = {role: spec.main[0] for role, (_, spec) in CATALOGUE.roles.items()}
+    running.append(daemon(lab, master, main["zookeeper"], f"{conf}/zoo.cfg", user="zookeeper"))
+    running.append(
+        daemon(lab, master, main["hive-metastore"], user="bob", env={"HIVE_CONF_DIR": "/opt/hadoop/hive"})
+    )
+
+    lab.provision("discover", MASTER, work=work)
+    text = (work / "inventory.yaml").read_text()
+    assert roles_in(text) == {MASTER: {*ROLES[MASTER], "zookeeper", "hive-metastore"}}
+    document = yaml.safe_load(text)
+    assert document["accounts"] == {
+        "users": {"hdfs": "deploy", "yarn": "deploy", "mapred": "deploy", "hive": "bob"}
+    }
+    assert document["identities"]["zookeeper"] == {"principal": "quorum/_HOST", "keytab": "quorum.kt"}
+    by_hand.assert_no_key_to_change(lab, work)
+    by_hand.assert_rotation_reaches(lab, keytabs, work)
+
+
 def test_other_hosts_are_listed_and_not_contacted(lab, work):
     secure(lab, STYLES["ambari"])
     logs = [lab.host(name).sshd.output() for name in WORKERS]
