@@ -10,12 +10,11 @@ from provision.model.errors import ProvisionError, UsageError
 from provision.model.passwords import check_passphrase
 from provision.state.backups import check_is_backup, is_marked_as, open_backup, seal_backup
 from provision.state.database import is_under, rows_of
-from provision.state.durable import write_whole
+from provision.state.durable import check_output, write_whole
 
 
 def back_up(project: Project, file: Path, passphrase: Callable[[], str]) -> None:
-    if not file.parent.is_dir():
-        raise UsageError(f"There is no folder {file.parent}.")
+    check_output(file)
     if old := file.read_bytes() if file.exists() else b"":
         check_is_backup(old, f"{file}, which this would overwrite,")
     with project.state(write=False) as state:

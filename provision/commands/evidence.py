@@ -12,7 +12,7 @@ from provision.formats.spreadsheet import csv_line
 from provision.model.errors import ProvisionError, UsageError
 from provision.report import evidence_html
 from provision.report.evidence import Evidence, Person, gather, overview, tables
-from provision.state.durable import write_whole
+from provision.state.durable import check_output, write_whole
 from provision.state.records import Records
 
 NAMES_IN_A_CELL = 300  # So that a long list goes on in the next row, and is never cut short.
@@ -23,8 +23,7 @@ def write_report(project: Project, out: Path) -> list[str]:
     if out.suffix.lower() not in _FORMATS:
         raise UsageError(f"--out: {out} has to end in .html, .csv or .json.")
     render, beginning = _FORMATS[out.suffix.lower()]
-    if not out.parent.is_dir():
-        raise UsageError(f"There is no folder {out.parent}.")
+    check_output(out)
     if out.exists() and out.stat().st_size:
         with out.open(encoding="utf-8-sig", errors="replace") as old:
             if old.read(len(beginning)) != beginning:

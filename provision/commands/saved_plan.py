@@ -26,7 +26,7 @@ from provision.engine.run import Run
 from provision.model.errors import ProvisionError, UsageError
 from provision.model.value import replace
 from provision.report.summary import Summary
-from provision.state.durable import write_whole
+from provision.state.durable import check_output, write_whole
 
 T = TypeVar("T")
 Savable = (
@@ -59,8 +59,7 @@ class SavedPlan(_Header, frozen=True, kw_only=True):
 
 
 def check_can_save(path: Path) -> None:
-    if not path.parent.is_dir():
-        raise UsageError(f"There is no folder {path.parent}.")
+    check_output(path)
     if path.exists() and path.stat().st_size:
         _decode(path, _Header, ", and would be overwritten. Choose another name")
 
