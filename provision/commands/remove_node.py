@@ -67,7 +67,10 @@ class ReplaceNodes(Command, frozen=True, kw_only=True):
 
     def start(self, loop: Loop, project: Project) -> None:
         run, records = loop.run, loop.run.records
-        revocations = _giving_up_everything(run, self.hosts, project.desired)
+        # The old machine is not contacted, and the new one's files are compared like any host's.
+        revocations = [
+            replace(each, paths=()) for each in _giving_up_everything(run, self.hosts, project.desired)
+        ]
         _agree(loop, revocations, at_once=self.compromised)
         for name, host_key in zip_longest(self.hosts, self.host_keys):
             try:
@@ -91,7 +94,8 @@ class ReplaceNodes(Command, frozen=True, kw_only=True):
 
 def _agree(loop: Loop, revocations: list[Revocation], *, at_once: bool) -> None:
     if revocations and not loop.run.dry_run:  # A plan lists them itself.
-        loop.consent.require(revocations_text(revocations), at_once=at_once)
+        shown = [replace(each, paths=()) for each in revocations] if at_once else revocations  # If stolen.
+        loop.consent.require(revocations_text(shown), at_once=at_once)
 
 
 def _giving_up_everything(run: Run, names: Collection[str], before: Desired) -> list[Revocation]:

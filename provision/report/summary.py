@@ -132,7 +132,7 @@ def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:
         differs=bool(steps or files or work.commands or work.revocations or work.waits),
         up_to_date=sum(name in run.desired.hosts and name not in touched for name in run.facts),
         offline=sorted(set(run.desired.hosts if limit is None else limit) - set(run.hosts_in_scope())),
-        revocations=work.revocations,
+        revocations=list(_revocations(run, work)),
         steps=steps,
         files=list(dict.fromkeys(sorted(files, key=lambda line: (line.path, line.host)))),
         keys=[KeyLine(name, run.desired.holders[name]) for name in _rekeyed(work)],
@@ -145,6 +145,14 @@ def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:
         notes=work.notes,
         questions=[] if applied else work.questions,
     )
+
+
+def _revocations(run: Run, work: Report) -> Iterator[Revocation]:
+    """Less the files that stay, as those of a host that is renamed, stolen or out of reach do."""
+    changed = {(change.host, change.path) for change in work.changes}
+    for each in work.revocations:
+        left = run.deployment(each.host).files
+        yield replace(each, paths=tuple(p for p in each.paths if (each.host, p) in changed or p in left))
 
 
 def _pauses(report: Report) -> list[Pause]:

@@ -1,0 +1,22 @@
+"""The plan of a removal names the files that go, and no others."""
+
+import pytest
+
+from provision.commands.remove_node import RemoveNodes, ReplaceNodes
+from tests.engine.simulation import H1, KEYSTORE, working_cluster
+
+
+@pytest.mark.parametrize(
+    ("command", "is_removed"),
+    [
+        (RemoveNodes(hosts=(H1,)), True),
+        (RemoveNodes(hosts=(H1,), compromised=True), False),
+        (ReplaceNodes(hosts=(H1,)), False),
+    ],
+)
+def test_files_are_listed_as_removed_only_if_they_are(command, is_removed):
+    cluster = working_cluster()
+    cluster.watching = False  # After a theft, live tickets are meant to fail.
+    (revocation,) = cluster.preview(command).revocations
+    cluster.do(command)
+    assert (KEYSTORE in revocation.paths) == (KEYSTORE not in cluster.files[H1]) == is_removed
