@@ -216,5 +216,26 @@ def test_what_a_host_says_stays_text(lab, work):
     assert "cannot spell" in text
 
 
+@pytest.mark.parametrize(
+    ("path", "text", "backend"),
+    [
+        ("/etc/ipa/default.conf", "[global]\nrealm = FAR.TEST\nserver = ipa.far.test\n", "freeipa"),
+        (
+            "/etc/sssd/sssd.conf",
+            "[domain/far.test]\nid_provider = ad\nkrb5_realm = FAR.TEST\n",
+            "active-directory",
+        ),
+        ("/etc/ipa/default.conf", "[global]\nrealm = NOT.FAR.TEST\n", "file"),
+    ],
+)
+def test_the_back_end_is_that_of_the_domain_that_hosts_have_joined(lab, work, path, text, backend):
+    lab.host(EDGE).write(path, text)
+    done = lab.provision("discover", EDGE, "--realm", "FAR.TEST", "--dry-run", work=work, expect=None)
+    lab.host(EDGE).run(["rm", path])
+    assert (done.returncode, done.stderr) == (0, "")
+    assert yaml.safe_load(done.stdout)["kdc"]["backend"] == backend
+    assert roles_in(done.stdout.replace("realm: FAR.TEST", "")) == {EDGE: {"client"}}
+
+
 def test_with_no_host_named_nothing_happens(lab, work):
     assert "Name a host" in lab.provision("discover", work=work, expect=2).stderr

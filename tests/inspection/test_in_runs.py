@@ -103,6 +103,20 @@ def test_a_rotation_reaches_the_copies_in_use_and_a_removal_names_them(at):
     assert at.works(SYSTEM, other)
 
 
+def test_a_saved_plan_covers_the_copies_and_an_unreadable_setting_stops_a_rotation(at):
+    at.name_spnego()
+    at.put(SPNEGO, at.http)
+    at.take_over()
+    at.host.write(f"{CONF}/yarn-site.xml", "<configuration>")
+    assert "yarn-site.xml: line 1: not valid XML" in at.provision("rotate", "keys", "--yes", expect=1)
+    assert at.kvno(at.http) == 1
+    at.host.write(f"{CONF}/yarn-site.xml", site({}))
+    at.provision("rotate", "keys", "--dry-run", "--out", "plan.json")
+    at.provision("apply", "--plan", "plan.json")
+    assert at.kvno(at.http) == 3
+    assert at.works(SPNEGO, at.http)
+
+
 def test_a_copy_inside_one_of_our_own_keytabs_is_kept_working(at):
     at.inventory["hosts"][0]["roles"].append("resourcemanager")
     at.put(f"{CONF}/yarn.keytab", at.machine, owner="yarn", group="hadoop")

@@ -133,7 +133,9 @@ def test_with_no_daemon_the_profile_comes_before_the_usual_places(node):
 def test_what_cannot_be_read_is_named(node):
     node.write("/etc/hadoop/conf/core-site.xml", "<configuration>")
     node.host.run("truncate -s 100M /etc/hadoop/conf/hdfs-site.xml; mkfifo /etc/hadoop/conf/yarn-site.xml")
-    broken, large = node.view().problems
+    node.host.run("truncate -s 5M /etc/hadoop/conf/all.keytab")
+    broken, large_keytab, large = node.view().problems
+    assert "all.keytab could not be read" in large_keytab
     assert "core-site.xml: line 1: not valid XML" in broken
     assert "hdfs-site.xml could not be read" in large
 

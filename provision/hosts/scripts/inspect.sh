@@ -48,9 +48,12 @@ describe() {
     for line in $(stat -L -c '%s:%a:%Y:%U:%G:%n' $present 2>/dev/null); do
         file=/${line#*:/} size=${line%%:*}
         if [ "$manner" = keytabs ]; then
-            case ${file##*/} in *keytab*) [ -r "$file" ] || printf 'skipped %s\n' "$file" ;; esac
             start=
-            [ "$size" -le "$largest" ] && read -r start 2>/dev/null <"$file"
+            if [ -r "$file" ] && [ "$size" -le "$largest" ]; then
+                read -r start 2>/dev/null <"$file"
+            else
+                case ${file##*/} in *keytab*) printf 'skipped %s\n' "$file" ;; esac
+            fi
             case $start in "$keytab_magic"*) ;; *) continue ;; esac
         fi
         printf 'file %s\n' "$line"
@@ -65,6 +68,8 @@ describe() {
             room=$((room - size))
             echo "part content"
             base64 <"$file"
+        elif [ "$manner" = keytabs ]; then
+            printf 'skipped %s\n' "$file"
         fi
     done
 }
