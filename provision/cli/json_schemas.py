@@ -28,6 +28,7 @@ class Verification(TypedDict):
     ok: bool
     totals: dict[str, int]
     findings: list[Finding]
+    not_proved: list[str]
 
 
 class Adoption(TypedDict):

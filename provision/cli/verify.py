@@ -26,7 +26,7 @@ def verify(
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Prove from the hosts that logins, tickets and TLS work.
+    """Prove from the hosts that logins, tickets and TLS work, and that nothing undoes them.
 
     Changes nothing on hosts or the KDC, and exits 1 if a check fails or cannot run.
 
@@ -49,11 +49,23 @@ def verify(
             as_deployed(project, pool), section_of(project.inventory.document), pool, request
         )
     passed = report.passed(findings)
-    note_verification(project, scope, findings, passed, report.summary(findings))
+    left_out = request.left_out(len(project.desired.hosts))
+    summary = report.summary(findings, left_out)
+    note_verification(project, scope, findings, passed, summary)
     if as_json:
-        say_json({"ok": passed, "totals": report.totals(findings), "findings": findings})
+        say_json(
+            {
+                "ok": passed,
+                "totals": report.totals(findings),
+                "findings": findings,
+                "not_proved": report.not_proved(findings, left_out),
+            }
+        )
     else:
         say_table(report.HEADER, report.rows(findings, detail=detail))
-        say(f"\n{report.summary(findings)}")
+        risks = project.desired.risks.by_name
+        if found := [each.check for each in findings if each.result == "failed" and each.check in risks]:
+            say(f"\nTo keep a risk, name it in the inventory: `verify: {{accept: {{{found[0]}: REASON}}}}`.")
+        say(f"\n{summary}")
     if not passed:
         raise typer.Exit(1)

@@ -31,7 +31,8 @@ def risks_of(context: Context) -> Risks:
     users = (login.user for login in context.logins.values() if login.user)
     accounts = {*library.service_accounts, *library.catalogue.accounts, *users}
     accounts |= set(context.facts["service_users"].split(","))
-    return Risks(by_name, document.verify.accept, keytab_keys, frozenset(filter(None, accounts)))
+    named_by = {name: file.named_by for name, file in library.files.items() if file.named_by}
+    return Risks(by_name, document.verify.accept, keytab_keys, frozenset(filter(None, accounts)), named_by)
 
 
 def _applies(spec: UnsafeSpec, library: Library, covers: dict[str, set[str]], facts: Facts) -> bool:

@@ -237,6 +237,9 @@ class RoleRenderer:
 
     def _settled(self, file: SettingsFile) -> SettingsFile:
         """Where our own settings call for a file, or say where it is, no host need be asked."""
+        # That file lacks the key by which a host comes to have it.
+        unsafe = (replace(u, only_if=tuple(m for m in u.only_if if m != file.only_if)) for u in file.unsafe)
+        file = replace(file, unsafe=tuple(unsafe))
         said = {key: each.value for name in self._settings for key, each in self._overridden(name).items()}
         if path := said.get(file.named_by):
             file = replace(file, path=join(dirname(file.path), path), named_by="", directory="")

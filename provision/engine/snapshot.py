@@ -1,14 +1,15 @@
 """Everything that the planner knows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 from provision.model.desired import Desired, Host
-from provision.model.files import File, Part
+from provision.model.files import File, Part, SettingsFile
 from provision.model.kerberos import Abilities, KdcEntry
 from provision.model.notice import notice_file
 from provision.model.observed import HostFacts
 from provision.model.value import Value
+from provision.model.variants import variant
 from provision.state.schema import Deployment, Leaf, StateView
 
 ALL_PARTS: frozenset[Part] = frozenset(get_args(Part))
@@ -72,7 +73,21 @@ class Snapshot(Value, frozen=True, kw_only=True):
         parts = self.scope.parts - {"settings"} if self.is_rolled_back(host.name) else self.scope.parts
         is_due = self.state.cluster.notice and not self.scope.bundles
         notice = notice_file(host, self.state.identity) if is_due else None
-        return [file for file in (*host.files, notice) if file and file.part in parts]
+        return [file for file in (*self._files_of(host), notice) if file and file.part in parts]
+
+    def _files_of(self, host: Host) -> Sequence[File]:
+        """The inventory's, and what the host's own settings add to them."""
+        found = None if self.scope.bundles else self.state.inspections.get(host.name)
+        if not (found and (found.called_for or found.overridden)):
+            return host.files
+        keys, paths = found.overridden, found.called_for
+        files = [
+            variant(file, file.path, keys[file.path])
+            if isinstance(file, SettingsFile) and file.path in keys
+            else file
+            for file in host.files
+        ]
+        return [*files, *(variant(f, paths[f.path]) for f in host.conditional_files if paths.get(f.path))]
 
     def copies_on(self, host: str) -> dict[str, tuple[str, ...]]:
         """By path: the principals of ours that someone else put into a keytab there."""

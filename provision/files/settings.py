@@ -9,6 +9,7 @@ from provision.files.unsafe_settings import made_safe, risks_closed
 from provision.formats import settings as formats
 from provision.model.files import SettingsFile, TruststoreFile
 from provision.model.observed import Edit, FileFacts
+from provision.model.risks import OVERRIDDEN
 from provision.model.value import replace
 from provision.state.schema import Copy, FileRecord
 
@@ -54,12 +55,22 @@ class SettingsHandler(Handler[SettingsFile]):
         file = made_safe(self.file, present or {}, self.record)
         self._ours = tuple(file.settings)
         merged = merge(file, self.facts, self.record, present, self.files.passwords)
-        if present is not None and (risks := risks_closed(self.file, present, self.record, merged.edits)):
-            diff = (*merged.diff, *(f"# closes {name}, unless it is under `verify.accept`" for name in risks))
+        if risks := self._risks_closed(present, merged):
+            diff = (*merged.diff, *(f"# closes {name}" for name in risks))
             merged = replace(merged, risk=merged.risk or FileReason.CLOSE_RISK, diff=diff)
         restart = self.file.part == "settings" or self._changes_what_daemons_read(present, merged.edits)
         private = self._stays_closed(present)
         return replace(merged, right=ready and merged.right, private=private, restart=restart)
+
+    def _risks_closed(self, present: dict[str, str] | None, merged: Comparison) -> list[str]:
+        if present is None or not (self.facts and self.facts.content):
+            return []
+        content, file = self.facts.content.value, self.file
+        is_overridden = (
+            file.overridden
+            and edited(file, content, {k: merged.edits[k] for k in file.overridden}) != content
+        )
+        return risks_closed(file, present, self.record, merged.edits) + [OVERRIDDEN] * bool(is_overridden)
 
     def needs_restart(self, comparison: Comparison) -> bool:
         if self.file.syntax == "krb5" and (present := self._present()):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from functools import lru_cache
 from posixpath import dirname, join, normpath
 from typing import NamedTuple
@@ -47,6 +48,11 @@ class Configuration(Mapping[str, str]):
         self._successors = {old: new for new, olds in (deprecated or {}).items() for old in olds}
         self._properties, self._environment = properties or {}, environment or {}
         self._includes = 0
+
+    def copy(self) -> "Configuration":
+        twin = copy(self)
+        twin.sources, twin.final, twin._raw = dict(self.sources), set(self.final), dict(self._raw)
+        return twin
 
     def put(self, key: str, value: str | None, source: str, *, final: bool = False) -> None:
         key = self._successors.get(key, key)

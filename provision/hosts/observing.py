@@ -86,6 +86,8 @@ def _steps(query: Query) -> Iterator[str]:
     yield call("missing_accounts", "group", *map(account, sorted(query.groups)))
     if query.inspection:
         yield glance_at(query.inspection.glance)
+    if query.inspection and "." not in query.access.name:
+        yield "printf 'name %s\\n' $(hostname -f 2>/dev/null)"
     yield _CLOCK_AND_DONE
 
 
@@ -133,6 +135,7 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
         memberships=around.memberships(file.owner for file in query.wanted),
         places=places,
         glanced=glanced_in(lines),
+        full_name=next((printable(line[5:]).rstrip(".") for line in lines if line.startswith("name ")), ""),
         clock_ahead=int(clock[1]) - arrived,
         forbidden_enctypes=forbidden_by_profile(lines),
     )
@@ -166,7 +169,7 @@ def _listings(lines: list[str]) -> list[_Listing]:
             setattr(listings[-1], *line[:_LONGEST_PATH].split(" ", 1))
         elif " " not in line:
             content.append(line)
-        elif not line.startswith(("missing ", "profile ", "glance ", *Surroundings.PREFIXES)):
+        elif not line.startswith(("missing ", "profile ", "glance ", "name ", *Surroundings.PREFIXES)):
             raise garbled()
     return listings
 

@@ -91,6 +91,7 @@ class SettingsFile(File, frozen=True, kw_only=True):
     key_rules: KeyRules = KeyRules()
     unsafe: tuple[UnsafeSetting, ...] = ()  # Further keys, which we offer to change where they are unsafe,
     left_alone: tuple[str, ...] = ()  # unless the inventory leaves them to someone else.
+    overridden: tuple[str, ...] = ()  # Keys that are final only because another file on the host has them so.
     only_if: Match | None = None  # What a host's settings must say for it to get this file.
     named_by: str = ""  # The key by which they may give it another path.
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from posixpath import dirname
 from typing import Literal
 
 from provision.formats.hadoop_configuration import Configuration
@@ -80,6 +81,9 @@ class Installation(Value, frozen=True):
     logins: tuple[Login, ...]
     stores: tuple[Store, ...]
 
+    def settings_of(self, role: str) -> Configuration:
+        return self.settings.get(role, self.settings[""])
+
 
 class Daemon(Value, frozen=True):
     role: str
@@ -119,6 +123,15 @@ class HostView(Value, frozen=True):
     def installation(self, product: str) -> Installation | None:
         return next((each for each in self.installations if each.product == product), None)
 
+    def real(self, path: str) -> str:
+        return self.files[path].real if path in self.files else path
+
+    def installation_for(self, product: str, folder: str) -> Installation | None:
+        """The one that its daemons use; or else the one in `folder`; or else the surest."""
+        real = next((f.real_folder for path, f in self.files.items() if dirname(path) == folder), folder)
+        found = (each for each in self.installations if each.product == product)
+        return min(found, key=lambda each: (each.found_by != "process", each.real != real), default=None)
+
 
 class Survey(Value, frozen=True):
     """What to read on a host besides the usual places."""
@@ -127,6 +140,7 @@ class Survey(Value, frozen=True):
     keytabs: tuple[str, ...] = ()  # Paths. Their folders are searched too.
     files: tuple[str, ...] = ()  # Paths to read into `HostView.files`.
     reads_named_files: bool = False  # Also the stores and lists of hosts that settings name.
+    named_by: tuple[str, ...] = ()  # With those, the files that these keys name.
     users: frozenset[str] | None = None  # Only these accounts' processes count as daemons; None is anyone's.
 
 

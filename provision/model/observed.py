@@ -53,6 +53,7 @@ class HostFacts(Value, frozen=True):
     # For each file, present or not, names for where it is stored, which are equal on hosts that share it.
     places: dict[str, tuple[str, ...]] = EMPTY
     forbidden_enctypes: dict[int, str] = EMPTY  # Each with the setting in krb5.conf that forbids it.
+    full_name: str = ""  # By `hostname -f`, which is asked only of a host with a short name.
     glanced: tuple[str, ...] = ()
     view: HostView | None = None  # Only if the query asked for it, and it may have changed.
     clock_ahead: float | None = None  # Of this machine's, in seconds. None where there is no clock to ask.

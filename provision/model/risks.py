@@ -8,6 +8,7 @@ from msgspec import field
 
 from provision.model.value import Value
 
+OVERRIDDEN = "overridden-setting"
 JVM_FLAG = "-"  # Starts a key that is given on a daemon's command line, such as -Dname.
 
 
@@ -84,3 +85,4 @@ class Risks(Value, frozen=True):
     accepted: dict[str, str] = {}  # With the operator's reasons.
     keytab_keys: dict[str, tuple[str, ...]] = {}  # By role: globs of the keys whose keytabs its daemon opens.
     service_accounts: frozenset[str] = frozenset()
+    named_by: dict[str, str] = {}  # Each file that a setting may put elsewhere, and that key.

@@ -159,6 +159,8 @@ class Inspection(Value, frozen=True):
     # The path and principal of each copy that settings name, but that was never seen with a working key.
     unproven: tuple[tuple[str, str], ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
+    called_for: dict[str, str] = {}  # Conditional files that its settings need: by usual path, the real one.
+    overridden: dict[str, tuple[str, ...]] = {}  # By path: our keys that another file sets, as final.
 
 
 class Anchor(Value, frozen=True):

@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from provision.hosts.inspection.reader import survey_for
 from provision.hosts.target import Target
 from provision.model.desired import Host
 from provision.model.errors import HostError
 from provision.model.files import SecretFile, SettingsFile
+from provision.model.host_view import Glance, InspectionRequest
 from provision.model.observed import HostFacts, Query
 from provision.model.sharing import joined
+from provision.model.value import replace
 from provision.verify import access
 from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, not_checked
 from provision.verify.host_files import HostFiles, settings_files
@@ -22,7 +25,9 @@ def observe(survey: Survey, site: Target) -> Iterator[HostFiles]:
     secrets: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)  # Each one's digest, by host and path.
     hosts = list(survey.hosts.values())
     for first in range(0, len(hosts), _HOSTS_AT_ONCE):
-        for name, facts in site.observe([_query(host) for host in hosts[first : first + _HOSTS_AT_ONCE]]):
+        for name, facts in site.observe(
+            [_query(survey, host) for host in hosts[first : first + _HOSTS_AT_ONCE]]
+        ):
             if isinstance(facts, HostError):
                 survey.give_up(name, facts)
                 continue
@@ -32,7 +37,9 @@ def observe(survey: Survey, site: Target) -> Iterator[HostFiles]:
             survey.record("accounts", name, *_missing_accounts(facts))
             survey.record("files", name, *access.verdicts(host_files))
             for settings_file in settings_files(host):
-                survey.record("settings", name, _drift(settings_file, host_files))
+                path = settings_file.path
+                present = host_files.unparsable.get(path) or host_files.values.get(path)
+                survey.record("settings", name, drift(settings_file, present))
             for file in host.files:
                 if isinstance(file, SecretFile) and file.path in facts.files:
                     secrets[file.secret][name, file.path] = facts.files[file.path].digest
@@ -41,13 +48,19 @@ def observe(survey: Survey, site: Target) -> Iterator[HostFiles]:
         _compare_secrets(survey, digests)
 
 
-def _query(host: Host) -> Query:
+def _query(survey: Survey, host: Host) -> Query:
+    desired = survey.desired
+    what = survey_for(desired.hosts[host.name].files, desired.catalogue)
+    what = replace(what, reads_named_files=True, named_by=tuple(desired.risks.named_by.values()))
+    # No stamp is ever empty, so the host is read afresh.
+    inspection = InspectionRequest(desired.catalogue, what, Glance((), (), ()), "", frozenset(), "")
     return Query(
         host.access,
         paths=dict.fromkeys(file.path for file in host.files),
         users=frozenset(file.owner for file in host.files),
         groups=frozenset(file.group for file in host.files),
         wanted=host.files,
+        inspection=inspection,
     )
 
 
@@ -65,12 +78,14 @@ def _compare_secrets(survey: Survey, digests: dict[tuple[str, str], str]) -> Non
             survey.record("files", name, failed(f"{path} differs from the one on {example}.", RUN_APPLY))
 
 
-def _drift(file: SettingsFile, host_files: HostFiles) -> Verdict:
-    """Names keys, never values, which may be secret. Passwords are proved by opening the stores."""
-    if file.path in host_files.unparsable:
-        cause = f"{file.path}: {host_files.unparsable[file.path]}."
-        return failed(cause, "Repair the file, then run `provision apply`.")
-    if (present := host_files.values.get(file.path)) is None:
+def drift(file: SettingsFile, present: dict[str, str] | str | None) -> Verdict:
+    """`present` is the file's values, or why it does not parse.
+
+    Names keys, never values, which may be secret. Passwords are proved by opening the stores.
+    """
+    if isinstance(present, str):
+        return failed(f"{file.path}: {present}.", "Repair the file, then run `provision apply`.")
+    if present is None:
         return not_checked(f"{file.path} is not there.")
     differing = [
         key

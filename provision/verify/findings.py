@@ -4,9 +4,12 @@ from typing import Literal
 
 from provision.model.value import Value
 
-Result = Literal["ok", "warning", "failed", "not checked"]
+Result = Literal["ok", "warning", "failed", "accepted", "not checked"]
 
 RUN_APPLY = "Run `provision apply`."
+RISKS = "risks"  # The check that a host passes if none of the playbooks' risks is found under its own name.
+RUNNING = "daemons"
+NO_DAEMON = "no daemon is running."
 
 
 class Verdict(Value, frozen=True):

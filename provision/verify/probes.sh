@@ -72,3 +72,56 @@ log_in() {
 kvno_in_use() {
     [ -n "$logged_in" ] && soon kvno -c "$logged_in" -- "$1"
 }
+
+# Opens a fresh ticket for $2 with the keytab $1.
+open_with() {
+    [ -n "$logged_in" ] && soon kvno -c "$logged_in" -k "$1" -- "$2"
+}
+
+# Prints the accounts in the group $1, less most of those named in $2. Local ones may have it as their own.
+other_members() {
+    entry=$(soon getent group -- "$1") || return
+    entry=${entry#*:*:} known=$2
+    while IFS=: read -r name _ uid gid _; do
+        [ "$gid" != "${entry%%:*}" ] || echo "$name::$uid:"
+    done </etc/passwd
+    set --
+    entry=${entry#*:},
+    while [ -n "$entry" ]; do
+        name=${entry%%,*} entry=${entry#*,}
+        case $known in *" $name "*) ;; *) [ -z "$name" ] || set -- "$@" "$name" ;; esac
+    done
+    [ $# = 0 ] || soon getent passwd -- "$@"
+}
+
+# Prints the files that everyone can read and whose names start like these, but go on.
+readable_copies() {
+    for original; do
+        shift
+        for copy in "$original"?*; do
+            [ ! -f "$copy" ] || set -- "$@" "$copy"
+        done
+    done
+    [ $# = 0 ] || find -L "$@" -prune -perm -004
+}
+
+# Prints checksums of the JVM $1, and of the Kerberos profile $2 with all that it includes.
+java_setup() {
+    java=$(command -v "$1") && [ -x "$java" ] || return 127
+    shift
+    seen=''
+    for _ in 1 2 3; do
+        for profile; do
+            case $seen in *"<$profile>"*) continue ;; esac
+            seen="$seen<$profile>"
+            [ -f "$profile" ] && while read -r word rest || [ -n "$word" ]; do
+                case $word in
+                include) set -- "$@" "$rest" ;;
+                includedir) set -- "$@" "$rest"/* ;;
+                esac
+            done <"$profile"
+        done
+    done
+    soon cksum -- "$java" "$@"
+    return 0
+}

@@ -4,11 +4,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from provision.verify.findings import Finding
+from provision.verify.findings import NO_DAEMON, Finding
 
 HEADER = ("CHECK", "RESULT", "HOSTS", "CAUSE AND REMEDY")
 MOST_ROWS_PER_CHECK = 20
-_LABELS = {"failed": "FAILED", "warning": "warning", "not checked": "not checked", "ok": "ok"}
+_LABELS = {
+    "failed": "FAILED",
+    "warning": "warning",
+    "accepted": "accepted",
+    "not checked": "not checked",
+    "ok": "ok",
+}
+_IDLE = NO_DAEMON.rstrip(".")
+_SUBJECTS = {"ssh": "anything", "daemons": "that every daemon runs with its settings"}
 
 Row = tuple[str, str, str, str]
 
@@ -56,14 +64,27 @@ def passed(findings: Sequence[Finding]) -> bool:
 
 def _doubt(findings: Sequence[Finding]) -> str:
     if checks := sorted({each.check for each in findings if each.blocked}):
-        return f"Not proved, since these could not run everywhere: {', '.join(checks)}."
+        return f"It does not pass, since these could not run everywhere: {', '.join(checks)}."
     return "Nothing was proved." if all(each.result == "not checked" for each in findings) else ""
 
 
-def summary(findings: Sequence[Finding]) -> str:
+def not_proved(findings: Sequence[Finding], left_out: Sequence[str] = ()) -> list[str]:
+    """Short phrases, the weightiest first. `left_out` has those for what the options excluded."""
+    hosts: dict[str, set[str]] = defaultdict(set, {_IDLE: set()})
+    for each in (each for each in findings if each.result == "not checked"):
+        subject = "tickets between roles" if " -> " in each.check else each.check
+        hosts[_IDLE if each.cause == NO_DAEMON else _SUBJECTS.get(subject, subject)].add(each.host)
+    phrases = [f"{what} on {len(its)} host{'s' * (len(its) != 1)}" for what, its in hosts.items() if its]
+    return [*phrases, *left_out]
+
+
+def summary(findings: Sequence[Finding], left_out: Sequence[str] = ()) -> str:
     count = totals(findings)
     failing = {each.host for each in findings if each.result == "failed"}
     where = f" on {len(failing)} host{'s' * (len(failing) != 1)}" if failing else ""
     warnings = f"{count['warning']} warning{'s' * (count['warning'] != 1)}"
     counts = f"{count['ok']} ok, {count['failed']} failed{where}, {warnings}"
-    return f"{counts}, {count['not checked']} not checked. {_doubt(findings)}".rstrip()
+    counts += f", {count['accepted']} accepted" if count["accepted"] else ""
+    phrases = "; ".join(not_proved(findings, left_out))
+    sentences = f"{counts}, {count['not checked']} not checked.", phrases and f"Not proved: {phrases}."
+    return " ".join(filter(None, (*sentences, _doubt(findings))))

@@ -1,9 +1,11 @@
 """All the checks. Each host is visited twice: to read its files, and to try things.
 
-Only the masters, and one holder of each shared principal, are asked more.
+Only the masters, one holder of each shared principal, and one host for each kind of JVM are asked more.
 """
 
 import time
+from functools import partial
+from typing import get_args
 
 from provision.hosts.remote import RemoteHosts
 from provision.inventory.hadoop import Hadoop
@@ -11,14 +13,14 @@ from provision.model.desired import Desired, Host
 from provision.model.files import Part
 from provision.model.value import Value, replace
 from provision.transport.pool import Pool
-from provision.verify import files
+from provision.verify import exposure, files
 from provision.verify.accounts import JobUsers
 from provision.verify.clocks import Clocks
 from provision.verify.daemons import Daemons
 from provision.verify.deep import check_deeply
 from provision.verify.edges import Edges
 from provision.verify.executor import Executors
-from provision.verify.findings import Finding, not_checked
+from provision.verify.findings import RISKS, RUNNING, Finding, not_checked
 from provision.verify.kdcs import Kdcs
 from provision.verify.logins import Logins
 from provision.verify.names import Names
@@ -26,13 +28,25 @@ from provision.verify.people import People
 from provision.verify.survey import Survey
 from provision.verify.tls import Certificates
 from provision.verify.topology import server_roles
+from provision.verify.views import Views
 
 # The ground first, since a fault there explains those after it. Edges, named `a -> b`, go in place of None.
 _ORDER = (
-    *("ssh", "name", "lookup", "clock", "kdc", "accounts", "job users", "files", "settings", "executor"),
-    *("login", None, "certificate", "https", "token", "impersonation"),
+    *("ssh", "name", "lookup", "clock", "kdc", "accounts", "job users", "installation", "files", "settings"),
+    *(
+        "executor",
+        "login",
+        "java login",
+        None,
+        "certificate",
+        RUNNING,
+        "https",
+        "token",
+        "impersonation",
+        RISKS,
+    ),
 )
-_RANK = {check: rank for rank, check in enumerate(_ORDER)}
+_RANK: dict[str | None, int] = {check: rank for rank, check in enumerate(_ORDER)}
 
 
 class Request(Value, frozen=True):
@@ -40,6 +54,13 @@ class Request(Value, frozen=True):
     parts: frozenset[Part]
     job_users: tuple[str, ...]
     deep: bool
+
+    def left_out(self, hosts: int) -> list[str]:
+        others = 0 if self.hosts is None else hosts - len(self.hosts)
+        phrases = [f"anything on {others} host{'s' * (others != 1)} outside --limit"] if others else []
+        return phrases + [
+            f"{part}, which --only leaves out" for part in get_args(Part) if part not in self.parts
+        ]
 
 
 def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> list[Finding]:
@@ -54,23 +75,27 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
             survey.record("ssh", host.name, not_checked("the inventory marks it offline."))
     kdcs, clocks, daemons, executors = Kdcs(survey), Clocks(survey), Daemons(survey), Executors(survey)
     people, certificates = People(survey, hadoop, request.job_users), Certificates(survey)
-    logins = Logins(survey, kdcs, clocks)
+    logins, views = Logins(survey, kdcs, clocks), Views(survey, request.parts)
 
     for host_files in files.observe(survey, RemoteHosts(pool)):
-        for reader in (daemons, executors, people, logins, certificates):
+        for reader in (daemons, executors, people, logins, certificates, views):
             reader.read(host_files)
     survey.ask(people.question)
     logins.scout()
     names, job_users, edges = Names(survey), JobUsers(survey, people, executors.rules), Edges(survey, logins)
     survey.ask(
         *(names.own_name, names.lookups, daemons.question, job_users.question, executors.question),
-        *(kdcs.question, logins.question, edges.question, certificates.question, clocks.question),
+        *(partial(exposure.group_question, survey), partial(exposure.copies_question, survey)),
+        *(kdcs.question, logins.question, views.keytabs.question, views.java.question),
+        *(edges.question, certificates.question, clocks.question),
     )
     for check in (names, daemons, job_users, clocks, certificates, edges):
         check.conclude()
+    views.java.conclude(logins.working)
     if request.deep:
         check_deeply(survey, logins.working, people)
-    return sorted(survey.findings(), key=lambda each: (_RANK.get(each.check, _RANK[None]), each.check))
+    rank = _RANK | {name: len(_ORDER) for name in desired.risks.by_name}
+    return sorted(survey.findings(), key=lambda each: (rank.get(each.check, rank[None]), each.check))
 
 
 def _narrowed(host: Host, parts: frozenset[Part]) -> Host:

@@ -8,7 +8,8 @@ from provision.model.desired import Desired, Host
 from provision.model.errors import HostError
 from provision.model.value import Value
 from provision.transport.pool import Pool
-from provision.verify.findings import OK, Finding, Verdict, failed
+from provision.transport.shell import printable
+from provision.verify.findings import OK, RISKS, Finding, Verdict, failed
 from provision.verify.probes import SLOW_SECONDS, Answer, probe
 
 
@@ -27,6 +28,7 @@ class Survey:
         self.now = now
         self.hosts = {host.name: host for host in hosts}
         self._verdicts: dict[str, dict[str, dict[Verdict, None]]] = defaultdict(lambda: defaultdict(dict))
+        self._at_risk: set[str] = set()
         self._by_role: dict[str, list[Host]] = defaultdict(list)
         for host in desired.hosts.values():
             for role in () if host.offline else host.roles:
@@ -39,6 +41,17 @@ class Survey:
     def record(self, check: str, host: str, *verdicts: Verdict) -> None:
         """A host passes a check if it was recorded, and nothing but OK ever was."""
         self._verdicts[check][host].update(dict.fromkeys(verdicts or [OK]))
+
+    def record_risk(self, name: str, host: str, what: str, remedy: str = "") -> None:
+        """`what` may hold the host's own words. An accepted risk has its reason in place of a remedy."""
+        risks = self.desired.risks
+        if (risk := risks.by_name.get(name)) is None:
+            return
+        cause, reason = f"{printable(what)}, so {risk.effect}.", risks.accepted.get(name)
+        self.record(
+            name, host, Verdict("accepted", cause, reason) if reason else failed(cause, remedy or risk.remedy)
+        )
+        self._at_risk.add(host)
 
     def give_up(self, host: str, error: HostError) -> None:
         self.record("ssh", host, failed(str(error), "Its remaining checks were not run."))
@@ -74,4 +87,5 @@ class Survey:
             for check, by_host in self._verdicts.items()
             for host in sorted(by_host, key=lambda name: place.get(name, -1))
             for verdict in [each for each in by_host[host] if each != OK] or [OK]
+            if not (verdict == OK and check == RISKS and host in self._at_risk)
         ]

@@ -14,6 +14,7 @@ import pytest
 from tests.audit import on_hadoop
 from tests.hadoop.secured import EDGE, MASTER, WORKER, secured_cluster
 from tests.lab import OTHER_REALM, REALM, wait_until
+from tests.verify.report import Report
 
 pytestmark = pytest.mark.lab
 
@@ -118,6 +119,18 @@ def test_rpc_refuses_a_caller_without_a_ticket(edge, command):
     status, output = attempt(edge, command, {"HADOOP_USER_NAME": "hdfs"})
     assert status
     assert "Client cannot authenticate via:[TOKEN, KERBEROS]" in output
+
+
+@pytest.mark.parametrize("page", ["9871/conf", "9871/jmx?qry=java.lang:type=Runtime", "8090/stacks"])
+def test_status_pages_are_for_administrators(cluster, edge, page):
+    url = f"https://{MASTER}:{page}"
+    assert [cluster.web(edge, url, cluster.ticket(edge, user))[0] for user in ("ops", "bob")] == [200, 403]
+
+
+def test_verify_finds_no_risk_in_the_running_daemons(cluster):
+    report = Report(cluster.lab)
+    proved = {(check, host) for check in ("risks", "java login", "installation") for host in (MASTER, WORKER)}
+    assert proved | {("daemons", MASTER)} <= report.where("ok").keys(), report.where("failed")
 
 
 def test_rpc_refuses_a_client_that_claims_security_is_off(edge):

@@ -32,11 +32,12 @@ def test_a_good_cluster_passes_and_is_left_as_it_was(lab):
     assert snapshot() == before
     assert report.passed
     assert report.where("warning") == {}
-    assert {check for check, _ in report.where("not checked")} == {"https"}
+    assert {check for check, _ in report.where("not checked")} == {"https", "daemons"}
     assert {check for check, host in report.where("ok") if host == W1} == {
         *("ssh", "name", "lookup", "clock", "kdc", "accounts", "job users", "files", "executor", "login"),
         *("datanode -> namenode", "nodemanager -> resourcemanager", "certificate"),
         *("user -> namenode", "user -> resourcemanager", "settings"),
+        *("installation", "java login", "risks"),
     }
     assert ("resourcemanager -> namenode", NN) in report.where("ok")
     table = lab.provision("verify").stdout

@@ -6,6 +6,8 @@ from provision.engine.run import Run
 from provision.engine.snapshot import Snapshot
 from provision.files import keytab_copies
 from provision.hosts.inspection import fit
+from provision.hosts.inspection.conditional import called_for
+from provision.hosts.inspection.overrides import overridden_as_final
 from provision.hosts.inspection.reader import glance_for, survey_for
 from provision.hosts.inspection.stamp import stamp_of
 from provision.hosts.target import Answers
@@ -13,6 +15,7 @@ from provision.model.errors import HostError
 from provision.model.files import KeytabFile
 from provision.model.host_view import HostView, InspectionRequest, major_version
 from provision.model.observed import Query
+from provision.model.risks import OVERRIDDEN
 from provision.model.value import replace
 from provision.report.wording import naming
 from provision.state.schema import Inspection
@@ -34,14 +37,16 @@ class Inspector:
         if host not in desired.hosts:
             keytabs = (path for path, each in run.deployment(host).files.items() if each.kind == "keytab")
             survey = replace(survey, keytabs=tuple(keytabs))
-        expected = [f.principals if isinstance(f, KeytabFile) else () for f in files], [f.path for f in files]
+        conditional = desired.hosts[host].conditional_files if host in desired.hosts else ()
+        paths = [file.path for file in (*files, *conditional)]
+        expected = [f.principals if isinstance(f, KeytabFile) else () for f in files], paths
         return InspectionRequest(
             desired.catalogue,
             survey,
             glance_for(desired.catalogue, survey.folders, known.watched),
             "" if self._afresh or host not in desired.hosts else known.stamp,
             frozenset(file.path for file in files),
-            repr((expected, desired.hadoop_version)),
+            repr((expected, OVERRIDDEN in desired.risks.accepted, desired.hadoop_version)),
         )
 
     def sifted(self, answers: Answers) -> Answers:
@@ -49,7 +54,9 @@ class Inspector:
         snapshot = self._run.snapshot()
         for host, answer in answers:
             if not isinstance(answer, HostError):
-                cause = answer.view and self._judge(snapshot, host, answer.view)
+                cause = _misnamed(snapshot, host, answer.full_name)
+                if answer.view and not cause:
+                    cause = self._judge(snapshot, host, answer.view)
                 answer = HostError(cause) if cause else replace(answer, view=None, glanced=())
             yield host, answer
 
@@ -66,7 +73,14 @@ class Inspector:
         # Only a run that has the KDC's keys can tell which copies work.
         is_settled = not is_amiss and "keytabs" in snapshot.scope.parts
         stamp = stamp_of(view.glanced, request) if is_settled and snapshot.scope.covers(host) else ""
-        self._found[host] = replace(found, stamp=stamp, watched=view.watched)
+        is_accepted = OVERRIDDEN in snapshot.desired.risks.accepted
+        self._found[host] = replace(
+            found,
+            stamp=stamp,
+            watched=view.watched,
+            called_for=called_for(wanted, view),
+            overridden={} if is_accepted else overridden_as_final(wanted, view),
+        )
         return cause
 
     def save(self) -> None:
@@ -77,7 +91,12 @@ class Inspector:
                 stored.update(changed)
         snapshot = run.snapshot()
         reached = [host for host in self._found if host in run.facts]
-        unseen = [host for host in reached if snapshot.copies_on(host).keys() - run.facts[host].files.keys()]
+        unseen = [
+            host
+            for host in reached
+            if {*snapshot.copies_on(host), *self._found[host].called_for.values()}
+            - run.facts[host].files.keys()
+        ]
         if unseen:
             run.collect(run.ask_hosts(unseen, whole=True), len(unseen))
         for version, hosts in self._older.items():
@@ -99,3 +118,12 @@ class Inspector:
         ):
             pass
         self.save()
+
+
+def _misnamed(snapshot: Snapshot, host: str, full_name: str) -> str | None:
+    if "." not in full_name or host not in snapshot.desired.hosts:
+        return None
+    return (
+        f"`hostname -f` gives {full_name}, so its daemons would look for principals and a certificate "
+        f"with that name, not {host}. Give it its full name in the inventory"
+    )

@@ -66,6 +66,7 @@ def _elsewhere(
     if marker and others[0].folder not in declared:
         # A folder that has only our settings is one that an earlier run made.
         ours = {key for file in files if isinstance(file, SettingsFile) for key in file.settings}
+        ours |= {each.match.key for file in files if isinstance(file, SettingsFile) for each in file.unsafe}
         others = [each for each in others if _has_settings(each, ours)]
         if not others or any(_has_settings(each, ours) for each in found if each.real == marker.real_folder):
             return None

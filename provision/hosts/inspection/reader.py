@@ -117,6 +117,7 @@ class _Reading:
         lists = [
             installation.settings[""].get(name, name).strip() for each in daemons for name in each.host_files
         ]
+        lists += [installation.settings[""].get(key, "").strip() for key in self._survey.named_by]
         for path in (*lists, *(store.path for store in installation.stores)):
             self._disk.read(join(installation.folder, path))
 

@@ -1,0 +1,61 @@
+"""Who can read a host's keys besides its daemons: through a stray copy, or through the daemons' group."""
+
+import re
+
+from provision.model.desired import Host
+from provision.model.files import KeystoreFile, KeytabFile, PemFile, SecretFile
+from provision.model.host_view import HostView
+from provision.transport.shell import quote
+from provision.verify.findings import RISKS, blocked, lacks
+from provision.verify.probes import Answer
+from provision.verify.survey import Question, Survey
+
+_READABLE = "readable-key"
+_FIRST_PERSON = 1000  # Lower UIDs are the system's own.
+_MEMBER = re.compile(r"^([^:\n]{1,256}):[^:\n]*:([0-9]{1,10}):", re.MULTILINE)
+_MOST_NAMED = 20
+
+
+def check_keytabs(survey: Survey, host: Host, view: HostView) -> None:
+    """The `files` check covers the inventory's own."""
+    ours = {view.real(file.path) for file in host.files}
+    exposed = [each.file for each in view.keytabs if each.file.mode & 0o004 and each.file.real not in ours]
+    for file in exposed[:_MOST_NAMED]:
+        survey.record_risk(_READABLE, host.name, f"everyone can read the keytab {file.real}")
+
+
+def copies_question(survey: Survey, host: Host) -> Question:
+    """Such as keystore.jks.bak."""
+    paths = [
+        file.path
+        for file in host.files
+        if isinstance(file, KeystoreFile | SecretFile) or (isinstance(file, PemFile) and file.holds == "key")
+    ]
+
+    def take(answers: dict[str, Answer]) -> None:
+        found = answers["copies"].text.splitlines()
+        for path in [each for each in found if each.startswith(tuple(paths))][:_MOST_NAMED]:
+            survey.record_risk(_READABLE, host.name, f"everyone can read {path}")
+
+    return Question({"copies": " ".join(map(quote, ("readable_copies", *paths)))} if paths else {}, take)
+
+
+def group_question(survey: Survey, host: Host) -> Question:
+    secrets = (file for file in host.files if isinstance(file, KeytabFile | KeystoreFile | SecretFile))
+    groups = dict.fromkeys(file.group for file in secrets if file.roles and file.mode & 0o040)
+    services = {"root", *survey.desired.risks.service_accounts, *(f.owner for f in host.files if f.roles)}
+
+    def take(answers: dict[str, Answer]) -> None:
+        for group, answer in answers.items():
+            if answer.lacks_program:
+                survey.record(RISKS, host.name, lacks("getent"))
+            elif answer.status > 2:
+                cause = f"the members of {group} could not be listed."
+                survey.record(RISKS, host.name, blocked(cause, "Try `getent group` there."))
+            members = dict(_MEMBER.findall(answer.text))
+            people = [name for name, uid in members.items() if int(uid) >= _FIRST_PERSON]
+            for name in [name for name in people if name not in services][:_MOST_NAMED]:
+                survey.record_risk("person-in-daemon-group", host.name, f"{name} is in the group {group}")
+
+    known = quote(f" {' '.join(sorted(services))} ")
+    return Question({group: f"other_members {quote(group)} {known}" for group in groups}, take)

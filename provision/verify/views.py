@@ -1,0 +1,51 @@
+"""The checks that start from a host as its daemons see it."""
+
+from provision.hosts.inspection import fit
+from provision.model.desired import Host
+from provision.model.files import Part
+from provision.model.host_view import HostView
+from provision.verify import exposure, named_files
+from provision.verify.findings import RISKS, blocked, failed, not_checked
+from provision.verify.host_files import HostFiles
+from provision.verify.in_effect import Instance, instances
+from provision.verify.java import JavaLogins
+from provision.verify.running import check_running
+from provision.verify.survey import Survey
+from provision.verify.unsafe_settings import UnsafeSettings
+
+
+class Views:
+    def __init__(self, survey: Survey, parts: frozenset[Part]) -> None:
+        self._survey, self._parts = survey, parts
+        self.keytabs, self.java = named_files.NamedKeytabs(survey), JavaLogins(survey)
+
+    def read(self, host_files: HostFiles) -> None:
+        survey, host, view = self._survey, host_files.host, host_files.facts.view
+        if view is None:
+            return
+        whole = survey.desired.hosts[host.name]
+        found = [each for each in instances(survey.desired, whole, view) if each.role in survey.desired.roles]
+        if cause := fit.mismatch(survey.desired, view, host.files):
+            what, _, remedy = cause.rpartition(". ")
+            survey.record("installation", host.name, failed(f"{what}.", f"{remedy}."))
+        elif found:
+            survey.record("installation", host.name)
+        check_running(survey, host, view, with_settings="settings" in self._parts)
+        self._note_problems(host, view, found)
+        if "keytabs" in self._parts:
+            self.keytabs.read(host, view, found)
+            self.java.read(host, view, found)
+            exposure.check_keytabs(survey, host, view)
+        if "tls" in self._parts:
+            named_files.check_stores(survey, host, view, found)
+        if "settings" in self._parts:
+            UnsafeSettings(survey, host_files, view).check(found)
+            if host.roles and not found:
+                survey.record(RISKS, host.name, not_checked("no settings were found on the host."))
+
+    def _note_problems(self, host: Host, view: HostView, found: list[Instance]) -> None:
+        """Settings that cannot be read may hide any risk."""
+        folders = tuple(f"{each.installation.folder}/" for each in found)
+        for problem in (each for each in view.problems[:20] if each.startswith("/")):
+            judge = blocked if problem.startswith(folders) and "settings" in self._parts else not_checked
+            self._survey.record(RISKS, host.name, judge(f"{problem}.", "Mend that, or log in as root."))
