@@ -80,7 +80,9 @@ def test_the_probe_sees_a_plain_ktadd_and_copy():
         first, second = lab.hosts
         lab.provision("apply", inventory=inventory(lab.names))
         (elsewhere := lab.dir / "elsewhere").mkdir()
-        lab.provision("build", "--out", "out", inventory=inventory(lab.names), work=elsewhere)
+        lab.provision(
+            "build", "--out", "out", inventory=inventory(lab.names, kdc="backend: file"), work=elsewhere
+        )
         with Probe(lab, lab.hosts) as probe:
             assert probe.failures() == []
             lab.kadmin(f"ktadd -k {lab.dir}/new.keytab etl")
