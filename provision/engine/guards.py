@@ -11,6 +11,7 @@ from provision.files.keytab import entries_of, key_of
 from provision.files.stores import opened
 from provision.files.wave_cache import WaveCache
 from provision.kerberos.key_matching import is_current, known_keys, shares_a_key
+from provision.kerberos.neighbours import name_of
 from provision.kerberos.ownership import has_our_mark
 from provision.kerberos.retired_keys import is_retired
 from provision.model.desired import Desired, Host
@@ -24,14 +25,14 @@ from provision.model.files import (
     KeytabFile,
     TruststoreFile,
 )
-from provision.model.kerberos import KdcEntry, Key
+from provision.model.kerberos import KdcEntry, Key, Mark
 from provision.model.observed import FileFacts
 from provision.model.principal import Principal
 from provision.pki import takeover
 from provision.pki.certificates import made_by_provision
 from provision.report.wording import naming
 from provision.state import ledger
-from provision.state.schema import ClusterRecord
+from provision.state.schema import ClusterRecord, StateView
 
 NEW_REALM = "If this KDC is meant to start afresh, and every keytab to be replaced, pass --new-realm."
 LOST_STATE = (
@@ -45,6 +46,21 @@ def check_realm_name(desired: Desired, cluster: ClusterRecord) -> None:
         raise ProvisionError(
             f"This state belongs to the realm {cluster.realm}, and the inventory says {desired.kdc.realm}. "
             "Nothing was changed. Correct `realm`, or give the new realm a `state` of its own."
+        )
+
+
+def check_same_cluster(desired: Desired, state: StateView) -> None:
+    """A second inventory in the folder, or a copy of the folder, would remove the first one's every host."""
+    name = state.cluster.name
+    if name in (None, desired.kdc.cluster):
+        return
+    members = [host for host, record in state.hosts.items() if not record.tombstone]
+    if members and desired.hosts.keys().isdisjoint(members):
+        owner = name_of(Mark(state.identity, name or ""))
+        raise ProvisionError(
+            f"This state belongs to {owner}, on {naming(members)}, and the inventory "
+            "has another name and none of those hosts. Nothing was changed. Give a second cluster "
+            "a `state` of its own. If it is the same cluster, change its name and its hosts in separate runs."
         )
 
 

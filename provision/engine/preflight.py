@@ -31,6 +31,7 @@ OVERLAPS = (
 
 def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: bool) -> None:
     """Agreed deletions go to `execute` at once: a stolen key must not wait for slow hosts."""
+    guards.check_same_cluster(run.desired, run.records.state)
     if run.scope.resume_settings:
         set_rolled_back(run, False)
     doubts.before_contact(run)
@@ -61,6 +62,7 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     doubts.check_file_realm(run)
     execute(doubts.keys_to_follow(run))
     _check_enctypes(run)
+    service_names.keep(run)
     inspector.save()
 
 

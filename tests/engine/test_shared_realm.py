@@ -26,6 +26,10 @@ def as_before_marks(*clusters):
         records.principals.update({n: replace(each, marked=None) for n, each in records.principals.items()})
 
 
+def services(cluster):
+    return {each.principal.partition("/")[0] for each in cluster.entries(cluster.hosts[0])}
+
+
 def works(cluster, principals=4):
     return all(len(cluster.logins(cluster.entries(host))) == principals for host in cluster.hosts)
 
@@ -43,6 +47,7 @@ def test_a_second_cluster_is_told_to_take_a_name_of_its_own(first, second):
     dev.sections["cluster"] = "dev"
     assert dev.apply().is_finished
     assert prod.apply().is_finished
+    assert services(dev) == {"hdfs-dev", "mapred-dev", "host"}
 
 
 def test_a_neighbours_principal_is_not_delivered_adopted_or_changed():
@@ -113,3 +118,25 @@ def test_a_lost_state_is_recovered_and_the_old_one_then_stands_back(sections):
     cluster.state, cluster.identity = old
     with pytest.raises(ProvisionError, match="Another provision state"):
         cluster.apply()
+
+
+def test_a_renamed_clusters_former_name_is_not_free_while_its_services_have_it():
+    first = applied(cluster="prod")
+    first.sections["cluster"] = "old"
+    assert first.apply().is_finished
+    second = neighbour_of(first, cluster="prod")
+    with pytest.raises(ProvisionError, match=r"cluster old.*`cluster: prod2`"):
+        second.apply()
+    second.sections["cluster"] = "prod2"
+    assert second.apply().is_finished
+    assert "hdfs-prod2" in services(second)
+
+
+@pytest.mark.parametrize("first", [{}, {"cluster": "prod"}])
+def test_a_second_inventory_on_the_first_ones_state_does_not_remove_its_hosts(first):
+    cluster = applied(**first)
+    before, cluster.hosts = cluster.kdc.dump(), ["dev1.sim.test"]
+    cluster.sections["cluster"] = "dev"
+    with pytest.raises(ProvisionError, match="`state` of its own"):
+        cluster.apply()
+    assert cluster.kdc.dump() == before

@@ -1,17 +1,22 @@
 """Takes the cluster's name in the realm, or its place from a lost state."""
 
+from provision.desired.service_names import service_of
 from provision.engine.run import Run
 from provision.engine.steps import CLUSTER
 from provision.kerberos import neighbours
+from provision.kerberos.ownership import is_a_neighbours
 from provision.model.errors import ProvisionError
+from provision.model.kerberos import Mark
 from provision.model.value import replace
 
 
 def take_name(run: Run, lost_state: str) -> None:
     """The realm is searched once for each name, since whoever comes later finds our marks."""
-    if run.kdc.abilities.is_ours or not run.kdc.abilities.creates:
-        return
     cluster, name = run.records.cluster, run.desired.kdc.cluster
+    if run.kdc.abilities.is_ours or not run.kdc.abilities.creates:
+        if cluster.name != name:
+            run.records.cluster = replace(cluster, name=name)
+        return
     example = f"{name}2" if name else "dev"
     remedy = f"Give this one a name of its own in the inventory, as in `cluster: {example}`"
     if rivals := neighbours.rival_states(run.snapshot()):
@@ -23,8 +28,11 @@ def take_name(run: Run, lost_state: str) -> None:
         run.records.cluster = replace(
             cluster, name=name, predecessors=(*cluster.predecessors, *sorted(rivals))
         )
-    elif cluster.name != name or not cluster.kdc_identity or run.scope.new_realm:
-        other = neighbours.clash(run.snapshot(), run.kdc.neighbours(run.principals))
+    elif cluster.name != name or cluster.kdc_identity != run.kdc.identity or run.scope.new_realm:
+        elsewhere = run.kdc.neighbours(run.principals)
+        other = neighbours.clash(run.snapshot(), elsewhere)
+        if other is None and elsewhere and not cluster.kdc_identity:
+            other = _with_our_service_names(run)
         if other is None:
             run.records.cluster = replace(cluster, name=name)
             return
@@ -35,3 +43,13 @@ def take_name(run: Run, lost_state: str) -> None:
         if cluster.name is not None or not cluster.kdc_identity:
             raise ProvisionError(f"{cause}. Nothing was changed.")
         run.fail(CLUSTER, cause)  # It has been sharing the realm all along, and still needs its renewals.
+
+
+def _with_our_service_names(run: Run) -> Mark | None:
+    """A neighbour that was renamed has kept the service names that its former name gave it."""
+    suffix, holders = run.desired.conventions.suffix, run.desired.holders
+    services = {name for name in map(service_of, holders) if suffix and name.endswith(suffix)}
+    listed = run.kdc.principals_of(services) if services else None
+    alike = [name for name in listed or () if service_of(name) in services]
+    snapshot, marks = run.snapshot(), (entry.mark for entry in run.kdc.observe(alike).values())
+    return next((mark for mark in marks if is_a_neighbours(snapshot, mark)), None)

@@ -25,9 +25,14 @@ def settle(run: Run, answers: Answers) -> Answers:
             run.desired = service_names.in_use(own, plain, service_names.held(own, heard), on_kdc)
     if run.desired.contested and "settings" in run.scope.parts:
         _deny_neighbours(run)
-    if run.records.cluster.conventions != run.desired.conventions:
-        run.records.cluster = replace(run.records.cluster, conventions=run.desired.conventions)
     return answers
+
+
+def keep(run: Run) -> None:
+    """Only past the guards: a first run that is told to take another name must get that name's services."""
+    cluster = run.records.cluster
+    if (run.facts or cluster.conventions_in_use) and cluster.conventions != run.desired.conventions:
+        run.records.cluster = replace(cluster, conventions=run.desired.conventions)
 
 
 def _deny_neighbours(run: Run) -> None:
