@@ -1,8 +1,11 @@
 """Records in the state that a host has given something up, and forgets a host that is gone."""
 
+from collections.abc import Iterable
+
 from provision.engine.run import Run
 from provision.kerberos.key_matching import known_keys
 from provision.kerberos.rotation import rotating
+from provision.model.principal import Principal
 from provision.model.value import replace
 from provision.removal.plan import is_own_secret
 from provision.state.ledger import new_name
@@ -11,7 +14,7 @@ from provision.state.schema import HostRecord, LedgerEntry, Removal, Revocation,
 
 def forget(run: Run, name: str) -> None:
     record = run.records.hosts.pop(name)
-    if record.tombstone and record.tombstone.compromised:
+    if _is_stolen(record):
         run.records.hosts[name] = HostRecord(record.access, tombstone=Tombstone(compromised=True, done=True))
     run.records.forget_deployments(name)
     run.facts.pop(name, None)
@@ -38,11 +41,13 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_ne
     lost = {*revocation.deleted, *revocation.rotated, *revocation.not_ours} & records.principals.keys()
     for principal in lost:
         known = records.principals[principal]
-        if principal in run.desired.holders:
+        if _is_still_wanted(run, principal, revocation):
             records.principals[principal] = rotating(known, urgent=compromised)
         else:
             records.principals[principal] = replace(known, released=True, rotation=None)
     host = records.hosts[name]
+    cloned = _secrets_of_originals(run, host.strays if compromised else lost.intersection(host.strays))
+    revocation = replace(revocation, secrets=tuple(dict.fromkeys([*revocation.secrets, *cloned])))
     own = [secret for secret in host.secrets if revocation.leaves and is_own_secret(secret, name)]
     for secret in (*revocation.secrets, *own):
         records.secrets.pop(secret, None)
@@ -50,7 +55,7 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_ne
         known = records.principals[principal]
         if known.owned and not known.released and (known.rotation or known.retirements):
             records.principals[principal] = rotating(known, urgent=True)  # The old key still opens tickets.
-    stolen = compromised or bool(host.tombstone and host.tombstone.compromised)
+    stolen = compromised or _is_stolen(host)
     host = replace(
         host,
         principals=tuple(principal for principal in host.principals if principal not in lost),
@@ -79,6 +84,27 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_ne
     records.note(what, [name])
     records.revocations[f"{len(records.history):09} {name}"] = revocation
     run.report.revocations.append(revocation)
+
+
+def _is_still_wanted(run: Run, principal: str, revocation: Revocation) -> bool:
+    """An inventory that was restored may still list hosts that were stolen."""
+    hosts = run.records.hosts
+    return any(
+        not (revocation.leaves if name == revocation.host else name in hosts and _is_stolen(hosts[name]))
+        for name in run.desired.holders.get(principal, ())
+    )
+
+
+def _is_stolen(host: HostRecord) -> bool:
+    return bool(host.tombstone and host.tombstone.compromised)
+
+
+def _secrets_of_originals(run: Run, strays: Iterable[str]) -> list[str]:
+    """A clone that came with another host's own key also came with that host's cookie secret."""
+    records = run.records
+    originals = sorted({Principal.of(name).instance for name in strays})
+    held = (each for name in originals if name in records.hosts for each in records.hosts[name].secrets)
+    return [each for each in held if each in records.secrets]
 
 
 def _reissue_original(run: Run, found_leaf: str, *, compromised: bool) -> None:

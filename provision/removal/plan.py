@@ -57,6 +57,9 @@ def _kept_keys(
 ) -> tuple[tuple[str, tuple[str, ...]], ...]:
     found = state.inspections[name].other_keys if name in state.inspections else {}
     kept = {path: tuple(p for p in names if only is None or p in only) for path, names in found.items()}
+    if only is not None:  # What we have taken on as ours in a keytab, we take out of it.
+        files = state.deployments.get(name, Deployment()).files
+        kept |= {at: tuple(p for p in kept[at] if p not in files[at].ours) for at in kept if at in files}
     return tuple((path, names) for path, names in kept.items() if names)
 
 

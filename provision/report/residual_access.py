@@ -37,7 +37,7 @@ def _facts(run: Run, revocation: Revocation, behind: list[str]) -> list[str]:
     record = run.records.hosts.get(revocation.host)
     if record and record.tombstone and record.tombstone.compromised:
         facts.append("It was not contacted, and keeps its files.")
-        if down := [host for host in run.desired.hosts if host not in run.facts]:
+        if down := [host for host in run.desired.hosts if host not in run.facts and host != revocation.host]:
             facts.append(
                 "These hosts were not reached, and accept its secrets until they are: "
                 f"{naming(down, every=True)}."

@@ -33,6 +33,12 @@ class Backend(StateBackend):
     def copy_into(self, database):
         raise NotImplementedError
 
+    def read_file(self, name):
+        raise NotImplementedError
+
+    def write_file(self, name, content):
+        raise NotImplementedError
+
     def put(self, image, *, keep_old_as=None):
         self.cluster.step()
         (database := connect()).deserialize(image)

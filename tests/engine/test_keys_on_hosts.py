@@ -138,3 +138,17 @@ def test_a_host_cannot_have_a_key_rotated_by_naming_it():
     forged = keytab.Entry(f"hdfs/{H1}@{REALM}", 1, 18, bytes(32))
     cluster.put(H2, path, keytab.encode([*keytab.decode(cluster.read(H2, path)), forged]))
     assert cluster.apply().revocations == []
+
+
+@pytest.mark.parametrize("is_stolen", [True, False])
+def test_the_cookie_secret_that_a_clone_came_with_is_replaced(is_stolen):
+    cluster, path = Cluster(2, hadoop={}), f"{CONF}/http-cookie.secret"
+    cluster.apply()
+    cluster.clone(H1, CLONE)
+    cloned_secret, other = cluster.read(CLONE, path), cluster.read(H2, path)
+    cluster.hosts.append(CLONE)
+    report = cluster.apply(consents=not is_stolen)
+    if is_stolen:
+        report = cluster.remove(CLONE, compromised=True)
+    assert (report.is_finished, H1 in report.restarts) == (True, True)
+    assert (cluster.read(H1, path) == cloned_secret, cluster.read(H2, path) == other) == (False, True)

@@ -268,3 +268,17 @@ def test_a_restore_and_its_recovery_killed_at_every_step(way):
         if not was_killed:
             break
     assert step > 5
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_thiefs_principals_are_deleted_again_after_the_state_and_then_the_kdc_come_back(way):
+    cluster = WithAdmin()
+    saved, dump, loot = backup(cluster), cluster.kdc.dump(), cluster.entries(H1)
+    assert cluster.remove(H1, compromised=True).is_finished
+    bring_back(cluster, saved, way)
+    recovered(cluster)
+    assert cluster.remove(H1).is_finished
+    cluster.kdc.load(dump)
+    assert cluster.logins(loot)
+    assert cluster.apply(consents=False).is_finished
+    assert not cluster.logins(loot)
