@@ -78,6 +78,11 @@ def restore(
             f"The backup's passwords for {naming(others)} have been changed since, and do not come back. Set "
             "them again with `provision passwd` or `provision trust`."
         )
+    if restored.barred:
+        say(
+            f"These were disabled or removed after the backup, and stay so: {naming(restored.barred)}. "
+            "`provision user enable` or `provision passwd` lets one back in."
+        )
     return say("Run `provision plan` to compare it with the hosts.")
 
 

@@ -31,6 +31,7 @@ class Restored(Value, frozen=True):
     key_file: Path | None
     ahead: Collection[str]  # Principals for which a running `kdc serve` has newer keys.
     voided: Collection[str]  # People, trusts and krbtgt, whose keys in the backup were not brought back.
+    barred: Collection[str]  # People who are enabled in the backup, and were disabled or removed after it.
 
 
 def read_backup(file: Path, passphrase: Callable[[], str]) -> Backup:
@@ -77,13 +78,16 @@ def restore_state(
             records.note(f"restore the backup of {moment(saved.made_at)}")
             records.cluster = replace(records.cluster, restored=True)
             desired = desired.under(records.cluster.conventions_in_use or desired.conventions)
+            realm = state.table(FILE_REALM, KdcEntry)
+            enabled = [name for name, entry in realm.items() if not entry.locked]
             voided = _catch_up(records, desired, known | news_for(state, copy), identity == saved.identity)
+            barred = [name for name in enabled if name not in realm or realm[name].locked]
             backend.put(new_image(saved.identity, rows_of(state)), keep_old_as=kept)
     with backend.write() as state:
         ledger.keep(state, copy)
         unwanted = [name for name in Records(state).principals if name not in desired.holders]
         ahead = FileKdc(desired.kdc, state).serve_restored(unwanted)
-        return Restored(key_file_of(state), ahead, [name for name in voided if name not in ahead])
+        return Restored(key_file_of(state), ahead, [name for name in voided if name not in ahead], barred)
 
 
 def _ledger_of_replaced(backend: StateBackend, realm: str) -> tuple[str, dict[str, LedgerEntry]]:
@@ -118,4 +122,4 @@ def _catch_up(records: Records, desired: Desired, news: dict[str, LedgerEntry], 
     # No host could show that krbtgt was rotated since, and its old key would forge any ticket.
     if krbtgt in realm and not (is_whole or live.exists(live.folder_of(state))):
         void(state, krbtgt)
-    return [name for name, key in before.items() if realm[name].keys[0] != key]
+    return [name for name, key in before.items() if name in realm and realm[name].keys[0] != key]

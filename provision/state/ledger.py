@@ -33,7 +33,8 @@ from provision.state.store import Replacement, State
 TABLE = "ledger"
 DIGEST_BYTES = 8
 # A Kerberos key is retired twice: when the KDC stops issuing with it, and when no ticket under it is good.
-Use = Literal["issuing", "accepted", "leaf", "password", "secret", "anchor", "root"]
+# A principal of the file realm also gives up being "enabled", and being "present".
+Use = Literal["issuing", "accepted", "enabled", "present", "leaf", "password", "secret", "anchor", "root"]
 Held = tuple[Use, str, bytes]  # What a secret is for, whose it is, and the secret.
 BY_NAME = Secret(b"")  # For a certificate, whose fingerprint says it all.
 
@@ -67,8 +68,13 @@ def _keys(name: str, current: Iterable[Key], every: Iterable[Key]) -> Iterator[H
 
 def _held_in(name: str, record: object) -> Iterator[Held]:
     match record:
-        case PrincipalRecord(deleted_at=None) | KdcEntry():
+        case PrincipalRecord(deleted_at=None):
             yield from _keys(name, record.current, record.keys)
+        case KdcEntry():
+            yield from _keys(name, record.current, record.keys)
+            yield "present", name, b""
+            if not record.locked:
+                yield "enabled", name, b""
         case HostRecord():
             for leaf in filter(None, (record.leaf, record.next_leaf)):
                 yield "leaf", leaf.fingerprint, b""

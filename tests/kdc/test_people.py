@@ -159,6 +159,25 @@ def test_in_a_served_realm():
         check_a_persons_life(lab)
 
 
+def test_an_old_backup_lets_nobody_back_into_a_served_realm():
+    with Lab(1, realm=False) as lab:
+        env, people = {"PROVISION_BACKUP_PASSPHRASE": HER_OWN}, ["alice", "bob", "carol", "dave"]
+        lab.provision("apply", inventory=lab.inventory("tls: false\n"))
+        for name in people:
+            lab.provision("passwd", name, input=PASSWORD + "\n")
+        lab.provision("backup", lab.dir / "backup", env=env)
+        lab.provision("user", "disable", "alice")
+        lab.provision("user", "remove", "bob", "--yes")
+        lab.provision("passwd", "carol", "--yes", input=HER_OWN + "\n")
+        (there := lab.dir / "empty").mkdir()
+        said = lab.provision("restore", lab.dir / "backup", env=env, work=there).stdout
+        assert [name in said for name in people] == [True, True, True, False]
+        lab.spawn_provision("kdc", "serve", work=there).wait_for_port("127.0.0.1", 88)
+        assert [name for name in people if logs_in(PASSWORD, name)] == ["dave"]
+        lab.provision("user", "enable", "alice", work=there)
+        assert logs_in(PASSWORD)
+
+
 def test_kpasswd_works_on_a_host_and_on_a_laptop():
     with Lab(1, kadmind=True) as lab, ExitStack() as cleanup:
         (host,), out = lab.hosts, lab.work / "laptop"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from provision.kdc.common import random_keys
+from provision.kdc.common import DISABLED, guards_realm, random_keys
 from provision.kdc.embedded.backend import TABLE as FILE_REALM
 from provision.kerberos.rotation import rotating
 from provision.model.kerberos import KdcEntry, Key
@@ -30,6 +30,7 @@ def catch_up(records: Records, entries: Mapping[str, LedgerEntry]) -> None:
         removals = [name for name, entry in news.items() if entry.removal]
         cluster = records.cluster
         records.cluster = replace(cluster, restored=True, unapplied=(*cluster.unapplied, *removals))
+        _retire_people(records, is_retired)
         _retire_keys(records, is_retired, news)
         _retire_trust(records, is_retired, news)
         for name, host in records.hosts.items():
@@ -48,6 +49,16 @@ def void(state: State, name: str) -> tuple[Key, ...]:
     keys = random_keys(entry.keys[0].kvno, [key.enctype for key in entry.current])
     realm[name] = replace(entry, keys=keys)
     return keys
+
+
+def _retire_people(records: Records, is_retired: IsRetired) -> None:
+    """The ledger has no order, so one who was let back in since has to be let in once more."""
+    realm = records.store.table(FILE_REALM, KdcEntry)
+    for name in [name for name in realm if name not in records.principals and not guards_realm(name)]:
+        if is_retired("present", name, BY_NAME):
+            del realm[name]
+        elif is_retired("enabled", name, BY_NAME):
+            realm[name] = replace(realm[name], locked=DISABLED)
 
 
 def _retire_keys(records: Records, is_retired: IsRetired, news: Mapping[str, LedgerEntry]) -> None:
