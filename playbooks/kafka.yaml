@@ -36,7 +36,7 @@ rules:
         sasl.enabled.mechanisms: {value: GSSAPI, merge: include}
         sasl.mechanism.inter.broker.protocol: GSSAPI
         sasl.kerberos.service.name: "{{kafka.service}}"
-        sasl.kerberos.principal.to.local.rules: {value: "{{service_rules.commas}}", merge: default}
+        sasl.kerberos.principal.to.local.rules: {value: "{{service_rules.commas}}", merge: include}
         authorizer.class.name: {value: kafka.security.authorizer.AclAuthorizer, merge: default}
         super.users: {value: "User:{{kafka.service}}", merge: include, separator: ;}
   - roles: [kafka]

@@ -19,9 +19,15 @@ class ServiceFiles:
         chosen = placement.get("shared_files")
         is_relied_on = context.conventions.shared_files or any(map(placement.overrides, self._shared))
         self._all_get_shared = bool(is_relied_on or placement.get("pem") if chosen is None else chosen)
+        # On a cluster from before the copies, only our settings would name them, and it has none of those.
+        self._has_no_copies = (
+            chosen is None and context.conventions.shared_files and not context.facts["hadoop"]
+        )
 
     def account(self, role: str, rule: Rule) -> str | None:
         """A rule for clients writes Hadoop's own settings, whichever service's host it is on."""
+        if self._has_no_copies:
+            return None
         own = (each for each in self._library.with_included(role) if self._library.roles[each].identities)
         return self._library.accounts.get(role) if not rule.roles or set(own) & set(rule.roles) else None
 

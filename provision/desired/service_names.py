@@ -112,5 +112,5 @@ class ServiceNames:
             "name_rules": name_rules(section, realm, self._services, fence, reserved),
             "named": "true" if fence else "",
             "service_rules.lines": "\n\n".join(map("\n".join, (fenced, realm_rules(realm)))),
-            "service_rules.commas": ",".join([*fenced, *realm_rules(realm)]),
+            "service_rules.commas": "\n\n".join(map(",".join, (fenced, realm_rules(realm)))),
         }

@@ -18,7 +18,16 @@ def with_consent(
     has_earlier = any(record.part == "settings" for record in files.deployment.files.values())
     if not (has_earlier and any(map(_writes_settings, changes))):
         return replace(deployment, settings_edition=EDITION), changes
-    return deployment, [_asking(files, change) for change in changes]
+    changes = [_asking(files, change) for change in changes]
+    if any(each.reason is FileReason.UPGRADE and (each.needs_consent or each.unread) for each in changes):
+        # A daemon's new files come with the settings that name them. Alone, they would run its `on_change`.
+        changes = [each for each in changes if not _is_a_daemons_new_file(each)]
+    return deployment, changes
+
+
+def _is_a_daemons_new_file(change: FileChange) -> bool:
+    is_new = change.reason is FileReason.CREATE and change.part != "settings"
+    return is_new and change.file is not None and bool(change.file.roles)
 
 
 def _writes_settings(change: FileChange) -> bool:

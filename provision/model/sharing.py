@@ -1,6 +1,7 @@
 """Settings whose value is partly someone else's: telling their part from ours, and joining the two."""
 
 from provision.model.files import Setting
+from provision.model.value import replace
 
 GAP = "\n\n"  # In a list of rules, it stands before and after those that are not ours.
 
@@ -31,6 +32,10 @@ def joined(setting: Setting, theirs: str | None) -> str | None:
         return setting.value if theirs is not None and theirs.strip() in setting.replaces else theirs
     if is_rule_list(setting):
         return _joined_rules(setting, theirs or "")
+    if setting.merge == "include" and GAP in setting.value:
+        # What follows the gap stands in for theirs, where they have nothing.
+        ours, _, usual = setting.value.partition(GAP)
+        return _joined_list(replace(setting, value=ours), theirs or usual)
     if theirs is None or setting.merge == "set":
         return setting.value
     if setting.merge == "default":

@@ -3,6 +3,7 @@
 import pytest
 
 from provision.commands.add_node import AddNodes
+from provision.desired.name_rules import realm_rules
 from provision.formats import settings
 from provision.model.value import replace
 from tests.engine.simulation import CONF, H1, H2, H3, REALM, Cluster
@@ -137,6 +138,41 @@ def test_an_upgrade_from_cron_renames_nothing_and_changes_no_setting():
     assert services(prod, H2) == {"hdfs", "HTTP", "host"}
     prod.sections["hadoop"] = {"protection": "integrity"}
     assert prod.apply(consents=False).is_finished
+
+
+@pytest.mark.parametrize("section", [{}, False])
+def test_an_upgrade_from_cron_gives_a_service_no_file_and_runs_no_command(section, monkeypatch):
+    cluster = cluster_of(H1, H2, hadoop=section, roles={"kafka": {"on_change": "restart"}}, shared_files=True)
+    cluster.sections["groups"]["workers"]["roles"] = ["kafka"]
+    with monkeypatch.context() as patch:
+        patch.setattr("provision.desired.service_files.copy_name", lambda account, name: name)
+        records = applied(cluster).records
+    records.cluster = replace(records.cluster, conventions=None)
+    records.deployments[H2] = replace(records.deployments[H2], settings_edition=0)
+    del cluster.sections["shared_files"]
+    before, cluster.target.commands = dict(cluster.files[H2]), []
+    assert cluster.apply(consents=False).is_finished == (section is False)
+    assert (cluster.files[H2], cluster.target.commands) == (before, [])
+    cluster.sections["shared_files"] = True
+    assert "/etc/kafka/conf/kafka-keystore.jks" in applied(cluster).files[H2]
+    assert cluster.target.commands == [[H2]]
+
+
+@pytest.mark.parametrize("theirs", [None, "RULE:[1:$1@$0](.*@CORP)s/@.*//,DEFAULT"])
+def test_a_brokers_own_name_rules_follow_the_denials_of_a_named_cluster(theirs):
+    path, key = "/etc/kafka/conf/server.properties", "sasl.kerberos.principal.to.local.rules"
+    cluster = cluster_of(H1, H2)
+    cluster.sections["groups"]["workers"]["roles"] = ["kafka"]
+    cluster.put(
+        H2, path, settings.edit("properties", None, {"broker.id": "1", key: theirs}), "kafka", mode=0o600
+    )
+    alone = settings.read("properties", applied(cluster).read(H2, path))[key]
+    assert alone == (theirs or ",".join(realm_rules(REALM)))
+    cluster.sections["cluster"] = "prod"
+    applied(cluster).kdc.create([f"kafka/{D1}@{REALM}"], [18])
+    rules = settings.read("properties", applied(cluster).read(H2, path))[key]
+    assert rules.startswith(r"RULE:[2:$1/$2@$0](kafka/d1\.sim\.test@")
+    assert rules.endswith(f"s/.*/nobody/,{alone}")
 
 
 @pytest.mark.lab
