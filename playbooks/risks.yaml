@@ -103,7 +103,6 @@ risks:
         key: security.refresh.policy.protocol.acl
         default: "*"
         only_if: [{key: security.service.authorization.default.acl, default: "*", has: ["*"]}]
-      - {<<: *admins, roles: [oozie], file: oozie-site.xml, key: oozie.service.AuthorizationService.admin.users}
       - {<<: *admins, roles: [kafka], file: server.properties, key: super.users, has: ["User:ANONYMOUS"]}
     remedy: Name only the administrators there.
 
