@@ -10,4 +10,4 @@ from provision.engine.steps import Wait
 def waits(snapshot: Snapshot) -> Iterator[Wait]:
     for name, entry in snapshot.kdc.items():
         if (entry.locked or entry.must_change_password) and name in snapshot.desired.holders:
-            yield Wait(name, WaitReason.DISABLED, detail=entry.locked or "its password must be changed")
+            yield Wait(name, WaitReason.DISABLED, detail=entry.locked or "its password has expired")

@@ -60,14 +60,14 @@ def listing(principal: str, reply: str) -> Listing | None:
             raise ValueError
         # Two salts can give one kvno two keys of an enctype; the KDC uses the first.
         slots = dict.fromkeys(zip(numbers[1::4], numbers[2::4], strict=True))
-        flags, has_expired = int(fields[7]), 0 < int(fields[1]) % 2**32 <= time.time()
+        flags = int(fields[7])
         entry = KdcEntry(
             keys=tuple(Key(kvno, enctype, None) for kvno, enctype in slots),
             max_life=_number(fields[4]),
             max_renewable_life=_number(fields[11]),
             requires_preauth=bool(flags & REQUIRES_PREAUTH),
-            locked=DISABLED if flags & DISALLOW_ALL_TICKETS else EXPIRED if has_expired else "",
-            must_change_password=bool(flags & REQUIRES_PASSWORD_CHANGE),
+            locked=DISABLED if flags & DISALLOW_ALL_TICKETS else EXPIRED if _is_past(fields[1]) else "",
+            must_change_password=bool(flags & REQUIRES_PASSWORD_CHANGE) or _is_past(fields[3]),
             attributes=Attributes(password_expires=int(fields[3]) % 2**32),  # Printed signed after 2038.
             changed_at=int(fields[2]) % 2**32,
         )
@@ -116,6 +116,10 @@ def is_before_1_15(reply: str) -> bool:
 def export_was_denied(reply: str) -> bool:
     """From `ktadd -norandkey`: the KDC keeps its keys to itself."""
     return any(words in reply for words in _NO_EXPORT)
+
+
+def _is_past(field: str) -> bool:
+    return 0 < int(field) % 2**32 <= time.time()
 
 
 def _number(field: str) -> int:
