@@ -60,6 +60,8 @@ def _finished(
     record, kvno = replace(_followed(snapshot, record, entry), rotation=None), entry.keys[0].kvno
     if goal.urgent or entry.keys == entry.current:
         return replace(record, keys=entry.current, retirements=(), oldest_kvno=kvno)
+    # No host is asked the time, so a slow clock here must not cut short the tickets that the KDC has issued.
+    changed = max(snapshot.now, entry.changed_at)  # MIT's is in seconds.
     # A day more, for a replica that goes on issuing with the old key until it is updated.
-    due = snapshot.now + max(entry.max_life, entry.max_renewable_life) + DAY
+    due = changed + max(entry.max_life, entry.max_renewable_life) + DAY
     return replace(record, retirements=(*record.retirements, (due, kvno)))
