@@ -56,7 +56,7 @@ class ReplaceNodes(Command, frozen=True, kw_only=True):
         hosts, address = self.hosts, self.address
         if unknown := [name for name in hosts if name not in project.desired.hosts]:
             raise UsageError(f"{unknown[0]} is not in the inventory. Add it there first.")
-        if len(self.host_keys) not in (0, len(hosts)) or (address and len(hosts) > 1):
+        if len(self.host_keys) not in (0, len(hosts)) or (address and len(hosts) != 1):
             raise UsageError(
                 "Give one --host-key for each host, in the same order, and --address with one host only."
             )

@@ -89,6 +89,11 @@ def check(saved: SavedPlan, runner: Runner) -> tuple[Summary, Work]:
     """Refuses unless the same plan would be made now. Returns it, and what the run may do."""
     runner.left_out = {line.subject for line in saved.plan.failures}
     current, work = _preview(runner)
+    if failed := [line for line in current.plan.failures if line.subject not in runner.left_out]:
+        raise ProvisionError(
+            f"{failed[0].subject}: {failed[0].text.rstrip('.')}.\nThe plan was saved without that failure. "
+            "Nothing was changed. Mend it and apply the plan again, or save a new one."
+        )
     if current.basis != saved.basis or _contents(current.plan) != _contents(saved.plan):
         raise _outdated()
     return current.plan, work

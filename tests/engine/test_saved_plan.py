@@ -54,6 +54,16 @@ def test_a_host_that_was_down_is_left_out_even_once_it_is_back(path):
     assert [KEYSTORE in cluster.files[host] for host in cluster.hosts] == [True, True, False]
 
 
+def test_a_host_that_has_gone_down_since_is_named_and_the_plan_stays_good(path):
+    cluster = Cluster()
+    save(cluster, Apply(Scope()), path)
+    cluster.down.add(H3)
+    with pytest.raises(ProvisionError, match=f"{H3}: no route"):
+        carry_out(cluster, path)
+    cluster.down.clear()
+    assert carry_out(cluster, path).ok
+
+
 def test_a_change_since_the_plan_was_saved_is_refused(path):
     cluster = working_cluster()
     save(cluster, RotateKeys(), path)
