@@ -197,6 +197,8 @@ class RoleRenderer:
         common["optional_for"] = tuple(role for role in roles if not self._readers[name][role])
         if spec.directory and paths[0].rpartition("/")[0] == self.placement.directory(spec.directory):
             common["directory"] = spec.directory
+        if original := self._library.originals.get(name):
+            common["copy_of"] = self.placement.path(original)
         return [self._file(name, common | {"path": path}) for path in paths if path]
 
     def _file(self, name: str, common: dict[str, Any]) -> File:

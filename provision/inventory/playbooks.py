@@ -176,7 +176,7 @@ class Library:
             self._check_references(source, book)
         self._rename_identities(inventory)
         self.accounts: dict[str, str] = {}  # The roles that get copies of shared files, and who owns those.
-        self._originals: dict[str, str] = {}
+        self.originals: dict[str, str] = {}
         shared = {name: file for name, file in self.files.items() if file.shared_by}
         for role in self.roles:
             self._add_copies(role, shared)
@@ -222,10 +222,10 @@ class Library:
                 shared_by=None,
             )
             self.files.setdefault(copy_name(keytab.owner, name), copy)
-            self._originals[copy_name(keytab.owner, name)] = name
+            self.originals[copy_name(keytab.owner, name)] = name
 
     def source_of(self, section: str, name: str) -> Source:
-        name = self._originals.get(name, name) if section == "files" else name
+        name = self.originals.get(name, name) if section == "files" else name
         return next(source for source, book in reversed(self._books) if name in getattr(book, section))
 
     def with_included(self, role: str) -> list[str]:

@@ -22,6 +22,7 @@ class File(Value, frozen=True, kw_only=True):
     roles: tuple[str, ...] = ()  # Whose daemons read it.
     optional_for: tuple[str, ...] = ()  # Those of them that do so only if the site has set that up.
     directory: str = ""  # The key under `directories` whose folder it is in, if it is in its usual one.
+    copy_of: str = ""  # For a service's own copy, the path of the file that Hadoop's daemons share.
 
 
 class KeytabFile(File, frozen=True, kw_only=True):

@@ -93,7 +93,9 @@ def _write_down(run: Run, host: str, items: list[Item]) -> None:
             merged=after.merged | (before.merged if before else {}),
             clean_up=before is not None and before.clean_up,
         )
-        if change.action == "write" and not run.scope.bundles:
+        # A service goes on reading the shared file until its settings name its new copy.
+        is_unused = facts is None and before is None and change.file.copy_of in deployment.files
+        if change.action == "write" and not (run.scope.bundles or is_unused):
             hooks |= dict.fromkeys(role for role in change.file.roles if run.desired.roles[role].on_change)
     run.records.deployments[host] = replace(deployment, files=files, pending_hooks=tuple(hooks))
     if roles := roles_to_restart(run.desired, (item.change for item in items if item.edit)).get(host):
