@@ -100,6 +100,7 @@ class WaitReason(Enum):
     STEP_UNAGREED = auto()
     FILE_UNAGREED = auto()
     UNREADABLE = auto()
+    CLOSED_FOLDER = auto()
     HOOK_HELD = auto()
     REFUSED = auto()
 

@@ -44,6 +44,10 @@ def _compare(handler: Handler[Any]) -> FileChange | FileRecord:
     else:
         comparison = handler.compare(ready=content_hash is not None)
         after = _record_after(handler, content_hash or "", comparison)
+    if facts and facts.link != after.link:
+        after = replace(after, link=facts.link)
+        if facts.link and not (comparison.right or is_as_we_left_it(facts, record)):
+            comparison = replace(comparison, foreign=True)  # A new link leads to someone else's file.
     access = handler.access(after.private)
     if leads_to_system_store(facts):
         comparison = replace(comparison, right=False, risk=FileReason.REPLACE_SYSTEM_LINK)

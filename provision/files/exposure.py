@@ -1,12 +1,13 @@
 """What a host's files let others do, or keep daemons from doing, beyond each file's own comparison."""
 
 from collections.abc import Iterable, Iterator
+from posixpath import dirname
 from shlex import quote
 
 from provision.engine.reasons import FileReason, WaitReason
 from provision.engine.steps import FileChange, Wait
 from provision.files.host_files import HostFiles
-from provision.model.access import shut_out
+from provision.model.access import needed_by, shut_out
 from provision.model.desired import Host
 from provision.model.files import File, Folder
 
@@ -47,3 +48,15 @@ def unreadable(files: HostFiles, host: Host, settled: Iterable[File]) -> Iterato
         for user in shut_out(file, files.facts[file.path].access, host.files, seen.memberships):
             if user not in seen.missing_users:
                 yield Wait(host.name, WaitReason.UNREADABLE, names=(user,), detail=quote(file.path))
+        if seen.closed_folders:
+            yield from _behind_closed_folders(files, host, file)
+
+
+def _behind_closed_folders(files: HostFiles, host: Host, file: File) -> Iterator[Wait]:
+    seen = files.snapshot.facts[host.name]
+    for path, access in seen.closed_folders.get(dirname(_real_path(files, file)), {}).items():
+        if path in files.facts:  # Its access is ours to set, and this run may have.
+            access = files.facts[path].access
+        for user in needed_by(file, host.files):
+            if user not in seen.missing_users and access.lets_enter(user, seen.memberships) is False:
+                yield Wait(host.name, WaitReason.CLOSED_FOLDER, names=(user,), detail=quote(path))

@@ -114,7 +114,7 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
         raise garbled()
     around = Surroundings(lines)
     files: dict[str, FileFacts] = {}
-    places = {}
+    places, closed = {}, {}
     wanted = {file.path for file in query.wanted if not isinstance(file, Folder)}
     for paths, listing in zip(folders, _listings(lines), strict=True):
         if "./" not in listing.stats:
@@ -126,7 +126,12 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
             if path not in files or files[path].kind == "file":
                 places[path] = around.places(listing.here, listing.stats["./"].inode, listing.absent + file)
         if not wanted.isdisjoint(paths.values()):
-            files = dict(_open_folders(split(next(iter(paths.values())))[0], listing, around)) | files
+            folder = split(next(iter(paths.values())))[0]
+            above = dict(_folders_to(folder, listing, around))
+            # Whoever can write to a folder above can put another in this one's place.
+            files = {path: each for path, each in above.items() if each.access.is_open_folder()} | files
+            if shut := {path: each.access for path, each in above.items() if not each.mode & stat.S_IXOTH}:
+                closed[folder] = shut
     missing = {line for line in lines if line.startswith("missing ")}
     return HostFacts(
         files,
@@ -134,6 +139,7 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
         frozenset(group for group in query.groups if f"missing group {group}" in missing),
         memberships=around.memberships(file.owner for file in query.wanted),
         places=places,
+        closed_folders=closed,
         glanced=glanced_in(lines),
         full_name=next((printable(line[5:]).rstrip(".") for line in lines if line.startswith("name ")), ""),
         clock_ahead=int(clock[1]) - arrived,
@@ -141,13 +147,12 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
     )
 
 
-def _open_folders(asked: str, listing: _Listing, around: Surroundings) -> Iterator[tuple[str, FileFacts]]:
-    """Whoever can write to a folder above can put another in this one's place."""
+def _folders_to(asked: str, listing: _Listing, around: Surroundings) -> Iterator[tuple[str, FileFacts]]:
+    """The folder, or the nearest one that exists, and those above it."""
     path, dots = listing.here, "./"
     while dots in listing.stats and path.startswith("/") and path.isprintable():
         folder = replace(_folder_facts(listing.stats[dots]), acl=around.acl_of(path))
-        if folder.access.is_open_folder():
-            yield asked if path == listing.here and not listing.absent else path, folder
+        yield asked if path == listing.here and not listing.absent else path, folder
         path, dots = path.rpartition("/")[0], f"{dots}../"
 
 

@@ -58,6 +58,12 @@ class Access(NamedTuple):
         its = [reads for group, reads in groups.items() if f" {group} " in f" {memberships[user]} "]
         return any(its) if its else everyone
 
+    def lets_enter(self, user: str, memberships: Memberships) -> bool | None:
+        """As `lets_read`, for a folder."""
+        acl = ",".join(f"{kind}:{name}:{'r' * ('x' in allowed)}" for kind, name, allowed in self._entries())
+        as_reading = self._replace(mode=(self.mode & 0o111) << 2, acl=acl or self.acl)
+        return as_reading.lets_read(user, memberships)
+
     def widens(self, old: "Access", memberships: Memberships) -> bool:
         """Whether someone may be able to read the file who could not under `old`."""
         if self == old:
@@ -89,14 +95,16 @@ class Access(NamedTuple):
 
 
 def shut_out(file: File, found: Access, beside: Iterable[File], memberships: Memberships) -> list[str]:
-    """The accounts that need the file, and cannot read it because it lacks the inventory's access.
-
-    Its owner needs it and, if root shares it, so do the owners of the keytabs of the roles that use it.
-    """
+    """The accounts that need the file, and cannot read it because it lacks the inventory's access."""
     if found.mode & 0o004 or found == Access.of(file):
         return []
+    return [user for user in needed_by(file, beside) if found.lets_read(user, memberships) is False]
+
+
+def needed_by(file: File, beside: Iterable[File]) -> list[str]:
+    """Its owner and, if root shares it, the owners of the keytabs of the roles that use it."""
     users = [file.owner]
     if file.owner == "root" and file.mode & 0o044:
         keytabs = (each for each in beside if isinstance(each, KeytabFile))
         users += [keytab.owner for keytab in keytabs if not set(keytab.roles).isdisjoint(file.roles)]
-    return [user for user in dict.fromkeys(users) if found.lets_read(user, memberships) is False]
+    return list(dict.fromkeys(users))

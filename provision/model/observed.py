@@ -52,6 +52,8 @@ class HostFacts(Value, frozen=True):
     memberships: Memberships = EMPTY  # Asked only where a file is closed in a way of its owner's choosing.
     # For each file, present or not, names for where it is stored, which are equal on hosts that share it.
     places: dict[str, tuple[str, ...]] = EMPTY
+    # For a folder that holds wanted files, those on the way to it that not everyone may enter.
+    closed_folders: dict[str, dict[str, Access]] = EMPTY
     forbidden_enctypes: dict[int, str] = EMPTY  # Each with the setting in krb5.conf that forbids it.
     full_name: str = ""  # By `hostname -f`, which is asked only of a host with a short name.
     glanced: tuple[str, ...] = ()

@@ -128,6 +128,10 @@ WAITS = {
     ),
     WaitReason.FILE_UNAGREED: "{detail}, see `provision plan`, then agree with `provision apply --yes`",
     WaitReason.UNREADABLE: f"{CLOSED_FILE}. {OPEN_IT}".format(user="{names}", path="{detail}"),
+    WaitReason.CLOSED_FOLDER: (
+        "{names} cannot enter {detail}, and so cannot read its files. To let it, run "
+        "`setfacl -m u:{names}:x {detail}` there, or `chmod o+x {detail}`"
+    ),
     WaitReason.HOOK_HELD: (
         "a command that follows a change was held back, after that of {detail} failed on {names}"
     ),

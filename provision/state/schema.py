@@ -117,6 +117,7 @@ class FileRecord(Value, frozen=True):
     syntax: str = ""
     original_values: dict[str, str] = field(name="theirs", default={})  # What our keys held before us.
     merged: dict[str, str] = {}  # What we made of those that we merged rather than set.
+    link: str = ""  # Where its path led, if that was a link.
 
 
 class Deployment(Value, frozen=True):

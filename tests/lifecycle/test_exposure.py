@@ -1,6 +1,7 @@
 """Who can read or replace a host's files: ACLs, open folders, closed files, links to the system's store."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -89,6 +90,31 @@ def test_a_folder_that_was_open_before_our_time_is_closed_only_with_consent(lab)
     assert can(host, "bob", "-w", CONF)
     lab.provision("apply", "--yes")
     assert not can(host, "bob", "-w", CONF)
+
+
+@pytest.mark.parametrize(("folder", "mode"), [(CONF, "700"), ("/etc/hadoop", "750")])
+def test_a_folder_that_a_daemon_cannot_enter_is_named_with_a_remedy(lab, folder, mode):
+    host = one_host(lab)
+    host.run(["install", "-d", "-m", mode, folder])
+    remedies = re.findall(r"`(setfacl [^`]*)`", lab.provision("apply", expect=1).stderr)
+    assert not can(host, "hdfs", "-r", KEYTAB)
+    host.run(" && ".join(remedies))
+    lab.provision("apply")
+    assert can(host, "hdfs", "-r", KEYTAB) and can(host, "mapred", "-r", KEYSTORE)
+    host.run(f"setfacl -b {folder} && chgrp hadoop {folder} && chmod 750 {folder}")
+    lab.provision("apply")
+
+
+def test_a_new_link_to_a_file_of_theirs_is_written_through_only_with_consent(lab):
+    host, theirs = one_host(lab), "/etc/hadoop/company.jks"
+    lab.provision("apply")
+    host.write(theirs, "theirs")
+    host.run(["ln", "-sf", theirs, KEYSTORE])
+    assert theirs in lab.provision("apply", expect=1).stderr
+    assert host.read(theirs) == b"theirs"
+    lab.provision("apply", "--yes")
+    host.run(f"echo damaged >{theirs}")
+    assert "repair" in lab.provision("apply").stdout
 
 
 def test_their_acl_survives_an_edit_and_a_rollback_and_its_mask_gives_the_group_nothing(lab):

@@ -59,14 +59,19 @@ print_acls() {
     [ -z "$acls" ] || printf 'acl %s\n' $acls
 }
 
-# Prints the groups of the users after $1, if a file that not all may read lacks the mode and owners in $1.
+# Prints the groups of the users after $1, if a file that not all may read lacks the mode and owners in $1,
+# or a folder that not all may enter has a group that is not in $1.
 print_memberships() {
     usual=$1
     shift
     for line in $seen; do
         line=${line#*:}
-        case $line in 8??[0-389ab]:*) ;; *) continue ;; esac
-        case $usual in *"${line%%:*}:${line#*:passwd=}$newline"*) continue ;; esac
+        case $line in
+        8??[0-389ab]:*) known=${line%%:*}:${line#*:passwd=}$newline ;;
+        4??[02468ace]:*) known=${line#*:group=} && known=:group=${known%%:*}: ;;
+        *) continue ;;
+        esac
+        case $usual in *"$known"*) continue ;; esac
         for user; do
             groups=$(id -Gn -- "$user" 2>/dev/null) && printf 'member %s:%s\n' "$user" "$groups"
         done
