@@ -3,7 +3,7 @@
 from provision.engine.reasons import FileReason
 from provision.engine.steps import FileChange
 from provision.files.host_files import HostFiles
-from provision.model.files import File
+from provision.model.files import File, SettingsFile
 from provision.model.value import replace
 from provision.state.schema import Deployment
 
@@ -36,7 +36,10 @@ def _writes_settings(change: FileChange) -> bool:
 
 def _asking(files: HostFiles, change: FileChange) -> FileChange:
     facts = files.facts.get(change.path)
-    if not (facts and _writes_settings(change) and change.reason in (FileReason.UPDATE, FileReason.REPAIR)):
+    is_edit = facts and change.reason in (FileReason.UPDATE, FileReason.REPAIR)
+    # Other new files do nothing until an edit names them. This one the host's own settings call for.
+    is_awaited = not facts and isinstance(change.file, SettingsFile) and change.file.only_if
+    if not (_writes_settings(change) and (is_edit or is_awaited)):
         return change
-    is_agreed = files.deployment.approved.get(change.path) == facts.digest
+    is_agreed = files.deployment.approved.get(change.path) == (facts.digest if facts else "")
     return replace(change, reason=FileReason.UPGRADE, needs_consent=not (is_agreed or change.unread))

@@ -156,7 +156,7 @@ def test_rpc_refuses_a_client_that_claims_security_is_off(edge):
 def test_a_web_port_wants_a_ticket_whatever_name_is_claimed(cluster, edge, url):
     assert cluster.web(edge, url)[0] == 401
     assert cluster.web(edge, f"{url}user.name=hdfs")[0] == 401
-    assert cluster.web(edge, url, cluster.ticket(edge, "alice"))[0] == 200
+    assert cluster.web(edge, url, cluster.ticket(edge, "ops" if "/jmx" in url else "alice"))[0] == 200
 
 
 def test_a_datanode_does_not_serve_a_file_to_a_claimed_name(cluster, edge):

@@ -28,10 +28,10 @@ INVENTORY = {
     "kdc": {"backend": "kadmin.local"},
     "tls": {"reload_seconds": 0},
     "hosts": [
-        {"name": MASTER, "roles": ["namenode", "resourcemanager", *SERVICES]},
+        {"name": MASTER, "roles": ["namenode", "resourcemanager", "datanode", "nodemanager", *SERVICES]},
         *({"name": name, "roles": ["datanode"]} for name in (WORKER, TWIN)),
     ],
-    "hadoop": {"queues": {"etl": {"submit": {"users": ["alice"]}}}},
+    "hadoop": {"users": {"users": ["alice", "deploy"]}, "queues": {"etl": {"submit": {"users": ["alice"]}}}},
 }
 KEPT = "/etc/hadoop /etc/zookeeper /etc/kafka /etc/hbase /etc/hive /etc/oozie /etc/krb5.conf"
 KEPT += " /etc/group /etc/passwd"
@@ -98,6 +98,9 @@ CLOSABLE = {
     "queue-administrators": (CAPACITY, "yarn.scheduler.capacity.root.adhoc.acl_administer_queue", "ops *"),
     "zookeeper-skips-acls": (ZOO, "skipACL", "yes"),
     "zookeeper-commands": (ZOO, "4lw.commands.whitelist", "*"),
+    "unproven-datanode": (HDFS, "ignore.secure.ports.for.testing", "true"),
+    "weak-tls": (CORE, "hadoop.ssl.enabled.protocols", "TLSv1,TLSv1.2"),
+    "queue-open-to-all": (CAPACITY, "yarn.scheduler.capacity.root.adhoc.acl_submit_applications", "*"),
 }
 OURS = {
     "status-pages": (CORE, "hadoop.security.instrumentation.requires.admin", None),
@@ -108,6 +111,7 @@ OURS = {
     "everyone-administers": (YARN, "yarn.admin.acl", "*"),
     "anonymous-web": (CORE, "hadoop.http.authentication.type", "simple"),
     "plain-http": (HDFS, "dfs.http.policy", "HTTP_AND_HTTPS"),
+    "jobs-run-as-daemon": (YARN, "yarn.nodemanager.container-executor.class", None),
     "open-znodes": (KAFKA, "zookeeper.set.acl", "false"),
 }
 
@@ -144,6 +148,8 @@ def test_what_only_a_person_can_close(cluster):
     cluster.put(CORE, {"hadoop.proxyuser.hive.groups": "*", "hadoop.proxyuser.hue.groups": "analysts"})
     cluster.put(OOZIE, {"oozie.service.ProxyUserService.proxyuser.hue.groups": "*"})
     cluster.put(KAFKA, {"allow.everyone.if.no.acl.found": "true"})
+    docker = "yarn.nodemanager.runtime.linux.docker.privileged-containers"
+    cluster.put(YARN, {f"{docker}.allowed": "true", f"{docker}.acl": "*"})
     jmx = "-Dcom.sun.management.jmxremote"
     flags = f'export HBASE_JMX_OPTS="{jmx}.port=10101 {jmx}.authenticate=false"'
     master.run(
@@ -157,6 +163,7 @@ def test_what_only_a_person_can_close(cluster):
     named = {check: set(re.findall(pattern, failures.pop(check))) for check, pattern in {
         "proxy-user-for-anyone": r"proxyuser\.(\w+)",
         "kafka-open-topics": r"allow\.everyone",
+        "privileged-containers": r"containers\.acl",
         "open-jmx": r"[\w-]+\.sh",
         "readable-key": r"[\w.]+\.bak",
         "writable-settings": r"[\w-]+\.xml",
@@ -166,6 +173,7 @@ def test_what_only_a_person_can_close(cluster):
     assert named == {
         "proxy-user-for-anyone": {"hive", "hue"},
         "kafka-open-topics": {"allow.everyone"},
+        "privileged-containers": {"containers.acl"},
         "open-jmx": {"hbase-env.sh"},
         "readable-key": {"hdfs.keytab.bak", "keystore.jks.bak"},
         "writable-settings": {"yarn-site.xml"},
@@ -286,6 +294,7 @@ def test_the_fair_scheduler_gets_the_acls(cluster, path):
     failures = cluster.verify("-l", MASTER).where("failed")
     assert f"root/aclAdministerApps is unset in {path}" in failures["queue-administrators", MASTER]
     assert f"root.adhoc/aclAdministerApps has * in {path}" in failures["queue-administrators", MASTER]
+    assert ("queue-per-user", MASTER) in failures
     cluster.provision("apply", expect=1)
     assert master.read(path) == before.read_bytes()
     cluster.provision("apply", "--yes")
@@ -296,7 +305,8 @@ def test_the_fair_scheduler_gets_the_acls(cluster, path):
         "bob:ADMINISTER_QUEUE:root.etl": False,
         "bob:ADMINISTER_QUEUE:root.adhoc": False,
         "bob:SUBMIT_APPLICATIONS:root.etl": False,
-        "bob:SUBMIT_APPLICATIONS:root.default": True,
+        "bob:SUBMIT_APPLICATIONS:root.default": False,
+        "deploy:SUBMIT_APPLICATIONS:root.default": True,
         "alice:SUBMIT_APPLICATIONS:root.etl": True,
         "yarn:ADMINISTER_QUEUE:root.adhoc": True,
     }

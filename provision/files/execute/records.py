@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Collection, Iterable
 
+from provision.engine.reasons import FileReason
 from provision.engine.run import Run
 from provision.engine.steps import FileChange
 from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD
@@ -28,8 +29,11 @@ def _random_text() -> Secret:
 def approve_files(run: Run, changes: Iterable[FileChange]) -> None:
     for change in changes:
         deployment, path = run.deployment(change.host), change.path
-        if facts := run.facts[change.host].files.get(path):
-            deployment = replace(deployment, approved=deployment.approved | {path: facts.digest})
+        facts = run.facts[change.host].files.get(path)
+        if facts or change.reason is FileReason.UPGRADE:
+            deployment = replace(
+                deployment, approved=deployment.approved | {path: facts.digest if facts else ""}
+            )
         if change.found_keys:
             names = (*deployment.approved_keys.get(path, ()), *change.found_keys)
             deployment = replace(deployment, approved_keys=deployment.approved_keys | {path: names})
