@@ -6,10 +6,10 @@ from itertools import islice
 from provision.commands.project import Project
 from provision.hosts.remote import RemoteHosts
 from provision.kerberos import service_names
-from provision.model.desired import Desired
+from provision.model.desired import Desired, Host
 from provision.model.errors import ProvisionError
 from provision.model.files import KeytabFile
-from provision.model.observed import Query
+from provision.model.observed import HostFacts, Query
 from provision.model.value import replace
 from provision.state.records import Records
 from provision.transport.pool import Pool
@@ -18,13 +18,38 @@ WITNESSES = 10
 
 
 def as_deployed(project: Project, pool: Pool) -> Desired:
-    """Only a named cluster has a choice of names. If its state cannot be read, some hosts' keytabs tell."""
+    """Only a named cluster has a choice of names, and only one without `hadoop:` may lack services' copies.
+
+    If its state cannot be read, some hosts' files tell.
+    """
     own = project.desired
-    if not own.kdc.cluster:
+    hosts = own.hosts.values() if project.inventory.document.hadoop is False else ()
+    having_copies = (host for host in hosts if not host.offline and any(file.copy_of for file in host.files))
+    witnesses = list(islice(having_copies, WITNESSES))
+    if not (own.kdc.cluster or witnesses):
         return own
     with suppress(ProvisionError), project.state(write=False) as state:
         if conventions := Records(state).cluster.conventions_in_use:
-            return own.under(replace(conventions, shared_files=False))  # No setting of ours names those.
+            # Where there are copies, no setting of ours names the shared files.
+            return own.under(conventions if witnesses else replace(conventions, shared_files=False))
+    if witnesses and _read_shared_files(witnesses, pool):
+        own = own.under(replace(own.conventions, shared_files=True))
+    return _with_names_in_use(own, pool) if own.kdc.cluster else own
+
+
+def _read_shared_files(hosts: list[Host], pool: Pool) -> bool:
+    """Whether these hosts have shared files, and not one copy."""
+    copies = {file.path for host in hosts for file in host.files if file.copy_of}
+    queries = [
+        Query(host.access, {path: None for f in host.files if f.copy_of for path in (f.path, f.copy_of)})
+        for host in hosts
+    ]
+    answers = (facts for _, facts in RemoteHosts(pool).observe(queries) if isinstance(facts, HostFacts))
+    found = {path for facts in answers for path in facts.files}
+    return bool(found) and found.isdisjoint(copies)
+
+
+def _with_names_in_use(own: Desired, pool: Pool) -> Desired:
     plain = service_names.with_plain_names(own)
     names = dict.fromkeys(own.holders[each][0] for each in sorted(service_names.telling(own, plain)))
     hosts = islice((own.hosts[name] for name in names if not own.hosts[name].offline), WITNESSES)
