@@ -38,7 +38,14 @@ class Adopt(OnKdc, frozen=True, kw_only=True):
 
     def start(self, loop: Loop, project: Project) -> None:
         run, records = loop.run, loop.run.records
-        matches = matching(self.globs, [*records.principals, *run.desired.holders])
+        # Not one that was named for a while and that no host was given, such as an administrator's.
+        held = {name for host in records.hosts.values() for name in host.principals}
+        given = (
+            name
+            for name, each in records.principals.items()
+            if name in held or each.owned or each.released or each.unconfirmed
+        )
+        matches = matching(self.globs, [*given, *run.desired.holders])
         known = {name: records.principals.get(name, FOUND) for name in matches}
         found = [name for name, record in known.items() if record.unconfirmed or not record.owned]
         self.observe(loop, found)

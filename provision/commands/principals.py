@@ -8,6 +8,7 @@ from provision.desired.facts import TemplateError
 from provision.files.keytab import wanted_entries
 from provision.kdc.contract import Kdc
 from provision.kerberos.key_matching import is_current
+from provision.kerberos.neighbours import name_of
 from provision.model.desired import Desired
 from provision.model.errors import ProvisionError, UsageError
 from provision.state.records import Records
@@ -30,6 +31,8 @@ def keytab_of(desired: Desired, records: Records, kdc: Kdc, names: Sequence[str]
             raise ProvisionError(
                 f"The KDC has no {name}. Add it under `keytabs` and apply, or check the name."
             )
+        if (mark := entry.mark) and mark.state != records.identity and mark.cluster != desired.kdc.cluster:
+            raise ProvisionError(f"{name} belongs to {name_of(mark)}. Export it with that one's inventory.")
         keys = tuple(key for key in entry.current if key.secret and key.enctype in allowed)
         if not keys and record and is_current(entry, record.keys):
             keys = record.current

@@ -60,6 +60,8 @@ def test_a_found_key_that_was_never_delivered_leaves_no_trace():
     cluster.sections["keytabs"] = []
     assert cluster.apply(consents=False).is_finished
     assert status(cluster.desired, cluster.records, 0).unfinished == []
+    cluster.adopt("*")
+    assert cluster.kdc.entry(ADMIN).mark is None
 
 
 @pytest.mark.parametrize("is_genuine", [True, False])

@@ -3,6 +3,7 @@
 import pytest
 
 from provision.commands.passwd import SetPassword
+from provision.commands.principals import keytab_of
 from provision.engine.reasons import WaitReason
 from provision.engine.steps import CLUSTER
 from provision.model.errors import ProvisionError
@@ -62,6 +63,9 @@ def test_a_neighbours_principal_is_not_delivered_adopted_or_changed():
             dev.adopt(glob)
     with pytest.raises(ProvisionError, match="cluster prod"):
         dev.do(SetPassword(principal=f"host/{H1}", read_password=str))
+    with pytest.raises(ProvisionError, match="cluster prod"):
+        keytab_of(dev.desired, dev.records, dev.kdc, [ETL])
+    assert keytab_of(prod.desired, prod.records, prod.kdc, [ETL])
     dev.rotate_keys(compromised=True)
     dev.remove(dev.hosts[0])
     assert before.items() <= prod.kdc.dump().items()
