@@ -15,6 +15,11 @@ from provision.report import phrases, residual_access
 from provision.report.wording import moment, naming
 from provision.state.schema import Revocation
 
+_CONSENT_TO_A_BUILD = (
+    "`provision plan`, then agree with `provision apply --yes`",
+    "this build with `--dry-run`, then agree with `--yes`",
+)
+
 
 class Line(msgspec.Struct, frozen=True):
     subject: str
@@ -140,7 +145,7 @@ def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:
         pauses=pauses,
         wait_seconds=sum(each.seconds for each in pauses),
         restarts=_restarts(run, work.restarts),
-        waiting=_lines(work.waits),
+        waiting=_lines(work.waits, is_build=run.scope.bundles),
         failures=[Line(*failure) for failure in sorted(work.failures.items())],
         notes=work.notes,
         questions=[] if applied else work.questions,
@@ -168,8 +173,12 @@ def _commands(run: Run) -> Iterator[CommandLine]:
             yield CommandLine(each.role, hook.command, tuple(each.hosts))
 
 
-def _lines(waits: list[Wait]) -> list[Line]:
-    return list(dict.fromkeys(Line(wait.subject, phrases.of_wait(wait)) for wait in waits))
+def _lines(waits: list[Wait], *, is_build: bool) -> list[Line]:
+    """Consent to a build is given to `build`, as there may be no SSH for `apply`."""
+    lines = (Line(wait.subject, phrases.of_wait(wait)) for wait in waits)
+    if is_build:
+        lines = (replace(line, text=line.text.replace(*_CONSENT_TO_A_BUILD)) for line in lines)
+    return list(dict.fromkeys(lines))
 
 
 def _restarts(run: Run, due: Mapping[str, Collection[str]]) -> list[Restart]:
