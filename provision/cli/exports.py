@@ -77,11 +77,15 @@ def export_keytab(
     \b
     Example: provision keytab export etl --out etl.keytab
     """
+    from provision.cli.terminal import Terminal
     from provision.commands import principals as identities
     from provision.commands.project import Project
+    from provision.commands.restored_realm import check_realm_is_current
     from provision.state.records import Records
 
     project = Project(inventory)
+    if not dry_run:
+        check_realm_is_current(project, Terminal())
     names = [identities.qualified(project.desired, name) for name in principals]
     with project.kdc(write=not dry_run) as (state, _, kdc):
         content = identities.keytab_of(project.desired, Records(state), kdc, names)

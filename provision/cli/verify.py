@@ -35,15 +35,19 @@ def verify(
       provision verify
       provision verify --deep --limit nn1.example.com --user alice
     """
+    from provision.cli.terminal import Terminal
     from provision.commands.activity import note_verification
     from provision.commands.deployed import as_deployed
     from provision.commands.project import Project
+    from provision.commands.restored_realm import hosts_to_avoid
     from provision.desired.hadoop import section_of
     from provision.verify import report, run
 
     project = Project(inventory)
     scope = scope_of(project, limit, only)
-    request = run.Request(scope.limit, scope.parts, tuple(users or ()), deep)
+    request = run.Request(
+        scope.limit, scope.parts, tuple(users or ()), deep, hosts_to_avoid(project, Terminal())
+    )
     with project.pool() as pool:
         findings = run.verify(
             as_deployed(project, pool), section_of(project.inventory.document), pool, request

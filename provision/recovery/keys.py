@@ -7,11 +7,13 @@ from provision.engine.snapshot import Snapshot
 from provision.engine.steps import SaveRecord
 from provision.files.keytab import entries_of, held_keys, key_of
 from provision.kerberos.kdc_drift import follow
-from provision.kerberos.key_matching import known_keys, same_key
+from provision.kerberos.key_matching import is_current, known_keys, same_key
+from provision.kerberos.retired_keys import digest
 from provision.kerberos.rotation import rotating
 from provision.model.files import KeytabFile
 from provision.model.kerberos import KdcEntry, Key
 from provision.model.value import replace
+from provision.recovery.files import ChangedFiles
 from provision.state.ledger import is_retired
 from provision.state.schema import Doubt, PrincipalRecord, StateView
 
@@ -43,13 +45,29 @@ def doubt_about(
 
 
 def moved_on_hosts(snapshot: Snapshot, name: str) -> bool:
-    """The same for the file realm, where only the holders can tell. It takes half of them."""
+    """The same where only the holders can tell. It takes half of them."""
     record = snapshot.state.principals.get(name)
     if record is None or record.rotation or name not in snapshot.desired.holders:
         return False
     keytabs = held_keys(snapshot, name)
     ahead = [keys for keys in keytabs if any(key.kvno > record.kvno + bool(record.staged) for key in keys)]
     return bool(ahead) and 2 * len(ahead) >= len(keytabs)
+
+
+def ahead_of_kdc(host: ChangedFiles) -> set[str]:
+    """Our principals for which it has a later key than the KDC's, and one that this state never had."""
+    snapshot, found = host.snapshot, set()
+    for file in (each for each in host.given if isinstance(each, KeytabFile)):
+        for held in entries_of(host.changed.get(file.path)) or ():
+            record, entry = snapshot.state.principals.get(held.principal), snapshot.kdc.get(held.principal)
+            if held.principal not in file.principals or not (record and record.owned and entry):
+                continue
+            is_known = digest(held.key) in record.retired or any(
+                key.secret and key.secret.value == held.key for key in (*record.keys, *entry.keys)
+            )
+            if held.kvno > record.kvno and is_current(entry, record.current) and not is_known:
+                found.add(held.principal)
+    return found
 
 
 def missed_key(snapshot: Snapshot, host: str, doubt: Doubt) -> str | None:

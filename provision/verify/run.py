@@ -20,7 +20,7 @@ from provision.verify.daemons import Daemons
 from provision.verify.deep import check_deeply
 from provision.verify.edges import Edges
 from provision.verify.executor import Executors
-from provision.verify.findings import RISKS, RUNNING, Finding, not_checked
+from provision.verify.findings import RISKS, RUNNING, Finding, failed, not_checked
 from provision.verify.kdcs import Kdcs
 from provision.verify.logins import Logins
 from provision.verify.names import Names
@@ -54,6 +54,7 @@ class Request(Value, frozen=True):
     parts: frozenset[Part]
     job_users: tuple[str, ...]
     deep: bool
+    avoided: dict[str, str] = {}  # Hosts that are never contacted, and why.
 
     def left_out(self, hosts: int) -> list[str]:
         others = 0 if self.hosts is None else hosts - len(self.hosts)
@@ -68,10 +69,16 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
     # Servers first: they take longest, and their connections are used most.
     servers = server_roles(desired)
     chosen.sort(key=lambda host: servers.isdisjoint(host.roles))
-    online = (_narrowed(host, request.parts) for host in chosen if not host.offline)
+    online = (
+        _narrowed(host, request.parts)
+        for host in chosen
+        if not (host.offline or host.name in request.avoided)
+    )
     survey = Survey(desired, pool, online, time.time())
     for host in chosen:
-        if host.offline:
+        if why := request.avoided.get(host.name):
+            survey.record("ssh", host.name, failed(f"{why}.", ""))
+        elif host.offline:
             survey.record("ssh", host.name, not_checked("the inventory marks it offline."))
     kdcs, clocks, daemons, executors = Kdcs(survey), Clocks(survey), Daemons(survey), Executors(survey)
     people, certificates = People(survey, hadoop, request.job_users), Certificates(survey)

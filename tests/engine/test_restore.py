@@ -34,6 +34,7 @@ from tests.engine.simulation import (
     TRUSTSTORE,
     Cluster,
     Crash,
+    Kdc,
     PickingKdc,
     accepts,
     chain_in,
@@ -282,3 +283,16 @@ def test_a_thiefs_principals_are_deleted_again_after_the_state_and_then_the_kdc_
     assert cluster.logins(loot)
     assert cluster.apply(consents=False).is_finished
     assert not cluster.logins(loot)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("kdc", [Kdc, PickingKdc])
+def test_keys_do_not_go_back_when_the_kdc_is_as_old_as_the_state(way, kdc):
+    cluster = Cluster(kdc_kind=kdc, tls=False)
+    cluster.apply()
+    saved, dump, old = backup(cluster), cluster.kdc.dump(), cluster.entries(H1)
+    assert cluster.rotate_keys(compromised=True).is_finished
+    bring_back(cluster, saved, way)
+    cluster.kdc.load(dump)
+    assert cluster.apply(consents=False).is_finished
+    assert (cluster.logins(old), len(cluster.logins(cluster.entries(H1)))) == (set(), 4)

@@ -55,7 +55,12 @@ def test_a_stolen_admin_host_is_never_contacted_after_a_restore(backend, is_new_
         before, logins = snapshot(thief), logins_to(thief)
         assert logins
         there = restored_in(lab, "empty", is_new_machine=is_new_machine)
+        assert "stolen" in lab.provision("verify", "--limit", thief.name, expect=1, **there).stdout
+        assert "apply` first" in lab.provision("build", "--out", "out", expect=1, **there).stderr
         if backend == "file":
+            assert (
+                "--recover" in lab.provision("keytab", "export", "hdfs", "-o", "k", expect=1, **there).stderr
+            )
             assert "--recover" in lab.provision("kdc", "serve", expect=1, timeout=60, **there).stderr
         lab.provision("apply", expect=1, **there)
         for flags in ["--recover", "--yes"], []:

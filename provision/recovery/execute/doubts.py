@@ -10,6 +10,7 @@ from provision.engine.guards import LOST_STATE
 from provision.engine.run import Run
 from provision.engine.snapshot import ALL_PARTS
 from provision.engine.steps import Step
+from provision.files.keytab import held_keys
 from provision.kerberos.key_matching import is_current
 from provision.kerberos.rotation import rotating
 from provision.model.errors import ProvisionError
@@ -19,6 +20,7 @@ from provision.recovery.execute import witnesses
 from provision.recovery.execute.ledger import with_leaves_retired
 from provision.report.wording import naming
 from provision.state.ledger import is_retired
+from provision.state.records import Records
 from provision.state.schema import Doubt
 
 STOLEN = (
@@ -38,20 +40,36 @@ UNHEARD = (
 )
 
 
+NOT_COMPARED = (
+    "This state was restored, and a build cannot ask the hosts what has been retired or removed since. "
+    "Nothing was changed. Run `provision apply` first, with `offline: true` on hosts that SSH cannot reach."
+)
+
+
 def why_not_contacted(run: Run, host: str) -> str | None:
-    record = run.records.hosts.get(host)
+    return why_avoided(run.records, host, new_realm=run.scope.new_realm)
+
+
+def why_avoided(records: Records, host: str, *, new_realm: bool = False) -> str | None:
+    record = records.hosts.get(host)
     if record and record.tombstone and record.tombstone.compromised:
         return STOLEN
-    is_gone = run.records.doubts and run.records.doubts.get(host, Doubt()).gone
-    return GONE.format(host) if is_gone and not run.scope.new_realm else None
+    is_gone = records.doubts and records.doubts.get(host, Doubt()).gone
+    return GONE.format(host) if is_gone and not new_realm else None
 
 
 def before_contact(run: Run) -> None:
+    if run.scope.bundles and run.records.cluster.restored and _has_used_ssh(run):
+        raise ProvisionError(NOT_COMPARED)
     witnesses.apply_removals(run)
     if run.records.cluster.restored:
         _doubt_every_host(run, is_our_kdc=False)
         if not run.scope.bundles:
             witnesses.hear_first(run)
+
+
+def _has_used_ssh(run: Run) -> bool:
+    return bool(Records(run.records.store).deployments)
 
 
 def _check_trust(run: Run) -> None:
@@ -82,6 +100,7 @@ def after_first_look(run: Run) -> None:
     for host in {host for name in moved if unheard for host in run.desired.holders.get(name, ())}:
         if host in run.facts:
             run.fail(host, f"its keys have changed on the KDC, and {UNHEARD.format(naming(unheard))}")
+    _set_aside_keys(run)
     _set_aside_secrets(run)
     _check_trust(run)
     if run.facts:
@@ -104,7 +123,7 @@ def keys_to_follow(run: Run) -> list[Step]:
 def settle(run: Run) -> None:
     """At the end of a run, for the hosts that it has seen through."""
     doubts = run.records.doubts
-    if doubts and run.scope.parts == ALL_PARTS:
+    if doubts and run.scope.parts == ALL_PARTS and not (run.scope.bundles and _has_used_ssh(run)):
         with run.records.transaction():
             for name in doubts:
                 if name in run.facts or name not in run.records.hosts:
@@ -186,6 +205,22 @@ def _changed_hosts(run: Run) -> Iterator[files.ChangedFiles]:
             # An empty folder for bundles says nothing about what the hosts have.
             if any(host.changed.values()) or (host.changed and not run.scope.bundles):
                 yield host
+
+
+def _set_aside_keys(run: Run) -> None:
+    """Where the KDC is as old as the state, only the keytabs show that its keys were rotated since."""
+    if run.kdc.abilities.is_ours or run.scope.bundles or run.scope.new_realm:
+        return
+    records, snapshot = run.records, run.snapshot()
+    ahead = {each.host: names for each in _changed_hosts(run) if (names := keys.ahead_of_kdc(each))}
+    # One host's word could be a damaged file, unless the state is known to be a restored one.
+    if len(ahead) > 1 or any(host in records.doubts for host in ahead):
+        with records.transaction():
+            for name in sorted(set().union(*ahead.values())):
+                if keys.moved_on_hosts(snapshot, name):
+                    record, held = records.principals[name], held_keys(snapshot, name)
+                    was_dropped = any(each and min(key.kvno for key in each) > record.kvno for each in held)
+                    records.principals[name] = rotating(record, urgent=was_dropped, allow_gap=True)
 
 
 def _set_aside_secrets(run: Run) -> None:
