@@ -13,6 +13,7 @@ from provision.model.errors import ProvisionError
 from provision.model.notice import is_notice, notice_file
 from provision.model.value import replace
 from provision.state import notice
+from provision.state.database import empty_state
 from provision.state.schema import LedgerEntry, Removal
 from tests.engine.restoring import (
     COPIED_TO_NEW_MACHINE,
@@ -296,3 +297,15 @@ def test_keys_do_not_go_back_when_the_kdc_is_as_old_as_the_state(way, kdc):
     cluster.kdc.load(dump)
     assert cluster.apply(consents=False).is_finished
     assert (cluster.logins(old), len(cluster.logins(cluster.entries(H1)))) == (set(), 4)
+
+
+def test_a_recovery_with_no_backup_and_an_old_inventory_gives_a_thief_nothing():
+    cluster = WithAdmin()
+    assert cluster.remove(H1, compromised=True).is_finished
+    loot = dict(cluster.files[H1])
+    cluster.state, cluster.identity, cluster.ledger = empty_state(), "successor", {}
+    cluster.hosts.append(H1)
+    for recover in True, False:
+        assert list(cluster.apply(recover=recover).failures) == [H1]
+    assert cluster.remove(H1).is_finished
+    assert (cluster.files[H1], cluster.logins(cluster.entries(H1))) == (loot, set())

@@ -88,6 +88,9 @@ def after_first_look(run: Run) -> None:
     records = run.records
     if not run.scope.bundles:
         witnesses.read_notices(run, run.facts.values())
+        if run.scope.recover:
+            witnesses.hear_of_lost_states(run)
+            _leave_out_removed(run)
     moved = [name for name in run.principals if _has_moved(run, name)]
     in_doubt = records.cluster.restored or any(name in run.facts for name in records.doubts)
     unheard = _unheard(run) if (moved or in_doubt) and not run.scope.bundles else []
@@ -167,11 +170,15 @@ def _doubt_every_host(run: Run, *, is_our_kdc: bool) -> None:
         records.cluster = replace(records.cluster, restored=False)
 
 
-def _hold_back_suspects(run: Run) -> None:
-    records = run.records
+def _leave_out_removed(run: Run) -> None:
     for name in list(run.facts):
         if name in run.desired.hosts and (reason := why_not_contacted(run, name)):
             run.fail(name, reason)
+
+
+def _hold_back_suspects(run: Run) -> None:
+    records = run.records
+    _leave_out_removed(run)
     snapshot = run.snapshot()
     if run.scope.recover and snapshot.abilities.is_ours:
         with records.transaction():

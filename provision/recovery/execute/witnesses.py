@@ -12,7 +12,7 @@ from provision.recovery.execute.ledger import catch_up
 from provision.removal.execute import revoke
 from provision.removal.plan import revocation
 from provision.state import notice
-from provision.state.schema import Doubt, HostRecord, Removal
+from provision.state.schema import ClusterRecord, Doubt, HostRecord, Removal
 
 FIRST_WITNESSES = 3
 
@@ -44,18 +44,40 @@ def hear_first(run: Run) -> None:
 
 def hear(run: Run, names: Iterable[str]) -> list[str]:
     """Returns those that answered."""
-    files = {name: notice_file(run.desired.hosts[name], run.records.identity) for name in names}
-    queries = [Query(run.access(name), {file.path: None} if file else {}) for name, file in files.items()]
-    answers = {name: each for name, each in run.target.observe(queries) if isinstance(each, HostFacts)}
+    answers = _ask(run, names, run.records.identity)
     read_notices(run, answers.values())
     return list(answers)
 
 
-def read_notices(run: Run, answers: Iterable[HostFacts]) -> None:
-    name = notice_name(run.records.identity)
+def hear_of_lost_states(run: Run) -> None:
+    """A state that takes a lost one's place also takes on its thefts. The KDC's marks gave its identity."""
+    records = run.records
+    for identity in records.cluster.predecessors:
+        lost = replace(records.state, identity=identity, cluster=ClusterRecord())
+        answers = _ask(run, [name for name in run.facts if name in run.desired.hosts], identity)
+        for content in _notices_in(answers.values(), identity):
+            news = {n: each for n, each in notice.read(lost, content).items() if n not in records.ledger}
+            with records.transaction():
+                records.ledger.update(news)
+                records.cluster = replace(records.cluster, unapplied=(*records.cluster.unapplied, *news))
+    apply_removals(run)
+
+
+def _ask(run: Run, names: Iterable[str], identity: str) -> dict[str, HostFacts]:
+    files = {name: notice_file(run.desired.hosts[name], identity) for name in names}
+    queries = [Query(run.access(name), {file.path: None} if file else {}) for name, file in files.items()]
+    return {name: each for name, each in run.target.observe(queries) if isinstance(each, HostFacts)}
+
+
+def _notices_in(answers: Iterable[HostFacts], identity: str) -> list[bytes]:
+    name = notice_name(identity)
     found = (each for facts in answers for path, each in facts.files.items() if path.endswith(name))
-    for content in {each.digest: each.content for each in found if each.content}.values():
-        catch_up(run.records, notice.read(run.records.state, content.value))
+    return list({each.digest: each.content.value for each in found if each.content}.values())
+
+
+def read_notices(run: Run, answers: Iterable[HostFacts]) -> None:
+    for content in _notices_in(answers, run.records.identity):
+        catch_up(run.records, notice.read(run.records.state, content))
     apply_removals(run)
 
 
