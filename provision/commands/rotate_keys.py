@@ -15,6 +15,7 @@ from provision.model.desired import Desired
 from provision.model.errors import ProvisionError, UsageError
 from provision.model.principal import Principal
 from provision.model.value import replace
+from provision.recovery.execute import doubts
 from provision.report.wording import counted, naming
 from provision.state.records import Records
 
@@ -88,7 +89,10 @@ class RotateKeys(Rotate, frozen=True, kw_only=True):
     def _check_copies(self, run: Run, names: Collection[str]) -> None:
         """A key that names no host may have been copied to any, so all are searched."""
         if any(Principal.of(name).instance not in run.desired.hosts for name in names):
-            Inspector(run, afresh=True).look_beyond_scope()
+            others = (host for host in run.desired.hosts.values() if not run.scope.covers(host.name))
+            Inspector(run, afresh=True).look_for_copies(
+                host.name for host in others if not (host.offline or doubts.why_not_contacted(run, host.name))
+            )
         found = obstacles(run.snapshot())
         blocked = [f"{name}: {found[name]}." for name in names if name in found]
         if self.compromised:

@@ -1,5 +1,6 @@
 """Asks for each host as its daemons see it, and keeps what that shows until the host changes."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from provision.engine.run import Run
@@ -106,12 +107,9 @@ class Inspector:
                 f"written too, `hadoop: {{version: {major_version(version)}}}`."
             )
 
-    def look_beyond_scope(self) -> None:
-        """For a host that fails, what was known stands. A restored state may list hosts that were stolen."""
+    def look_for_copies(self, hosts: Iterable[str]) -> None:
+        """On hosts that the run does not otherwise work on. For one that fails, what was known stands."""
         run = self._run
-        enrolled = [] if run.records.cluster.restored else run.snapshot().members()
-        wanted = (run.desired.hosts.get(name) for name in enrolled if name in run.records.hosts)
-        hosts = [each.name for each in wanted if each and not (each.offline or run.scope.covers(each.name))]
         queries = [Query(run.access(host), {}, inspection=self.request(host)) for host in hosts]
         for _ in run.operator.track(
             self.sifted(run.target.observe(queries)), "Looking for copies", len(queries)

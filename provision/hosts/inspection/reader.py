@@ -265,8 +265,10 @@ class _Reading:
         folders = dict.fromkeys(
             [*(dirname(path) for path in paths if path != SYSTEM_KEYTAB), *self._watched_folders]
         )
-        found = [file for path in (*paths, SYSTEM_KEYTAB) for file in disk.find("keytabs", path)]
+        hidden = [path for path in paths if basename(path).startswith(".")]  # A glob passes over them.
+        found = [file for path in (*hidden, SYSTEM_KEYTAB) for file in disk.find("keytabs", path)]
         found += [file for folder in folders for file in disk.find("keytabs", folder, "*")]
+        found.sort(key=lambda file: file.path not in paths)  # One with several names goes by the one in use.
         keytabs: dict[str, HostFile] = {}
         for file in found:
             if file.content and file.content.value.startswith(b"\x05\x02"):
