@@ -38,7 +38,10 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     names = _hosts_to_ask(run)
     inspector = Inspector(run, afresh=expect_changes)
     answers = service_names.settle(
-        run, run.ask_hosts(names, whole=expect_changes, inspection=inspector.request)
+        run,
+        run.ask_hosts(
+            names, whole=expect_changes, inspection=None if run.scope.bundles else inspector.request
+        ),
     )
     run.principals = run.principals_in_scope()
     run.ask_kdc(run.principals)

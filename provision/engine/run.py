@@ -135,7 +135,7 @@ class Run:
         *,
         whole: bool = False,
         also: Collection[str] = (),
-        inspection: Callable[[str], InspectionRequest | None] = lambda _: None,
+        inspection: Callable[[str], InspectionRequest] | None = None,
     ) -> Answers:
         """With `whole`, every file that may need merging is sent, though we know it by its digest."""
         snapshot = self.snapshot()
@@ -159,7 +159,12 @@ class Run:
             users, groups = frozenset(f.owner for f in files), frozenset(f.group for f in files)
             queries.append(
                 Query(
-                    self.access(name), paths, users, groups, inspection=inspection(name), wanted=tuple(files)
+                    self.access(name),
+                    paths,
+                    users,
+                    groups,
+                    inspection=inspection(name) if inspection else None,
+                    wanted=tuple(files),
                 )
             )
         return self.target.observe(queries)

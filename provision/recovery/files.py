@@ -7,7 +7,6 @@ a host that no longer has it, and makes a new one. A host that lies gains only a
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from keystore import pem
 from keystore.errors import KeystoreError
 from keystore.fingerprint import fingerprint
 from provision.engine.snapshot import Snapshot
@@ -85,6 +84,8 @@ class ChangedFiles:
             if isinstance(file, KeystoreFile):
                 yield from opened(facts, passwords.get(KEYSTORE_PASSWORD), passwords.get(KEY_PASSWORD)).chains
             elif isinstance(file, PemFile) and file.holds == "chain" and facts.content:
+                from keystore import pem  # Loads X.509 code, which a run that finds no change never needs.
+
                 try:
                     yield tuple(pem.read_certificates(facts.content.value))
                 except KeystoreError:

@@ -1,7 +1,7 @@
 """Asks for each host as its daemons see it, and keeps what that shows until the host changes."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 
 from provision.engine.run import Run
 from provision.engine.snapshot import Snapshot
@@ -26,9 +26,9 @@ class Inspector:
     def __init__(self, run: Run, *, afresh: bool) -> None:
         self._run, self._afresh = run, afresh
         self._found: dict[str, Inspection] = {}
-        self._older: dict[
-            str, list[str]
-        ] = {}  # Hosts, by a version of Hadoop that the inventory cannot name.
+        # Hosts, by a version of Hadoop that the inventory cannot name.
+        self._older: dict[str, list[str]] = {}
+        self._glance = cache(partial(glance_for, run.desired.catalogue))  # Like hosts share one.
 
     def request(self, host: str) -> InspectionRequest:
         run = self._run
@@ -44,7 +44,7 @@ class Inspector:
         return InspectionRequest(
             desired.catalogue,
             survey,
-            glance_for(desired.catalogue, survey.folders, known.watched),
+            self._glance(tuple(survey.folders), known.watched),
             "" if self._afresh or host not in desired.hosts else known.stamp,
             frozenset(file.path for file in files),
             repr((expected, OVERRIDDEN in desired.risks.accepted, desired.hadoop_version)),
