@@ -155,7 +155,7 @@ def test_an_upgrade_from_cron_gives_a_service_no_file_and_runs_no_command(sectio
     assert (cluster.files[H2], cluster.target.commands) == (before, [])
     cluster.sections["shared_files"] = True
     assert "/etc/kafka/conf/kafka-keystore.jks" in applied(cluster).files[H2]
-    assert cluster.target.commands == [[H2]]
+    assert cluster.target.commands == ([] if section is False else [[H2]])  # Only new settings name it.
 
 
 @pytest.mark.parametrize("theirs", [None, "RULE:[1:$1@$0](.*@CORP)s/@.*//,DEFAULT"])
