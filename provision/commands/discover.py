@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from provision.commands.project import Project, open_pool
@@ -17,9 +18,11 @@ from provision.model.errors import HostError, ProvisionError, UsageError
 from provision.model.products import Catalogue
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Value
+from provision.state.records import Records
 from provision.transport.pool import Pool
 
 _MOST_FOLLOWED = 4  # Rounds: a master names the workers, and those name few others.
+_ANY_INVENTORY = "realm: EXAMPLE.COM\nhosts: [any.example.com]\n"  # Enough to find the usual state.
 
 
 class Discovery(Value, frozen=True):
@@ -39,9 +42,13 @@ def discover(
     library, asked = shipped_library(), _asked_for(patterns, source, realm, ssh)
     visits: dict[str, Visit] = {}
     failures: dict[str, str] = {}
+    stolen = _stolen_hosts(out)
     with open_pool() as pool:
         waiting = dict(asked)
         for _ in range(_MOST_FOLLOWED):
+            for name in sorted(stolen.intersection(waiting)):
+                failures[name] = "it was removed as stolen, and is never contacted."
+                del waiting[name]
             failures |= _visit(pool, library.catalogue, waiting, visits, out)
             named = named_hosts(list(visits.values()), library.catalogue) if follow else {}
             waiting = {name: {"ssh": ssh} for name in named if name not in asked and name not in visits}
@@ -59,6 +66,19 @@ def discover(
     except UsageError as error:
         raise ProvisionError(f"What the hosts showed makes no valid inventory:\n{error}") from None
     return Discovery(text, len(visits), draft.notes, by_roles(cluster.unvisited), failures)
+
+
+def _stolen_hosts(out: Path) -> set[str]:
+    """The names and addresses of those that the state of an inventory in the same folder knows."""
+    found: set[str] = set()
+    for path, text in dict.fromkeys(
+        [(out, None), (out.parent / "inventory.yaml", None), (out, _ANY_INVENTORY)]
+    ):
+        with suppress(ProvisionError), Project(path, text).state(write=False) as state:
+            for name, host in Records(state).hosts.items():
+                if host.tombstone and host.tombstone.compromised:
+                    found |= {name, name.partition(".")[0], host.access.address or name}
+    return found
 
 
 def _asked_for(
@@ -90,12 +110,18 @@ def _visit(
     failures = {}
     targets = [_target(name, details, out) for name, details in hosts.items()]
     outcomes = dict(pool.each(lambda access: Visit(pool, catalogue, access), targets))
-    for access in targets:
+    # Of two that claim one name, the one that SSH knows by that name has it.
+    for access in sorted(targets, key=lambda each: getattr(outcomes[each], "name", each.name) != each.name):
         visit = outcomes[access]
         if isinstance(visit, HostError):
             failures[access.name] = visit.about(access.name)
-        elif (first := visits.setdefault(visit.name, visit)) is not visit:
+        elif (first := visits.setdefault(visit.name, visit)).machine == visit.machine:
             first.names.add(access.name)
+        else:
+            failures[access.name] = (
+                f"its `hostname -f` is {visit.name}, as is that of another machine, {first.access.name}. "
+                "Give each a name of its own."
+            )
     return failures
 
 

@@ -61,7 +61,7 @@ class Keytabs:
             draft.note(sentence, subjects)
 
     def _held_on(self, visit: Visit) -> dict[str, Held]:
-        held = {}
+        held, personal = {}, visit.personal_copies
         for keytab in visit.view.keytabs:
             file, is_named = keytab.file, bool(keytab.named_by)
             if file.path == SYSTEM_KEYTAB and not is_named:
@@ -70,6 +70,8 @@ class Keytabs:
                 self._left_out["Left out as old copies, which still hold keys"].append(file.path)
             elif not (fits(file.path, fields.HostPath) and _are_accounts(file)):
                 self._left_out["Left out, as an inventory cannot spell their path or owner"].append(file.path)
+            elif file.real in personal:
+                self._left_out["Left out, as they give a daemon's key to another account"].append(file.path)
             elif principals := self._principals(visit, file, is_named):
                 if file.mode & 0o007:
                     self._left_out["Open to every user, which `apply` will end"].append(file.path)

@@ -12,6 +12,7 @@ from provision.hosts.inspection.reader import inspect
 from provision.inventory.names import normalise
 from provision.model.errors import HostError, UsageError
 from provision.model.host_view import HostFile, HostView, Installation, Survey
+from provision.model.principal import daemons_own
 from provision.model.products import Catalogue
 from provision.model.ssh_target import SshTarget
 from provision.transport.pool import Pool
@@ -22,6 +23,7 @@ IPA_PROFILE, SSSD_PROFILE = "/etc/ipa/default.conf", "/etc/sssd/sssd.conf"
 _WHO = b"""echo "$(hostname -f 2>/dev/null || hostname)"
 echo "$(hostname) $(hostname -I 2>/dev/null || hostname -i 2>/dev/null)"
 echo "$(getent group hadoop 2>/dev/null || grep '^hadoop:' /etc/group)"
+echo "$(cat /proc/sys/kernel/random/boot_id 2>/dev/null) $(readlink /proc/self/ns/uts 2>/dev/null)"
 """
 
 
@@ -29,9 +31,10 @@ class Visit:
     def __init__(self, pool: Pool, catalogue: Catalogue, access: SshTarget) -> None:
         """Raises HostError."""
         run = partial(pool.run, access)
-        full_name, others, group, *_ = [*lines_in(run(_WHO).stdout[:65536]), "", ""]
-        self.access = access
+        full_name, others, group, boot, *_ = [*lines_in(run(_WHO).stdout[:65536]), "", "", ""]
+        self.access, self._accounts = access, catalogue.accounts
         self.name = _name(full_name, access.name)
+        self.machine = boot if boot.strip() else others  # The same under each of its names.
         self.names = {self.name, self.name.partition(".")[0], access.name, *others.lower().split()}
         self.has_hadoop_group = bool(group)
         self.krb5_conf = kerberos_setup.relations_from(run(kerberos_setup.script_for(check_java=False)))
@@ -60,6 +63,19 @@ class Visit:
     def entries(self) -> dict[str, list[Entry]]:
         """Of each keytab, by its real path."""
         return {each.file.real: _decoded(each.file) for each in self.view.keytabs}
+
+    @property
+    def personal_copies(self) -> set[str]:
+        """Keytabs that no setting names, whose owner runs no daemon, and that hold a daemon's principal."""
+        named = [each.file for each in self.view.keytabs if each.named_by]
+        owners = {"root", *self._accounts, *(file.owner for file in named)}
+        in_use = daemons_own(entry.principal for file in named for entry in self.entries[file.real])
+        return {
+            each.file.real
+            for each in self.view.keytabs
+            if each.file.owner not in owners
+            and any(entry.principal in in_use for entry in self.entries[each.file.real])
+        }
 
 
 @lru_cache(maxsize=16)

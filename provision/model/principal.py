@@ -1,6 +1,7 @@
 """A principal's name, in its parts. Tables and the state are keyed by its text, which `str` gives."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 WORD = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,254}"
@@ -46,3 +47,8 @@ class Principal(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name}@{self.realm}" if self.realm else self.name
+
+
+def daemons_own(principals: Iterable[str]) -> set[str]:
+    """Those of one service on one host. Any service there may share `HTTP/` and `host/`."""
+    return {name for name in principals if "/" in name and not name.startswith(("HTTP/", "host/"))}

@@ -237,5 +237,43 @@ def test_the_back_end_is_that_of_the_domain_that_hosts_have_joined(lab, work, pa
     assert roles_in(done.stdout.replace("realm: FAR.TEST", "")) == {EDGE: {"client"}}
 
 
+def test_a_machine_cannot_take_the_name_of_another(lab, work):
+    lab.host(EDGE).run(["hostname", MASTER])
+    try:
+        done = lab.provision("discover", EDGE, MASTER, lab.host(MASTER).address, work=work, expect=1)
+    finally:
+        lab.host(EDGE).run(["hostname", EDGE])
+    assert done.stderr.startswith(f"{EDGE}: its `hostname -f` is {MASTER}")
+    assert done.stderr.count("hostname -f") == 1
+    assert yaml.safe_load((work / "inventory.yaml").read_text())["hosts"] == [MASTER]
+
+
+def test_a_persons_copy_of_a_daemons_key_is_not_given_the_next_one(lab, work):
+    style = STYLES["ambari"]
+    secure(lab, style)
+    copy = f"{style.keytabs}/mine.keytab"
+    lab.host(MASTER).run(["install", "-m", "400", "-o", "alice", style.keytab("nn"), copy])
+    assert f"another account: {copy}" in lab.provision("discover", MASTER, work=work).stdout
+    lab.provision("adopt", "*", "--yes", work=work)
+    assert "belongs to alice" in lab.provision("rotate", "keys", "--yes", work=work, expect=1).stderr
+
+
+def test_a_stolen_host_is_not_contacted(lab, work):
+    thief = lab.host(WORKERS[1])
+    write_settings(lab, {})
+    lab.host(MASTER).write(f"{settings.CONF}/workers", f"{thief.name}\n")
+    inventory = (
+        f"realm: {REALM}\nkdc: {{backend: kadmin.local}}\nhadoop: false\ntls: {{reload_seconds: 0}}\nhosts:\n"
+        f"  - {{name: {MASTER}, roles: [namenode]}}\n  - {{name: {thief.name}, roles: [zookeeper]}}\n"
+    )
+    lab.provision("apply", "--yes", inventory=inventory, work=work)
+    lab.provision("node", "remove", thief.name, "--compromised", "--yes", work=work)
+    log = thief.sshd.output().count("Accepted")
+    assert "stolen" in lab.provision("verify", inventory=inventory, work=work, expect=1).stdout
+    (work / "inventory.yaml").unlink()
+    assert "stolen" in lab.provision("discover", MASTER, "--follow", work=work, expect=1).stderr
+    assert thief.sshd.output().count("Accepted") == log > 0
+
+
 def test_with_no_host_named_nothing_happens(lab, work):
     assert "Name a host" in lab.provision("discover", work=work, expect=2).stderr
