@@ -82,7 +82,9 @@ risks:
         roles: [hadoop-daemon]
         file: core-site.xml
         key: hadoop.proxyuser.*.groups
-        has: ["*", "{{group.hadoop}}", "{{superuser_group}}"]
+        has: ["*", "{{group.hadoop}}", "{{superuser_group}}", "{{namenode.user}}"]
+      - &yarn_proxy {<<: *proxy, roles: [resourcemanager], file: yarn-site.xml, key: yarn.resourcemanager.proxyuser.*.groups}
+      - {<<: *yarn_proxy, key: yarn.resourcemanager.proxyuser.*.users, has: ["*", "{{namenode.user}}", "{{resourcemanager.user}}"]}
       - {<<: *proxy, key: hadoop.proxyuser.*.users, has: ["*", "{{namenode.user}}"]}
       - {<<: *proxy, roles: [hive-metastore, hiveserver2], file: hive-site.xml}
       - {<<: *proxy, roles: [hive-metastore, hiveserver2], file: hive-site.xml, key: hadoop.proxyuser.*.users, has: ["*", "{{namenode.user}}"]}
@@ -312,7 +314,7 @@ risks:
   writable-settings: {effect: any user can turn the security off, remedy: "Run `chmod o-w` on it."}
   person-in-daemon-group: {effect: that account can read the daemons' keys, remedy: Take it out of the group.}
   readable-key:
-    effect: any user can pose as its owner
+    effect: they can pose as its principal
     remedy: Delete it or run `chmod o=` on it, then rotate what it holds.
   unusable-keytab: {effect: a daemon cannot log in with it}
   unusable-store: {effect: a daemon cannot use it for TLS}

@@ -2,9 +2,12 @@
 
 import re
 
+from keystore import keytab
+from keystore.errors import KeystoreError
 from provision.model.desired import Host
 from provision.model.files import KeystoreFile, KeytabFile, PemFile, SecretFile
-from provision.model.host_view import HostView
+from provision.model.host_view import HostFile, HostView
+from provision.model.principal import daemons_own
 from provision.transport.shell import quote
 from provision.verify.findings import RISKS, blocked, lacks
 from provision.verify.probes import Answer
@@ -19,9 +22,25 @@ _MOST_NAMED = 20
 def check_keytabs(survey: Survey, host: Host, view: HostView) -> None:
     """The `files` check covers the inventory's own."""
     ours = {view.real(file.path) for file in host.files}
-    exposed = [each.file for each in view.keytabs if each.file.mode & 0o004 and each.file.real not in ours]
-    for file in exposed[:_MOST_NAMED]:
+    others = [each.file for each in view.keytabs if each.file.real not in ours]
+    for file in [each for each in others if each.mode & 0o004][:_MOST_NAMED]:
         survey.record_risk(_READABLE, host.name, f"everyone can read the keytab {file.real}")
+    daemons = [file for file in host.files if isinstance(file, KeytabFile) and file.roles]
+    principals = daemons_own(name for file in daemons for name in file.principals)
+    trusted = {"root", *survey.desired.catalogue.accounts, *survey.desired.risks.service_accounts}
+    trusted.update(account for file in daemons for account in (file.owner, file.group))
+    for file in [each for each in others if not each.mode & 0o004 and principals & _held(each)][:_MOST_NAMED]:
+        for reader in sorted({file.owner, file.group if file.mode & 0o040 else file.owner} - trusted):
+            what = f"{reader} can read {file.real}, which has a daemon's key"
+            remedy = "Delete it or leave it to root alone, then rotate what it holds."
+            survey.record_risk(_READABLE, host.name, what, remedy)
+
+
+def _held(file: HostFile) -> set[str]:
+    try:
+        return {entry.principal for entry in keytab.decode(file.content.value if file.content else b"")}
+    except KeystoreError:
+        return set()
 
 
 def copies_question(survey: Survey, host: Host) -> Question:

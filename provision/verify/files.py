@@ -15,6 +15,7 @@ from provision.model.value import replace
 from provision.verify import access
 from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, not_checked
 from provision.verify.host_files import HostFiles, settings_files
+from provision.verify.in_effect import KRB5_CONF
 from provision.verify.survey import Survey
 
 _HOSTS_AT_ONCE = 250  # Their files wait in memory to be read.
@@ -52,6 +53,7 @@ def _query(survey: Survey, host: Host) -> Query:
     desired = survey.desired
     what = survey_for(desired.hosts[host.name].files, desired.catalogue)
     what = replace(what, reads_named_files=True, named_by=tuple(desired.risks.named_by.values()))
+    what = replace(what, files=(KRB5_CONF,))
     # No stamp is ever empty, so the host is read afresh.
     inspection = InspectionRequest(desired.catalogue, what, Glance((), (), ()), "", frozenset(), "")
     return Query(

@@ -1,7 +1,7 @@
 """The settings in effect on a host, held against the playbooks' risks and against the inventory."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from posixpath import basename, dirname, join
 
 from provision.formats import settings as formats
@@ -18,7 +18,7 @@ from provision.transport.shell import printable
 from provision.verify.files import drift
 from provision.verify.findings import RISKS, RUN_APPLY, blocked, failed
 from provision.verify.host_files import HostFiles, settings_files
-from provision.verify.in_effect import Instance, process_flags, script_flags
+from provision.verify.in_effect import KRB5_CONF, Instance, process_flags, script_flags, start_scripts
 from provision.verify.survey import Survey
 
 _APPLY = "Run `provision apply`, which offers to close it; then restart the daemons."
@@ -62,6 +62,13 @@ class UnsafeSettings:
                 for given in flags if unsafe.match.key.startswith(JVM_FLAG) else [flags[0] | flags[1]]:
                     self._judge(instance, unsafe, loaded[unsafe.file], given)
             self._check_overrides(instance, instance.settings)
+            scripts = (file.path for file in start_scripts(self._view, instance.installation))
+            self._check_writable([KRB5_CONF, *scripts, *(login.source for login in instance.logins)])
+
+    def _check_writable(self, paths: Iterable[str]) -> None:
+        for path in dict.fromkeys(paths):
+            if (found := self._view.files.get(path)) and found.mode & 0o002:
+                self._survey.record_risk("writable-settings", self._host.name, f"everyone can change {path}")
 
     def _judge(
         self,
@@ -117,9 +124,7 @@ class UnsafeSettings:
     def _check_overrides(self, instance: Instance, settings: Configuration, only: str = "") -> None:
         """Our file may hold the inventory's value, and yet an include or another file have the last word."""
         sources = {self._view.real(path): path for path in filter(None, set(settings.sources.values()))}
-        for path in sources.values():
-            if (found := self._view.files.get(path)) and found.mode & 0o002:
-                self._survey.record_risk("writable-settings", self._host.name, f"everyone can change {path}")
+        self._check_writable(sources.values())
         for real, file in self._ours.items():
             is_loaded = real == self._view.real(only) if only else real in sources
             written = self._host_files.values.get(file.path, {}) if is_loaded else {}

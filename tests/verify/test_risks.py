@@ -157,6 +157,12 @@ def test_what_only_a_person_can_close(cluster):
     )
     master.run(f"for f in hdfs.keytab keystore.jks; do install -m 644 {CONF}/$f {CONF}/$f.bak; done")
     master.run(f"install -m 400 {CONF}/yarn.keytab {CONF}/yarn.keytab.bak; chmod o+w {YARN}")
+    master.run(f"install -m 400 -o alice {CONF}/hdfs.keytab {CONF}/owned.bak")
+    master.run(f"install -m 440 -g alice {CONF}/hdfs.keytab {CONF}/grouped.bak")
+    master.run(f"install -m 400 -g alice {CONF}/hdfs.keytab {CONF}/closed.bak")
+    master.run(f"install -m 666 /dev/null {CONF}/site-env.sh; chmod o+w /etc/krb5.conf")
+    cluster.put(YARN, {"yarn.resourcemanager.proxyuser.knox.users": "*"})
+    cluster.put(CORE, {"hadoop.proxyuser.livy.groups": "analysts,hdfs"})
     master.run("sed -i '/^hadoop:/s/$/,bob,hive,daemon/' /etc/group")
     master.run("echo carol:x:3001:2000::/:/bin/sh >>/etc/passwd")
     failures = {check: cause for (check, _), cause in cluster.verify("-l", MASTER).where("failed").items()}
@@ -166,17 +172,17 @@ def test_what_only_a_person_can_close(cluster):
         "privileged-containers": r"containers\.acl",
         "open-jmx": r"[\w-]+\.sh",
         "readable-key": r"[\w.]+\.bak",
-        "writable-settings": r"[\w-]+\.xml",
+        "writable-settings": r"[\w-]+\.(?:xml|sh|conf)",
         "person-in-daemon-group": r"(\w+) is in the group hadoop",
     }.items()}  # fmt: skip
     assert failures == {}
     assert named == {
-        "proxy-user-for-anyone": {"hive", "hue"},
+        "proxy-user-for-anyone": {"hive", "hue", "knox", "livy"},
         "kafka-open-topics": {"allow.everyone"},
         "privileged-containers": {"containers.acl"},
         "open-jmx": {"hbase-env.sh"},
-        "readable-key": {"hdfs.keytab.bak", "keystore.jks.bak"},
-        "writable-settings": {"yarn-site.xml"},
+        "readable-key": {"hdfs.keytab.bak", "keystore.jks.bak", "owned.bak", "grouped.bak"},
+        "writable-settings": {"yarn-site.xml", "site-env.sh", "krb5.conf"},
         "person-in-daemon-group": {"bob", "carol"},
     }
 
