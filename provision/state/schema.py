@@ -301,7 +301,6 @@ class Activity(Value, frozen=True):
     ended_at: float | None = None
     succeeded_at: float | None = None
     failure: str = ""  # Why the last one that ended did not succeed.
-    backed_up_at: float | None = None
 
 
 class OpenFinding(Value, frozen=True):
