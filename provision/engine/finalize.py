@@ -26,7 +26,7 @@ def _left_over(plan: Plan) -> Iterator[Wait]:
             yield Wait(step.subject, WaitReason.STEP_UNAGREED, detail=phrases.STEPS[step.reason])
     for change in plan.changes:
         if change.needs_consent:
-            what = f"{change.path} was left alone. To {phrases.of_change(change)}"
+            what = f"{change.path} was left alone, as the change needs consent ({phrases.of_change(change)})"
             yield Wait(change.host, WaitReason.FILE_UNAGREED, detail=what)
         elif not change.ready:
             yield Wait(change.host, WaitReason.SECRET_MISSING, detail=change.path)

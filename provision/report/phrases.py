@@ -126,7 +126,7 @@ WAITS = {
         "it has keys or files that the inventory no longer gives it; see `provision plan`, then agree "
         "with `provision apply --yes`"
     ),
-    WaitReason.FILE_UNAGREED: "{detail}, see `provision plan`, then agree with `provision apply --yes`",
+    WaitReason.FILE_UNAGREED: "{detail}. See `provision plan`, then agree with `provision apply --yes`",
     WaitReason.UNREADABLE: f"{CLOSED_FILE}. {OPEN_IT}".format(user="{names}", path="{detail}"),
     WaitReason.CLOSED_FOLDER: (
         "{names} cannot enter {detail}, and so cannot read its files. To let it, run "
