@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from posixpath import basename
 
@@ -13,6 +13,7 @@ from provision.model.desired import Host
 from provision.model.files import KeytabFile
 from provision.model.host_view import HostView, Login, Store
 from provision.transport.shell import printable, quote
+from provision.verify.daemons import could_not_become
 from provision.verify.findings import not_checked
 from provision.verify.in_effect import Instance
 from provision.verify.probes import Answer
@@ -31,10 +32,16 @@ class NamedKeytabs:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._to_try: dict[str, dict[tuple[str, str], tuple[str, str]]] = defaultdict(dict)
+        self._to_read: dict[str, dict[str, dict[str, None]]] = defaultdict(dict)  # By host, then account.
 
     def read(self, host: Host, view: HostView, instances: list[Instance]) -> None:
         ours = {view.real(file.path): file for file in host.files if isinstance(file, KeytabFile)}
         needed = {login: None for each in instances for login in each.logins if self._needs(each, login)}
+        for each in instances:
+            paths = (login.keytab for login in each.logins if self._needs(each, login))
+            theirs = [path for path in paths if path in view.files and view.real(path) not in ours]
+            for user in _accounts_of(each, ours.values()) if theirs else ():
+                self._to_read[host.name].setdefault(user, {}).update(dict.fromkeys(theirs[:_MOST_TRIED]))
         named = (login for each in view.keytabs for login in each.named_by)
         for login in dict.fromkeys([*needed, *named]):
             found = view.files.get(login.keytab)
@@ -94,6 +101,30 @@ class NamedKeytabs:
 
         commands = {key: f"open_with {quote(f'FILE:{key[0]}')} {quote(key[1])}" for key in tried}
         return Question(commands, take)
+
+    def access_question(self, host: Host) -> Question:
+        """A key that works is no use in a file that the daemon cannot open."""
+        needs = self._to_read.pop(host.name, {})
+
+        def take(answers: dict[str, Answer]) -> None:
+            for user, answer in answers.items():
+                if not answer.ok:
+                    self._survey.record("files", host.name, could_not_become(user, answer))
+                for path in (each for each in answer.text.splitlines() if each in needs[user]):
+                    what = f"settings name {path}, which {user} cannot read"
+                    remedy = f"Let {user} read it and enter its folders, or name another keytab there."
+                    self._survey.record_risk(_KEYTAB, host.name, what, remedy)
+
+        commands = {user: " ".join(map(quote, ("unreadable", user, *needs[user]))) for user in needs}
+        return Question(commands, take)
+
+
+def _accounts_of(instance: Instance, keytabs: Iterable[KeytabFile]) -> set[str]:
+    """Whom the daemon runs as or, if it is stopped, whom the inventory gives its keytab to."""
+    if instance.process:
+        return {instance.process.user} - {"root"}
+    owners = {file.owner for file in keytabs if instance.role in file.roles} - {"root"}
+    return owners if len(owners) == 1 else set()
 
 
 def _principals(view: HostView, login: Login) -> list[str]:

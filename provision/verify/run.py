@@ -94,7 +94,7 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
         *(names.own_name, names.lookups, daemons.question, job_users.question, executors.question),
         *(partial(exposure.group_question, survey), partial(exposure.copies_question, survey)),
         *(kdcs.question, logins.question, views.keytabs.question, views.java.question),
-        *(edges.question, certificates.question, clocks.question),
+        *(views.keytabs.access_question, edges.question, certificates.question, clocks.question),
     )
     for check in (names, daemons, job_users, clocks, certificates, edges):
         check.conclude()

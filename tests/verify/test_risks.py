@@ -239,6 +239,9 @@ def test_keytabs_and_stores_that_settings_name(cluster):
     cluster.put(HDFS, {"dfs.web.authentication.kerberos.keytab": "/etc/hadoop/spnego.keytab"})
     cluster.put(HDFS, {"dfs.web.authentication.kerberos.principal": "web/_HOST"})
     cluster.put(HDFS, {"dfs.journalnode.keytab.file": "/etc/hadoop/elsewhere.keytab"})
+    closed = cluster.verify("-l", MASTER, "--only", "identities").only_failure("unusable-keytab", MASTER)
+    assert "spnego.keytab, which hdfs cannot read" in closed
+    master.run("chown hdfs /etc/hadoop/spnego.keytab")
     assert cluster.verify("-l", MASTER, "--only", "identities").where("failed") == {}
 
     lab.kadmin(f"cpw -randkey web/{MASTER}")
