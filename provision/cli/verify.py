@@ -50,7 +50,7 @@ def verify(
     )
     with project.pool() as pool:
         findings = run.verify(
-            as_deployed(project, pool, request.avoided), section_of(project.inventory.document), pool, request
+            as_deployed(project, pool), section_of(project.inventory.document), pool, request
         )
     passed = report.passed(findings)
     left_out = request.left_out(len(project.desired.hosts))

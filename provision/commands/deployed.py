@@ -1,6 +1,5 @@
 """The desired state under the names that a cluster goes by, for commands that can do without its state."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice
 
@@ -18,15 +17,14 @@ from provision.transport.pool import Pool
 WITNESSES = 10
 
 
-def as_deployed(project: Project, pool: Pool, avoided: Collection[str]) -> Desired:
+def as_deployed(project: Project, pool: Pool) -> Desired:
     """Only a named cluster has a choice of names, and only one without `hadoop:` may lack services' copies.
 
-    If its state cannot be read, some hosts' files tell. The `avoided` are not asked.
+    If its state cannot be read, some hosts' files tell.
     """
     own = project.desired
     hosts = own.hosts.values() if project.inventory.document.hadoop is False else ()
-    silent = {*avoided, *(host.name for host in own.hosts.values() if host.offline)}
-    having_copies = (host for host in hosts if host.name not in silent and any(f.copy_of for f in host.files))
+    having_copies = (host for host in hosts if not host.offline and any(file.copy_of for file in host.files))
     witnesses = list(islice(having_copies, WITNESSES))
     if not (own.kdc.cluster or witnesses):
         return own
@@ -36,7 +34,7 @@ def as_deployed(project: Project, pool: Pool, avoided: Collection[str]) -> Desir
             return own.under(conventions if witnesses else replace(conventions, shared_files=False))
     if witnesses and _read_shared_files(witnesses, pool):
         own = own.under(replace(own.conventions, shared_files=True))
-    return _with_names_in_use(own, pool, silent) if own.kdc.cluster else own
+    return _with_names_in_use(own, pool) if own.kdc.cluster else own
 
 
 def _read_shared_files(hosts: list[Host], pool: Pool) -> bool:
@@ -51,10 +49,10 @@ def _read_shared_files(hosts: list[Host], pool: Pool) -> bool:
     return bool(found) and found.isdisjoint(copies)
 
 
-def _with_names_in_use(own: Desired, pool: Pool, silent: Collection[str]) -> Desired:
+def _with_names_in_use(own: Desired, pool: Pool) -> Desired:
     plain = service_names.with_plain_names(own)
     names = dict.fromkeys(own.holders[each][0] for each in sorted(service_names.telling(own, plain)))
-    hosts = islice((own.hosts[name] for name in names if name not in silent), WITNESSES)
+    hosts = islice((own.hosts[name] for name in names if not own.hosts[name].offline), WITNESSES)
     queries = [
         Query(host.access, {file.path: None for file in host.files if isinstance(file, KeytabFile)})
         for host in hosts

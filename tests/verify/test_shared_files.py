@@ -13,14 +13,6 @@ from tests.lab import REALM, Lab
 pytestmark = pytest.mark.lab
 
 
-def as_if_upgraded(lab, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", lab.environment()["XDG_CONFIG_HOME"])
-    with Project(lab.work / "inventory.yaml").state(write=True) as state:
-        records = Records(state)
-        with records.transaction():
-            records.cluster = replace(records.cluster, conventions=None)
-
-
 def test_verify_asks_for_a_services_copies_only_where_apply_gives_them(monkeypatch):
     with Lab(1, accounts=["kafka"]) as lab:
 
@@ -33,24 +25,13 @@ def test_verify_asks_for_a_services_copies_only_where_apply_gives_them(monkeypat
         lab.provision("apply", inventory=f"realm: {REALM}\nkdc: {{backend: kadmin.local}}\n{hosts}\n")
         host.run("rm /etc/kafka/conf/kafka-keystore.jks")
         assert misses_copy()
-        as_if_upgraded(lab, monkeypatch)
+        monkeypatch.setenv("XDG_CONFIG_HOME", lab.environment()["XDG_CONFIG_HOME"])
+        with Project(lab.work / "inventory.yaml").state(write=True) as state:
+            records = Records(state)
+            with records.transaction():
+                records.cluster = replace(records.cluster, conventions=None)
         assert not misses_copy()
         shutil.rmtree(lab.work / ".provision")
         assert misses_copy()
         host.run("rm /etc/kafka/conf/kafka-ssl-server.xml")
         assert not misses_copy()
-
-
-def test_a_stolen_host_is_not_asked_which_files_it_has(monkeypatch):
-    with Lab(2, accounts=["kafka"]) as lab:
-        thief = lab.hosts[0]
-        hosts = "".join(f"  - {{name: {host}, roles: [kafka, datanode]}}\n" for host in lab.hosts)
-        inventory = (
-            f"realm: {REALM}\nkdc: {{backend: kadmin.local}}\ntls: {{reload_seconds: 0}}\nhosts:\n{hosts}"
-        )
-        lab.provision("apply", inventory=inventory)
-        lab.provision("node", "remove", thief.name, "--compromised", "--yes")
-        as_if_upgraded(lab, monkeypatch)
-        logins = thief.sshd.output().count("Accepted")
-        assert "stolen" in lab.provision("verify", inventory=inventory, expect=1).stdout
-        assert thief.sshd.output().count("Accepted") == logins > 0
