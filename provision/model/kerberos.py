@@ -41,6 +41,8 @@ class KdcEntry(Value, frozen=True):
     needs_gap: str = ""  # Why its KDC cannot take it through a rotation with no gap, if it cannot.
     locked: str = ""  # How an administrator has stopped it from logging in, such as "disabled".
     must_change_password: bool = False
+    no_keytab_login: str = ""  # The flag under which a key alone does not log in, as kadmin spells it.
+    no_service: str = ""  # The flag under which clients get no ticket for it.
 
     @property
     def current(self) -> tuple[Key, ...]:

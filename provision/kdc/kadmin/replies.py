@@ -9,9 +9,13 @@ from provision.model.errors import KdcError
 from provision.model.kerberos import Attributes, KdcEntry, Key, Mark
 from provision.model.value import Value
 
+DISALLOW_TGT_BASED = 0x4
 DISALLOW_ALL_TICKETS = 0x40
 REQUIRES_PREAUTH = 0x80
+REQUIRES_HARDWARE = 0x100
 REQUIRES_PASSWORD_CHANGE = 0x200
+DISALLOW_SERVICE = 0x1000
+_NO_SERVICE = {DISALLOW_SERVICE: "-allow_svr", DISALLOW_TGT_BASED: "-allow_tgs_req"}
 
 _SUCCESS = {
     "addprinc": r'Principal ".*" created\.',
@@ -68,6 +72,8 @@ def listing(principal: str, reply: str) -> Listing | None:
             requires_preauth=bool(flags & REQUIRES_PREAUTH),
             locked=DISABLED if flags & DISALLOW_ALL_TICKETS else EXPIRED if _is_past(fields[1]) else "",
             must_change_password=bool(flags & REQUIRES_PASSWORD_CHANGE) or _is_past(fields[3]),
+            no_keytab_login="+requires_hwauth" if flags & REQUIRES_HARDWARE else "",
+            no_service=" ".join(name for flag, name in _NO_SERVICE.items() if flags & flag),
             attributes=Attributes(password_expires=int(fields[3]) % 2**32),  # Printed signed after 2038.
             changed_at=int(fields[2]) % 2**32,
         )

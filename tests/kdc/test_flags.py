@@ -1,0 +1,31 @@
+"""MIT's flags that stop a keytab's login, or the tickets for a service."""
+
+import pytest
+
+from tests.lab import Lab
+
+pytestmark = pytest.mark.lab
+
+USERS = "tls: false\nkeytabs: [{path: /etc/etl.keytab, principals: [etl, etl/batch], hosts: [all]}]\n"
+
+
+def test_apply_fails_for_those_that_break_a_principal():
+    with Lab(1) as lab:
+        service = f"hdfs/{lab.hosts[0]}"
+        lab.provision("apply", inventory=lab.inventory(USERS))
+        for user in "etl", "etl/batch":
+            lab.kadmin(f"modprinc -allow_svr -allow_tgs_req {user}")
+        for flag, undo in (
+            ("-allow_svr", "+allow_svr"),
+            ("-allow_tgs_req", "+allow_tgs_req"),
+            ("+requires_hwauth", "-requires_hwauth"),
+        ):
+            lab.kadmin(f"modprinc {flag} {service}")
+            assert f"({flag})" in lab.provision("apply", expect=1).stderr
+            lab.kadmin(f"modprinc {undo} {service}")
+        lab.provision("apply")
+        keytab = lab.hosts[0].path("/etc/etl.keytab")
+        assert lab.logs_in(keytab, "etl")
+        lab.kadmin("modprinc +requires_hwauth etl")
+        assert not lab.logs_in(keytab, "etl")
+        assert "(+requires_hwauth)" in lab.provision("apply", expect=1).stderr
