@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from keystore.fingerprint import fingerprint
-from provision.engine.reasons import FileReason, Reason
+from provision.engine.reasons import FileReason, Reason, WaitReason
 from provision.engine.snapshot import ALL_PARTS, Snapshot
 from provision.engine.steps import FileChange, ForgetHost, InheritTrust, MakePasswords, SaveRecord, Step, Wait
 from provision.files import exposure, sharing, upgrade
@@ -32,7 +32,7 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
     """Raises HostError if the host cannot be worked on."""
     files = HostFiles(snapshot, cache, host.name)
     managed = with_copies(snapshot, host.name, snapshot.managed_files(host))
-    _check_accounts(files, managed)
+    managed, waits = _with_accounts(files, managed)
     steps: list[Step] = []
     found, strays = found_keys.new_to(files, host), stray_keys.strays(files, host)
     record = _enrolled(snapshot, host, found_keys.given(files.deployment, host, found))
@@ -74,7 +74,7 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
         steps.insert(0, SaveRecord(host.name, None, deployment))
     if record != snapshot.state.hosts.get(host.name):
         steps.insert(0, SaveRecord(host.name, None, record))
-    waits = list(exposure.unreadable(files, host, (file for file in managed if file.path in checked)))
+    waits += exposure.unreadable(files, host, (file for file in managed if file.path in checked))
     return HostPlan(steps, changes + list(_leftovers(snapshot, host.name, wanted)), waits)
 
 
@@ -87,18 +87,29 @@ def plan_removed_host(snapshot: Snapshot, host: str, record: HostRecord) -> Host
     return HostPlan([ForgetHost(host, Reason.FINISH_REMOVAL)], [])
 
 
-def _check_accounts(files: HostFiles, managed: list[File]) -> None:
+def _with_accounts(files: HostFiles, managed: list[File]) -> tuple[list[File], list[Wait]]:
+    """An account that only an upgrade needs must not stop the host's renewals."""
+    if not (cause := _missing_account(files, managed)):
+        return managed, []
+    kept = upgrade.unaffected(files.deployment, managed) if upgrade.is_pending(files.deployment) else managed
+    if fault := _missing_account(files, kept):
+        raise HostError(fault)
+    return kept, [Wait(files.host, WaitReason.REFUSED, detail=cause)]
+
+
+def _missing_account(files: HostFiles, managed: list[File]) -> str | None:
     facts = files.snapshot.facts[files.host]
     if not (facts.missing_users or facts.missing_groups):
-        return
+        return None
     for file in managed:
         owner, group, *_ = handler_for(files, file).access()
         if owner in facts.missing_users or group in facts.missing_groups:
             account = f"user {owner}" if owner in facts.missing_users else f"group {group}"
-            raise HostError(
+            return (
                 f"it has no {account}, to own {file.path}. Create the account, or name another in "
                 "the inventory"
             )
+    return None
 
 
 def _enrolled(snapshot: Snapshot, host: Host, principals: list[str]) -> HostRecord:
@@ -118,7 +129,9 @@ def _with_progress(
 ) -> Deployment:
     """A time that a fast clock wrote is brought back, or the run would sleep until then."""
     snapshot = files.snapshot
-    pending = [change.file for change in changes if change.file and change.action == "write"]
+    pending = [
+        change.file for change in changes if change.file and change.action == "write" and not change.withheld
+    ]
     if files.leaf and not any(map(carries_leaf, pending)):
         deployment = with_oldest_leaf(snapshot, files.host, deployment, files.leaf)
         if deployment.serving != files.leaf.anchor or deployment.serving_since > snapshot.now:

@@ -193,8 +193,8 @@ class Loop:
 
     def _installable(self, plan: Plan) -> list[FileChange]:
         """A store and the file with its password go together, so one missing consent holds back its part."""
-        held = {(change.host, change.part) for change in plan.changes if change.needs_consent}
-        return [change for change in plan.changes if change.ready and (change.host, change.part) not in held]
+        held = {(change.host, change.part) for change in plan.due if change.needs_consent}
+        return [change for change in plan.due if change.ready and (change.host, change.part) not in held]
 
     def _install(self, changes: list[FileChange]) -> None:
         run = self.run

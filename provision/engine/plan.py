@@ -24,11 +24,11 @@ def plan_wave(snapshot: Snapshot) -> Plan:
         plan.revocations.extend(revocations(snapshot.desired, snapshot.state))
     else:
         plan.waits.extend(stray_keys.waits(snapshot))
-    writes = [(change.host, change.file) for change in plan.changes if change.action == "write"]
+    writes = [(change.host, change.file) for change in plan.due if change.action == "write"]
     behind = {(host, p) for host, file in writes if isinstance(file, KeytabFile) for p in file.principals}
     distrustful = {host for host, file in writes if file and carries_trust(file)}
     found = _plan_secrets(snapshot, behind, distrustful)
-    found, batches = narrow_the_gap(snapshot, found, plan.changes)
+    found, batches = narrow_the_gap(snapshot, found, plan.due)
     plan.batches.extend(batches)
     secrets = dict.fromkeys(file.secret for _, file in writes if isinstance(file, SecretFile))
     found += [MakeSecret(name, Reason.MAKE_SECRET) for name in secrets if name not in snapshot.state.secrets]

@@ -127,6 +127,7 @@ class FileChange(Value, frozen=True, kw_only=True):
     access: tuple[Access, Access] | None = None  # Old, and new.
     link: str = ""  # Where the path leads, if it is a link.
     needs_consent: bool = False  # Someone else's file, and no consent yet.
+    withheld: bool = False  # New with an upgrade. It awaits consent alone, and holds nothing else back.
     found_keys: tuple[str, ...] = ()  # Principals that are not ours, and that this keytab is new to.
     ready: bool = True  # Every secret that it needs exists.
     restart: bool = False  # Daemons take it up only when they start.
@@ -154,3 +155,7 @@ class Plan(Value, frozen=True):
     hooks: dict[str, list[str]] = {}  # Each role whose command is due, and where.
     waits: list[Wait] = []
     batches: list[list[str]] = []  # Principals to rekey with a gap, one batch after another.
+
+    @property
+    def due(self) -> list[FileChange]:
+        return [change for change in self.changes if not change.withheld]

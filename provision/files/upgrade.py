@@ -10,24 +10,35 @@ from provision.state.schema import Deployment
 EDITION = 1  # Goes up with each release whose playbooks give other settings for the same inventory.
 
 
+def is_pending(deployment: Deployment) -> bool:
+    is_old = deployment.settings_edition < EDITION
+    return is_old and any(record.part == "settings" for record in deployment.files.values())
+
+
+def is_addition(deployment: Deployment, file: File) -> bool:
+    """A daemon's keytab or store that the earlier release did not give it. Only new settings name it."""
+    is_new = file.part != "settings" and bool(file.roles) and file.path not in deployment.files
+    return is_new and is_pending(deployment)
+
+
+def is_withheld(deployment: Deployment, file: File) -> bool:
+    return is_addition(deployment, file) and file.path not in deployment.approved
+
+
+def unaffected(deployment: Deployment, managed: list[File]) -> list[File]:
+    """The files that are kept up on a host that cannot take the upgrade yet."""
+    return [file for file in managed if file.part != "settings" and not is_addition(deployment, file)]
+
+
 def with_consent(
     files: HostFiles, deployment: Deployment, managed: list[File], changes: list[FileChange]
 ) -> tuple[Deployment, list[FileChange]]:
-    if deployment.settings_edition >= EDITION or not any(file.part == "settings" for file in managed):
+    if deployment.settings_edition >= EDITION:
         return deployment, changes
-    has_earlier = any(record.part == "settings" for record in files.deployment.files.values())
-    if not (has_earlier and any(map(_writes_settings, changes))):
+    has_settings = any(file.part == "settings" for file in managed)
+    if has_settings and not (is_pending(files.deployment) and any(map(_writes_settings, changes))):
         return replace(deployment, settings_edition=EDITION), changes
-    changes = [_asking(files, change) for change in changes]
-    if any(each.reason is FileReason.UPGRADE and (each.needs_consent or each.unread) for each in changes):
-        # A daemon's new files come with the settings that name them. Alone, they would run its `on_change`.
-        changes = [each for each in changes if not _is_a_daemons_new_file(each)]
-    return deployment, changes
-
-
-def _is_a_daemons_new_file(change: FileChange) -> bool:
-    is_new = change.reason is FileReason.CREATE and change.part != "settings"
-    return is_new and change.file is not None and bool(change.file.roles)
+    return deployment, [_asking(files, change) for change in changes]
 
 
 def _writes_settings(change: FileChange) -> bool:
@@ -35,6 +46,8 @@ def _writes_settings(change: FileChange) -> bool:
 
 
 def _asking(files: HostFiles, change: FileChange) -> FileChange:
+    if change.file and is_withheld(files.deployment, change.file):
+        return replace(change, needs_consent=True, withheld=True)
     facts = files.facts.get(change.path)
     is_edit = facts and change.reason in (FileReason.UPDATE, FileReason.REPAIR)
     # Other new files do nothing until an edit names them. This one the host's own settings call for.

@@ -5,11 +5,13 @@ from collections.abc import Set
 from provision.engine.reasons import Reason, WaitReason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import CreatePrincipal, DeletePrincipal, Next, SaveRecord, Wait
+from provision.files import upgrade
 from provision.kerberos import krbtgt, neighbours, ownership
 from provision.kerberos.kdc_drift import follow, is_unmoved, restore
 from provision.kerberos.key_matching import is_current, known_keys, shares_a_key
 from provision.kerberos.retired_keys import is_retired, went_back
 from provision.kerberos.rotation import SETTLE_SECONDS, RotationPlanner, retire
+from provision.model.files import KeytabFile
 from provision.model.kerberos import KdcEntry
 from provision.model.principal import Principal
 from provision.model.value import replace
@@ -103,9 +105,17 @@ class KeyPlanner:
         return retire(snapshot, name, record, entry) or self._rotations.rotate(name, record, entry)
 
     def _create(self, name: str, record: PrincipalRecord | None) -> Next:
-        if not any(host in self.snapshot.facts for host in self.snapshot.desired.holders[name]):
+        if not any(self._is_awaited(name, host) for host in self.snapshot.desired.holders[name]):
             return None
         if not self.snapshot.abilities.creates:
             return CreatePrincipal(name, Reason.REQUEST)
         is_lost = record is not None and bool(record.keys)
         return CreatePrincipal(name, Reason.CREATE_AGAIN if is_lost else Reason.CREATE)
+
+    def _is_awaited(self, name: str, host: str) -> bool:
+        """The host is there, and may be given a keytab with it."""
+        if host not in self.snapshot.facts:
+            return False
+        deployment, files = self.snapshot.deployment(host), self.snapshot.desired.hosts[host].files
+        keytabs = (file for file in files if isinstance(file, KeytabFile) and name in file.principals)
+        return not all(upgrade.is_withheld(deployment, file) for file in keytabs)

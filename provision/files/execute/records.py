@@ -30,7 +30,7 @@ def approve_files(run: Run, changes: Iterable[FileChange]) -> None:
     for change in changes:
         deployment, path = run.deployment(change.host), change.path
         facts = run.facts[change.host].files.get(path)
-        if facts or change.reason is FileReason.UPGRADE:
+        if facts or change.withheld or change.reason is FileReason.UPGRADE:
             deployment = replace(
                 deployment, approved=deployment.approved | {path: facts.digest if facts else ""}
             )
