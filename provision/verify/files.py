@@ -99,5 +99,5 @@ def drift(file: SettingsFile, present: dict[str, str] | str | None) -> Verdict:
     more = f" and {len(differing) - 1} more" if len(differing) > 1 else ""
     return failed(
         f"{file.path} differs from the inventory in {differing[0]}{more}.",
-        "See `provision plan`, then apply it and restart the daemons.",
+        "See `provision plan`, then run `provision apply --yes` and restart the daemons.",
     )

@@ -6,7 +6,8 @@ from provision.model.value import Value
 
 Result = Literal["ok", "warning", "failed", "accepted", "not checked"]
 
-RUN_APPLY = "Run `provision apply`."
+AGREE = "If it needs consent, read `provision plan` and run `provision apply --yes`."
+RUN_APPLY = f"Run `provision apply`. {AGREE}"
 RISKS = "risks"  # The check that a host passes if none of the playbooks' risks is found under its own name.
 RUNNING = "daemons"
 NO_DAEMON = "no daemon is running."

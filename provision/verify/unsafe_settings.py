@@ -16,12 +16,12 @@ from provision.model.sharing import joined
 from provision.model.value import replace
 from provision.transport.shell import printable
 from provision.verify.files import drift
-from provision.verify.findings import RISKS, RUN_APPLY, blocked, failed
+from provision.verify.findings import AGREE, RISKS, RUN_APPLY, blocked, failed
 from provision.verify.host_files import HostFiles, settings_files
 from provision.verify.in_effect import KRB5_CONF, Instance, process_flags, script_flags, start_scripts
 from provision.verify.survey import Survey
 
-_APPLY = "Run `provision apply`, which offers to close it; then restart the daemons."
+_APPLY = f"Run `provision apply`, which offers to close it; then restart the daemons. {AGREE}"
 _MOST_KEYS = 20  # Of one kind on one host.
 
 Values = tuple[Mapping[str, str], Mapping[str, str]]  # Each key's value, and where it is given.
