@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from provision.engine.outcome import Report
-from provision.engine.reasons import NEED_CONSENT, WaitReason
+from provision.engine.reasons import NEED_CONSENT, FileReason, WaitReason
 from provision.engine.run import Run
 from provision.engine.steps import CLUSTER, Plan, Wait
+from provision.model.files import carries_trust
 from provision.recovery.execute import doubts
 from provision.report import phrases
 
 
 def close(run: Run, last: Plan) -> Report:
     run.report.waits.extend([*last.waits, *_left_over(last)])
+    run.report.old_trust.update(_with_old_trust(last))
     doubts.settle(run)
     _remember_unfinished(run)
     _hand_over_notices(run)
@@ -30,6 +32,15 @@ def _left_over(plan: Plan) -> Iterator[Wait]:
             yield Wait(change.host, WaitReason.FILE_UNAGREED, detail=what)
         elif not change.ready:
             yield Wait(change.host, WaitReason.SECRET_MISSING, detail=change.path)
+
+
+def _with_old_trust(plan: Plan) -> Iterator[str]:
+    for change in plan.changes:
+        is_trust = carries_trust(change.file) if change.file else change.part == "tls"
+        if is_trust and change.action != "access" and change.reason is not FileReason.CREATE:
+            yield change.host
+    for hosts in plan.hooks.values():
+        yield from hosts
 
 
 def _hand_over_notices(run: Run) -> None:

@@ -28,6 +28,7 @@ class Report(msgspec.Struct):
     revocations: list[Revocation] = []
     reminders: list[Revocation] = []  # Of earlier runs that did not finish them.
     kept_keys: dict[str, dict[str, tuple[str, ...]]] = {}  # Of each removed host, as just seen.
+    old_trust: set[str] = set()  # Hosts whose truststore, or a command that reloads it, was left undone.
     restarts: dict[str, Collection[str]] = {}  # Each host, and its roles.
     failures: dict[str, str] = {}  # By host or principal.
     waits: list[Wait] = []

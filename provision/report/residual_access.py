@@ -19,8 +19,9 @@ OUTSIDE_REMEDIES = {
 def of(run: Run, revocations: Collection[Revocation]) -> Iterator[tuple[str, list[str]]]:
     if not revocations:
         return
-    waiting = {wait.subject for wait in run.report.waits}
-    behind = [host for host in run.snapshot().members() if host not in run.facts or host in waiting]
+    behind = [
+        host for host in run.snapshot().members() if host not in run.facts or host in run.report.old_trust
+    ]
     for revocation in revocations:
         if facts := _facts(run, revocation, behind):
             yield revocation.host, facts

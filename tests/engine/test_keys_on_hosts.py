@@ -5,6 +5,7 @@ import pytest
 from keystore import keytab
 from provision.model.value import replace
 from provision.report.status import status
+from provision.state.schema import Inspection
 from tests.engine.simulation import (
     CONF,
     ETL,
@@ -154,3 +155,15 @@ def test_the_cookie_secret_that_a_clone_came_with_is_replaced(is_stolen):
         report = cluster.remove(CLONE, compromised=True)
     assert (report.is_finished, H1 in report.restarts) == (True, True)
     assert (cluster.read(H1, path) == cloned_secret, cluster.read(H2, path) == other) == (False, True)
+
+
+@pytest.mark.parametrize("is_stripped", [True, False])
+def test_a_removed_clone_is_said_to_hold_only_the_keys_that_it_still_has(is_stripped):
+    cluster, _ = cloned()
+    cluster.hosts.append(CLONE)
+    seen = {ONLY_H1: (f"reports@{REALM}",), "/root/x.keytab": ("x@ELSEWHERE",)}
+    cluster.records.inspections[CLONE] = Inspection(other_keys=seen)
+    cluster.apply(consents=is_stripped)
+    cluster.remove(CLONE, compromised=True)
+    said = " ".join(cluster.summary.notes)
+    assert (f"in {ONLY_H1}:" in said, "in /root/x.keytab:" in said) == (not is_stripped, True)

@@ -5,12 +5,15 @@ from keystore.describing import describe, issued_by
 from provision.commands.rotate_tls import RotatePasswords, RotateRoot
 from provision.engine.snapshot import DAY
 from provision.formats import settings
+from provision.model.value import replace
 from provision.pki import exports
 from tests.engine.simulation import (
     H1,
     H2,
     H3,
     KEYSTORE,
+    REALM,
+    SHARED_KEYTAB,
     SSL_SERVER,
     TRUSTSTORE,
     Cluster,
@@ -238,3 +241,25 @@ def test_store_passwords_can_be_changed():
     ):
         assert after[key] != before[key]
         stores.decode(cluster.read(H1, path), after[key])
+
+
+@pytest.mark.parametrize("path", ["/etc/other.keytab", TRUSTSTORE])
+def test_only_an_old_truststore_counts_as_accepting_a_removed_certificate(path):
+    cluster = working_cluster(trust="pinned")
+    old, cluster.watching = cluster.read(H3, KEYSTORE), False
+    cluster.down.add(H2)
+    cluster.remove(H3)
+    cluster.down.clear()
+    if path == TRUSTSTORE:  # With no record it is someone else's, and awaits consent.
+        records = cluster.records
+        files = {at: each for at, each in records.deployments[H2].files.items() if at != path}
+        records.deployments[H2] = replace(records.deployments[H2], files=files)
+    else:
+        cluster.kdc.create([f"other@{REALM}"], [18])
+        cluster.sections["keytabs"] = [
+            {"path": SHARED_KEYTAB, "principals": ["etl"], "hosts": ["all"]},
+            {"path": path, "principals": ["other"], "hosts": [H2]},
+        ]
+    assert H2 in {wait.subject for wait in cluster.apply(consents=False).waits}
+    is_accepted = accepts(cluster.read(H2, TRUSTSTORE), old)
+    assert is_accepted == (f"is accepted by {H2}," in cluster.summary.notes[-1]) == (path == TRUSTSTORE)

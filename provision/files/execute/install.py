@@ -123,6 +123,8 @@ def _record(run: Run, host: str, items: list[Item]) -> None:
             files.pop(path, None)
         else:
             files[path] = record
+        if (before_it := deployment.files.get(path)) and before_it.kind == "keytab":
+            _forget_keys(run, host, path, before_it.ours)
         if edit and edit.action == "delete":
             del facts[path]
         elif edit:
@@ -138,6 +140,14 @@ def _record(run: Run, host: str, items: list[Item]) -> None:
     }
     run.records.deployments[host] = replace(deployment, files=files, approved=approved)
     run.learn(host, replace(run.facts[host], files=facts))
+
+
+def _forget_keys(run: Run, host: str, path: str, ours: Sequence[str]) -> None:
+    """The last inspection took these for someone else's. They have since been taken out, or taken over."""
+    found = run.records.inspections.get(host)
+    if found and not set(ours).isdisjoint(found.other_keys.get(path, ())):
+        others = found.other_keys | {path: tuple(name for name in found.other_keys[path] if name not in ours)}
+        run.records.inspections[host] = replace(found, other_keys={at: n for at, n in others.items() if n})
 
 
 def _note(run: Run, changes: list[FileChange]) -> None:
