@@ -13,6 +13,8 @@ from provision.model.conventions import Conventions
 from provision.model.desired import Desired, Hook, KdcSettings, Role, TlsSettings
 from provision.model.value import replace
 
+_SUFFIX = "{{service_suffix}}"
+
 
 def desire(inventory: Inventory) -> Desired:
     """For a new cluster. Needs no state, secret or network, and raises every fault in the inventory."""
@@ -43,6 +45,11 @@ def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None) -> Desi
             conventions=wanted,
             under=under,
             contested=context.service_names.contested,
+            service_stems=frozenset(
+                each.principal.partition(_SUFFIX)[0]
+                for each in library.identities.values()
+                if _SUFFIX in each.principal
+            ),
             service_users=tuple(filter(None, context.facts["service_users"].split(","))),
             catalogue=library.catalogue,
             risks=risks,

@@ -14,7 +14,7 @@ from provision.files.wave_cache import WaveCache
 from provision.kdc.common import krbtgt_of
 from provision.kerberos import host_enctypes
 from provision.kerberos.execute import service_names
-from provision.kerberos.execute.neighbours import take_name
+from provision.kerberos.execute.neighbours import check_service_names, take_name
 from provision.kerberos.execute.principals import forget_realm
 from provision.kerberos.plan import deletion
 from provision.model.errors import ProvisionError
@@ -48,6 +48,7 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
     if run.principals:
         _check_same_kdc(run)
         take_name(run, guards.LOST_STATE)
+        check_service_names(run)
     snapshot = run.snapshot()
     due = (deletion(snapshot, name) for name in run.principals)
     execute([step for step in due if isinstance(step, DeletePrincipal)])

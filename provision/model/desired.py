@@ -105,6 +105,7 @@ class Desired(Value, frozen=True):
     conventions: Conventions
     under: Callable[[Conventions], "Desired"]  # The same inventory, for a cluster that has other conventions.
     contested: tuple[str, ...] = ()  # Its service names that another cluster in the realm may have too.
+    service_stems: frozenset[str] = frozenset()  # Services to which a named cluster adds its name.
     service_users: tuple[str, ...] = ()  # The accounts that Hadoop gives power to, proxies included.
     key_rules: KeyRules = KeyRules()
     catalogue: Catalogue = Catalogue()

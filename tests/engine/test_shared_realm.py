@@ -144,3 +144,24 @@ def test_a_second_inventory_on_the_first_ones_state_does_not_remove_its_hosts(fi
     with pytest.raises(ProvisionError, match="`state` of its own"):
         cluster.apply()
     assert cluster.kdc.dump() == before
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_a_neighbours_service_name_is_refused(is_renamed):
+    prod = applied(cluster="prod")
+    if is_renamed:
+        prod.sections["cluster"] = "live"
+        assert prod.apply().is_finished
+    dev = neighbour_of(prod, cluster="dev")
+    assert dev.apply().is_finished
+    before = prod.kdc.dump()
+
+    def listing(*names):
+        dev.sections["keytabs"] = [{"path": "/etc/x.keytab", "principals": names, "hosts": ["all"]}]
+        return dev.apply()
+
+    for name in "hdfs-prod/_HOST", "hdfs-prod", "hdfs-live/_HOST" if is_renamed else "yarn-prod/_HOST":
+        with pytest.raises(ProvisionError, match="is a service name of the cluster"):
+            listing(name)
+    assert prod.kdc.dump() == before
+    assert listing("etl-prod", "hdfs-backup/_HOST", "hdfs-dev").is_finished

@@ -48,7 +48,34 @@ def take_name(run: Run, lost_state: str) -> None:
 def _with_our_service_names(run: Run) -> Mark | None:
     """A neighbour that was renamed has kept the service names that its former name gave it."""
     suffix, holders = run.desired.conventions.suffix, run.desired.holders
-    services = {name for name in map(service_of, holders) if suffix and name.endswith(suffix)}
+    return _user_of(run, {name for name in map(service_of, holders) if suffix and name.endswith(suffix)})
+
+
+def check_service_names(run: Run) -> None:
+    """A cluster takes any `hdfs-prod/HOST` for its own service. Only a new such name costs a search."""
+    desired, records = run.desired, run.records.principals
+    stems, suspects = desired.service_stems, {}
+    for name in run.principals:
+        if name in desired.holders and (name not in records or records[name].released):
+            service = service_of(name).lower()  # Active Directory ignores case.
+            suffixes = (service.removeprefix(stem) for stem in stems if service.startswith(f"{stem}-"))
+            if (suffix := next(suffixes, None)) and suffix != desired.conventions.suffix:
+                suspects[service] = name, suffix[1:]
+    if not suspects or run.kdc.abilities.is_ours or not run.kdc.abilities.creates:
+        return
+    snapshot, marks = run.snapshot(), run.kdc.neighbours([f"{stem}/_HOST" for stem in sorted(stems)])
+    named = {mark.cluster.lower(): mark for mark in marks if is_a_neighbours(snapshot, mark)}
+    for service, (name, cluster) in suspects.items():
+        if other := named.get(cluster) or (named and _user_of(run, {service})):
+            raise ProvisionError(
+                f"The inventory lists {name}, but {service} is a service name of "
+                f"{neighbours.name_of(other)}, which would give these hosts that service's power. "
+                "Take it out of the inventory, or use another name. Nothing was changed."
+            )
+
+
+def _user_of(run: Run, services: set[str]) -> Mark | None:
+    """A neighbour that has principals of these services."""
     listed = run.kdc.principals_of(services) if services else None
     alike = [name for name in listed or () if service_of(name) in services]
     snapshot, marks = run.snapshot(), (entry.mark for entry in run.kdc.observe(alike).values())
