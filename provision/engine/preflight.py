@@ -36,7 +36,8 @@ def observe(run: Run, execute: Callable[[list[Step]], None], *, expect_changes: 
         set_rolled_back(run, False)
     doubts.before_contact(run)
     names = _hosts_to_ask(run)
-    inspector = Inspector(run, afresh=expect_changes)
+    # A preview may go by the stamp. The run itself reads each host again before it changes a key.
+    inspector = Inspector(run, afresh=expect_changes and not run.dry_run)
     answers = service_names.settle(
         run,
         run.ask_hosts(

@@ -1,6 +1,7 @@
 """What `apply`, rotation and removal make of a host as its daemons see it. Real MIT KDC and sshd."""
 
 import json
+import time
 from itertools import count
 
 import pytest
@@ -138,6 +139,7 @@ def test_a_copy_that_would_leak_the_new_key_stops_the_rotation(at, access, remed
     assert SPNEGO in said
     assert remedy in said
     at.inventory["kdc"]["max_key_age"] = "1s"
+    time.sleep(1)  # Until the key is that old.
     assert remedy in at.provision("apply", expect=1)
     assert at.kvno(at.http) == 1
 
