@@ -29,6 +29,7 @@ COMMANDS = {
     "again": "apply",
     "plan": "plan",
     "verify": "verify --only identities",
+    "preview": "rotate keys --dry-run",
     "keys": "rotate keys --yes",
     "certs": "rotate certs",
     "remove": "node remove {last} --yes",

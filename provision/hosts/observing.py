@@ -86,6 +86,8 @@ def _steps(query: Query) -> Iterator[str]:
     yield call("missing_accounts", "group", *map(account, sorted(query.groups)))
     if query.inspection:
         yield glance_at(query.inspection.glance)
+    if query.inspection and query.inspection.if_bare:
+        yield query.inspection.if_bare.test
     if query.inspection and "." not in query.access.name:
         yield "printf 'name %s\\n' $(hostname -f 2>/dev/null)"
     yield _CLOCK_AND_DONE

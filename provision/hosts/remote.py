@@ -9,6 +9,7 @@ from posixpath import normpath
 from typing import TypeVar
 
 from provision.hosts import installing, kerberos_setup, observing
+from provision.hosts.inspection.disk import OCCUPIED
 from provision.hosts.inspection.reader import inspect
 from provision.hosts.inspection.stamp import has_changed
 from provision.hosts.script import MAX_FILE_SIZE, Redirected, call, complaint, compose, garbled
@@ -47,7 +48,9 @@ class RemoteHosts:
             for path, file in facts.files.items():
                 if file.content and len(file.content.value) > _SHARED_FROM:
                     facts.files[path] = replace(file, content=large.setdefault(file.digest, file.content))
-            if (request := query.inspection) and has_changed(request, facts, query.paths):
+            if (request := query.inspection) and request.if_bare and OCCUPIED not in facts.glanced:
+                return replace(facts, view=replace(request.if_bare.view, glanced=facts.glanced))
+            if request and has_changed(request, facts):
                 log.debug("ssh %s: inspecting its daemons and settings", query.access.name)
                 run = partial(self._pool.run, query.access)
                 return replace(facts, view=inspect(run, request.catalogue, request.survey))

@@ -144,6 +144,13 @@ class Survey(Value, frozen=True):
     users: frozenset[str] | None = None  # Only these accounts' processes count as daemons; None is anyone's.
 
 
+class BareHost(Value, frozen=True):
+    """The view of a host that has no daemon and none of the files that would be read."""
+
+    view: HostView
+    test: str  # Shell code that adds a line to a glance, unless the host is such a one.
+
+
 class InspectionRequest(Value, frozen=True):
     """Asks for a host's view, unless it is still the one that `stamp` stands for."""
 
@@ -153,3 +160,5 @@ class InspectionRequest(Value, frozen=True):
     stamp: str
     ours: frozenset[str]  # The paths that the inventory manages.
     expected: str  # Whatever else a view is judged by.
+    digests: Mapping[str, str] = {}  # Those that our own files should have.
+    if_bare: BareHost | None = None  # Spares a new host the round trip in which nothing would be found.

@@ -224,3 +224,23 @@ def test_a_host_is_read_again_only_after_a_change(at):
     assert scripts() == 0
     at.put(SYSTEM, at.machine)
     assert (scripts(), scripts()) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (None, ""),
+        ("/etc/profile.d/hadoop.sh", "export HADOOP_CONF_DIR=/srv/conf\n"),
+        ("/etc/kafka/conf/server.properties", "broker.id=1\n"),
+        (SYSTEM, ""),
+    ],
+)
+def test_a_new_host_is_read_again_only_if_it_has_anything_to_read(at, path, text):
+    at.inventory["hosts"].pop()
+    if path:
+        at.host.write(path, text)
+    try:
+        assert ("inspecting its daemons" in at.provision("apply", "--debug")) == bool(path)
+        assert "inspecting its daemons" not in at.provision("apply", "--debug")
+    finally:
+        at.host.run(f"rm -f {path or ''}")

@@ -1,6 +1,6 @@
 """Asks for each host as its daemons see it, and keeps what that shows until the host changes."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import cache, partial
 
 from provision.engine.run import Run
@@ -9,12 +9,12 @@ from provision.files import keytab_copies
 from provision.hosts.inspection import fit
 from provision.hosts.inspection.conditional import called_for
 from provision.hosts.inspection.overrides import overridden_as_final
-from provision.hosts.inspection.reader import glance_for, survey_for
+from provision.hosts.inspection.reader import bare_host, glance_for, survey_for
 from provision.hosts.inspection.stamp import stamp_of
 from provision.hosts.target import Answers
 from provision.model.errors import HostError
 from provision.model.files import KeytabFile
-from provision.model.host_view import HostView, InspectionRequest, major_version
+from provision.model.host_view import BareHost, HostView, InspectionRequest, Survey, major_version
 from provision.model.observed import Query
 from provision.model.risks import OVERRIDDEN
 from provision.model.value import replace
@@ -28,6 +28,7 @@ class Inspector:
         self._found: dict[str, Inspection] = {}
         # Hosts, by a version of Hadoop that the inventory cannot name.
         self._older: dict[str, list[str]] = {}
+        self._bare: dict[Hashable, BareHost] = {}
         self._glance = cache(partial(glance_for, run.desired.catalogue))  # Like hosts share one.
 
     def request(self, host: str) -> InspectionRequest:
@@ -41,14 +42,23 @@ class Inspector:
         conditional = desired.hosts[host].conditional_files if host in desired.hosts else ()
         paths = [file.path for file in (*files, *conditional)]
         expected = [f.principals if isinstance(f, KeytabFile) else () for f in files], paths
+        bare = None if run.deployment(host).files or known.watched else self._bare_host(survey)
         return InspectionRequest(
             desired.catalogue,
             survey,
-            self._glance(tuple(survey.folders), known.watched),
+            self._glance(tuple(survey.folders), bare.view.watched if bare else known.watched),
             "" if self._afresh or host not in desired.hosts else known.stamp,
             frozenset(file.path for file in files),
             repr((expected, OVERRIDDEN in desired.risks.accepted, desired.hadoop_version)),
+            {path: each.digest for path, each in run.deployment(host).files.items()},
+            bare,
         )
+
+    def _bare_host(self, survey: Survey) -> BareHost:
+        key = *survey.folders.items(), survey.keytabs
+        if key not in self._bare:
+            self._bare[key] = bare_host(self._run.desired.catalogue, survey)
+        return self._bare[key]
 
     def sifted(self, answers: Answers) -> Answers:
         """Each view is judged as it comes, and let go. A host that the inventory does not fit fails."""

@@ -21,6 +21,7 @@ from provision.transport.shell import lines_in, printable, quote
 
 Manner = Literal["list", "read", "keytabs", "profile", "version"]
 
+OCCUPIED = "glance occupied"
 MOST_BYTES = 32 << 20
 _MOST_REQUESTS = 2048
 _TICKS_A_SECOND = 100  # Linux's USER_HZ.
@@ -119,6 +120,16 @@ class Disk:
             self._take(lines[:-2])
         except (ValueError, IndexError, OverflowError):
             raise garbled() from None
+
+    def test_for_any(self) -> str:
+        """Shell code, to follow a glance, that prints OCCUPIED if a fetch would bring anything."""
+        profiles = " ".join(each for how, each in self._asked if how == "profile")
+        others = " ".join(dict.fromkeys(each for how, each in self._asked if how != "profile"))
+        return (
+            f"set +f; existing {profiles}; profiles=$present; set +f; existing {others}\n"
+            f'[ -z "$daemons$present" ] && ! grep -qsE -e {quote(self._variables)} /dev/null $profiles '
+            f"|| echo {OCCUPIED}"
+        )
 
     def _take(self, lines: list[str]) -> None:
         booted_at = 0

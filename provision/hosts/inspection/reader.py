@@ -14,6 +14,7 @@ from provision.hosts.inspection.disk import Disk, is_usable, word
 from provision.model.errors import HostError
 from provision.model.files import File, KeytabFile
 from provision.model.host_view import (
+    BareHost,
     Daemon,
     Glance,
     HostFile,
@@ -38,7 +39,15 @@ _MOST_FOLDERS = 48
 
 def inspect(run: Callable[[bytes], Result], catalogue: Catalogue, survey: Survey) -> HostView:
     """`run` runs a script on the host. Nothing there is changed. Raises HostError."""
-    disk = Disk(run, catalogue.variables)
+    return _read(Disk(run, catalogue.variables), catalogue, survey)
+
+
+def bare_host(catalogue: Catalogue, survey: Survey) -> BareHost:
+    disk = Disk(lambda _: Result(0, b"done\n", b""), catalogue.variables)
+    return BareHost(_read(disk, catalogue, survey), disk.test_for_any())
+
+
+def _read(disk: Disk, catalogue: Catalogue, survey: Survey) -> HostView:
     watched: tuple[str, ...] = ()
     for _ in range(_MOST_ROUNDS):
         view = _Reading(disk, catalogue, survey).view()

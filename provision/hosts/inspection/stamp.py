@@ -15,7 +15,7 @@ def stamp_of(glanced: Iterable[str], request: InspectionRequest) -> str:
     return sha256(repr((theirs, request.expected)).encode()).hexdigest()[:32]
 
 
-def has_changed(request: InspectionRequest, facts: HostFacts, known: dict[str, str | None]) -> bool:
-    """`known` has the digests that our own files should have."""
-    is_edited = any(file.digest and file.digest != known.get(path) for path, file in facts.files.items())
+def has_changed(request: InspectionRequest, facts: HostFacts) -> bool:
+    files = facts.files.items()
+    is_edited = any(file.digest and file.digest != request.digests.get(path) for path, file in files)
     return is_edited or request.stamp != stamp_of(facts.glanced, request)

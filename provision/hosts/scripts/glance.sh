@@ -11,14 +11,20 @@ find_daemons() {
     [ -z "$daemons" ] || daemons=$(grep -lE -e "$2" $daemons 2>/dev/null)
 }
 
+# Sets $present to those of the named files that exist.
+existing() {
+    set -f
+    present=
+    for file; do
+        case $file in *"$newline"*) ;; *) [ -f "$file" ] && present=$present$file$newline ;; esac
+    done
+}
+
 # Prints a line for each daemon, and for each of the files named after $2, that differs once it has changed.
 glance() {
     find_daemons "$1" "$2"
     shift 2
     [ -z "$daemons" ] || printf 'glance %s\n' $daemons
-    present=
-    for file; do
-        case $file in *"$newline"*) ;; *) [ -f "$file" ] && present=$present$file$newline ;; esac
-    done
+    existing "$@"
     [ -z "$present" ] || stat -L -c 'glance %d:%i %s:%Y:%Z %n' $present 2>/dev/null
 }

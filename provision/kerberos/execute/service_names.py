@@ -13,16 +13,17 @@ UNLISTED = (
 
 
 def settle(run: Run, answers: Answers) -> Answers:
-    """Returns the hosts' answers, for which only a cluster's first run has to wait here."""
+    """Returns the hosts' answers, for which only a named cluster's first run has to wait here."""
+    own = plain = run.desired
     if run.records.cluster.conventions_in_use is None:
+        plain = service_names.with_plain_names(own)
+    if own.conventions != plain.conventions:
         heard = list(answers)
         answers = iter(heard)
         if not any(isinstance(facts, HostFacts) for _, facts in heard):
             return answers
-        own, plain = run.desired, service_names.with_plain_names(run.desired)
-        if own.conventions != plain.conventions:
-            on_kdc = run.kdc.observe(service_names.telling(own, plain) | service_names.telling(plain, own))
-            run.desired = service_names.in_use(own, plain, service_names.held(own, heard), on_kdc)
+        on_kdc = run.kdc.observe(service_names.telling(own, plain) | service_names.telling(plain, own))
+        run.desired = service_names.in_use(own, plain, service_names.held(own, heard), on_kdc)
     if run.desired.contested and "settings" in run.scope.parts:
         _deny_neighbours(run)
     return answers
