@@ -6,7 +6,7 @@ from xml.parsers import expat
 
 from provision.formats.errors import FormatError
 from provision.formats.text import MAX_DEPTH, check_key, check_one_line
-from provision.formats.xml_scan import MAX_ELEMENTS
+from provision.formats.xml_scan import MAX_ELEMENTS, parse_xml
 
 if TYPE_CHECKING:
     from xml.dom.minidom import Document, Element
@@ -77,12 +77,7 @@ def _check(content: bytes) -> None:
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.StartElementHandler, parser.EndElementHandler = start, lambda _: open_tags.pop()
     parser.EntityDeclHandler = refuse_entities
-    try:
-        parser.Parse(content, True)
-    except expat.ExpatError as error:
-        raise FormatError(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
-    except (LookupError, ValueError):
-        raise FormatError("the declared encoding is one that we cannot read; use UTF-8", 1) from None
+    parse_xml(parser, content)
 
 
 def _children(parent: "Element", tags: tuple[str, ...]) -> list["Element"]:

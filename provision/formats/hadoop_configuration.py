@@ -11,7 +11,7 @@ from xml.parsers import expat
 
 from provision.formats.errors import FormatError
 from provision.formats.text import MAX_DEPTH
-from provision.formats.xml_scan import MAX_ELEMENTS
+from provision.formats.xml_scan import MAX_ELEMENTS, parse_xml
 
 _VARIABLE = re.compile(r"\$\{([^}$ ]+)\}")
 _ENVIRONMENT = re.compile(r"env\.(.+?)(?:(:?-)(.*))?", re.DOTALL)
@@ -141,12 +141,7 @@ class _Parser:
         parser.CharacterDataHandler = self._characters.append
         parser.EntityDeclHandler = self._declared
         parser.ExternalEntityRefHandler = self._external
-        try:
-            parser.Parse(content, True)
-        except expat.ExpatError as error:
-            raise FormatError(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
-        except (LookupError, ValueError):
-            raise FormatError("the declared encoding is one that we cannot read; use UTF-8", 1) from None
+        parse_xml(parser, content)
 
     def _declared(self, _name: str, _is_parameter: bool, value: str | None, *_: object) -> None:
         if value and ("&" in value or len(value) * self._references > _LONGEST_VALUE):

@@ -64,11 +64,7 @@ class Scan:
         parser.EndElementHandler = self._end
         parser.CharacterDataHandler = self._characters.append
         try:
-            parser.Parse(content, True)
-        except expat.ExpatError as error:
-            raise FormatError(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
-        except (LookupError, ValueError):
-            raise FormatError("the declared encoding is one that we cannot read; use UTF-8", 1) from None
+            parse_xml(parser, content)
         finally:
             del self._parser  # Its handlers refer to us, and the cycle would keep 15 KB for each file.
 
@@ -128,3 +124,12 @@ class Scan:
 
     def _error(self, cause: str) -> FormatError:
         return FormatError(cause, self._parser.CurrentLineNumber)
+
+
+def parse_xml(parser: expat.XMLParserType, content: bytes) -> None:
+    try:
+        parser.Parse(content, True)
+    except expat.ExpatError as error:
+        raise FormatError(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
+    except (LookupError, ValueError):
+        raise FormatError("the declared encoding is one that we cannot read; use UTF-8", 1) from None

@@ -10,6 +10,7 @@ from provision.kdc.common import krbtgt_of
 from provision.kerberos.retired_keys import is_retired, went_back
 from provision.kerberos.rotation import moved_to, retire
 from provision.model.kerberos import KdcEntry
+from provision.model.principal import Principal
 from provision.model.value import replace
 from provision.state.schema import PrincipalRecord, Rotation
 
@@ -39,7 +40,7 @@ def next_step(snapshot: Snapshot, name: str) -> Next:
         return None
     if _is_back(record, entry):
         if is_trust and not goal:  # The password is not kept, and the other realm has to agree on it.
-            return Wait(name, WaitReason.TRUST_KEY_BACK, detail=name.rpartition("@")[2])
+            return Wait(name, WaitReason.TRUST_KEY_BACK, detail=Principal.of(name).realm)
         return SaveRecord(name, Reason.RETIRED_KEY_BACK, with_goal(record, entry, urgent=False))
     if goal:
         return SaveRecord(name, Reason.FINISH_ROTATION, _finished(snapshot, record, goal, entry))

@@ -9,10 +9,10 @@ from provision.model.files import File, Folder, KeytabFile, SettingsFile
 from provision.model.observed import FileFacts
 from provision.transport.shell import printable, quote
 from provision.verify.findings import OK, RUN_APPLY, Verdict, failed
-from provision.verify.host_files import HostFiles
+from provision.verify.host_files import FileContents
 
 
-def verdicts(host_files: HostFiles) -> Iterator[Verdict]:
+def verdicts(host_files: FileContents) -> Iterator[Verdict]:
     wanted = {file.path: file for file in host_files.host.files}
     for path, file in wanted.items():
         yield _of_file(host_files, file, host_files.facts.files.get(path))
@@ -21,7 +21,7 @@ def verdicts(host_files: HostFiles) -> Iterator[Verdict]:
             yield failed(f"{printable(path)} is {found.access}, so others can replace its files.", RUN_APPLY)
 
 
-def _of_file(host_files: HostFiles, file: File, found: FileFacts | None) -> Verdict:
+def _of_file(host_files: FileContents, file: File, found: FileFacts | None) -> Verdict:
     if found is None:
         return failed(f"{file.path} is missing.", RUN_APPLY)
     if (found.kind == "folder") != isinstance(file, Folder):
@@ -49,7 +49,7 @@ def _of_file(host_files: HostFiles, file: File, found: FileFacts | None) -> Verd
     return failed(f"{file.path} has {', and '.join(faults)}.", RUN_APPLY)
 
 
-def _keeps_its_access(host_files: HostFiles, file: File, found: FileFacts, *, is_usable: bool) -> bool:
+def _keeps_its_access(host_files: FileContents, file: File, found: FileFacts, *, is_usable: bool) -> bool:
     """`apply` gives no new reader to a file that may hold someone else's secrets."""
     if isinstance(file, SettingsFile) and file.keep_access:
         return True

@@ -9,7 +9,7 @@ from provision.model.files import Folder, KeytabFile
 from provision.model.value import replace
 from provision.transport.shell import quote
 from provision.verify.findings import OK, Verdict, blocked, failed, lacks, warning
-from provision.verify.host_files import HostFiles
+from provision.verify.host_files import FileContents
 from provision.verify.probes import NOT_ROOT, Answer
 from provision.verify.survey import Question, Survey
 
@@ -23,7 +23,7 @@ class Daemons:
         self._commands: dict[str, dict[str, str]] = {}
         self._uids: dict[str, dict[str, int]] = defaultdict(dict)  # By user, then by host.
 
-    def read(self, host_files: HostFiles) -> None:
+    def read(self, host_files: FileContents) -> None:
         """Trying it as the daemon's account also covers its groups, the folders above, and ACLs."""
         self._commands[host_files.host.name] = {
             user: " ".join(map(quote, ("unreadable", user, *paths)))
@@ -58,7 +58,7 @@ class Daemons:
                 self._survey.record("accounts", name, warning(cause, remedy))
 
 
-def _needs(host_files: HostFiles) -> dict[str, dict[str, None]]:
+def _needs(host_files: FileContents) -> dict[str, dict[str, None]]:
     """An account needs its keytabs, and the files that root shares with those keytabs' roles."""
     facts = host_files.facts
     files = [

@@ -8,7 +8,7 @@ from provision.model.desired import Host
 from provision.model.value import Value
 from provision.transport.shell import printable, quote
 from provision.verify.findings import Verdict, failed, not_checked
-from provision.verify.host_files import HostFiles, settings_files
+from provision.verify.host_files import FileContents, settings_files
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
 
@@ -40,7 +40,7 @@ class Executors:
         self._commands: dict[str, dict[str, str]] = {}
         self.rules: dict[str, Rules] = {}  # For the hosts that have an executor.
 
-    def read(self, host_files: HostFiles) -> None:
+    def read(self, host_files: FileContents) -> None:
         host = host_files.host
         for file in settings_files(host, *_PROGRAMS)[:1]:
             program = _PROGRAMS[file.path.rpartition("/")[2]]

@@ -14,14 +14,14 @@ from provision.model.sharing import joined
 from provision.model.value import replace
 from provision.verify import access
 from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, not_checked
-from provision.verify.host_files import HostFiles, settings_files
+from provision.verify.host_files import FileContents, settings_files
 from provision.verify.in_effect import KRB5_CONF
 from provision.verify.survey import Survey
 
 _HOSTS_AT_ONCE = 250  # Their files wait in memory to be read.
 
 
-def observe(survey: Survey, site: Target) -> Iterator[HostFiles]:
+def observe(survey: Survey, site: Target) -> Iterator[FileContents]:
     """The first contact with each host."""
     secrets: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)  # Each one's digest, by host and path.
     hosts = list(survey.hosts.values())
@@ -33,7 +33,7 @@ def observe(survey: Survey, site: Target) -> Iterator[HostFiles]:
                 survey.give_up(name, facts)
                 continue
             host = survey.hosts[name]
-            host_files = HostFiles(host, facts)
+            host_files = FileContents(host, facts)
             survey.record("ssh", name)
             survey.record("accounts", name, *_missing_accounts(facts))
             survey.record("files", name, *access.verdicts(host_files))

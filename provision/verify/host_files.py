@@ -13,7 +13,7 @@ _SMALL = 1 << 17
 _read_small = lru_cache(maxsize=64)(settings.read)  # Most are the same on every host.
 
 
-class HostFiles:
+class FileContents:
     def __init__(self, host: Host, facts: HostFacts) -> None:
         self.host = host
         self.facts = facts

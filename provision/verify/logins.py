@@ -17,7 +17,7 @@ from provision.model.value import Value
 from provision.transport.shell import printable, quote
 from provision.verify.clocks import Clocks
 from provision.verify.findings import OK, RUN_APPLY, Verdict, blocked, failed, lacks, not_checked
-from provision.verify.host_files import HostFiles
+from provision.verify.host_files import FileContents
 from provision.verify.kdcs import Kdcs
 from provision.verify.kerberos import CACHE, LoginAttempt, use_cache
 from provision.verify.probes import Answer
@@ -62,11 +62,11 @@ class Logins:
         self._scouted: dict[str, _Scouted] = {}
         self.working: dict[str, list[LoginAttempt]] = defaultdict(list)
 
-    def read(self, host_files: HostFiles) -> None:
+    def read(self, host_files: FileContents) -> None:
         for verdict in self._read_keytabs(host_files):
             self._survey.record(_CHECK, host_files.host.name, verdict)
 
-    def _read_keytabs(self, host_files: HostFiles) -> Iterator[Verdict]:
+    def _read_keytabs(self, host_files: FileContents) -> Iterator[Verdict]:
         for file in host_files.host.files:
             if not isinstance(file, KeytabFile):
                 continue

@@ -7,7 +7,7 @@ from provision.inventory.hadoop import Hadoop
 from provision.model.desired import Host
 from provision.transport.shell import quote
 from provision.verify.findings import OK, Verdict, failed, lacks, warning
-from provision.verify.host_files import HostFiles
+from provision.verify.host_files import FileContents
 from provision.verify.kerberos import logins_of
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
@@ -29,7 +29,7 @@ class People:
         self.groups = self._members.keys()
         self._with_other_groups: set[str] = set()  # Masters whose Hadoop does not ask the system for groups.
 
-    def read(self, host_files: HostFiles) -> None:
+    def read(self, host_files: FileContents) -> None:
         mapping = host_files.settings("core-site.xml").get(_MAPPING_KEY)
         if mapping and "Unix" not in mapping:
             self._with_other_groups.add(host_files.host.name)

@@ -13,7 +13,7 @@ from provision.model.value import Value
 from provision.transport.shell import printable
 from provision.verify import ports
 from provision.verify.findings import RUN_APPLY, Verdict, blocked, failed, not_checked, warning
-from provision.verify.host_files import HostFiles, settings_files
+from provision.verify.host_files import FileContents, settings_files
 from provision.verify.probes import Answer
 from provision.verify.survey import Question, Survey
 from provision.verify.trust import Trust, signed_path
@@ -49,7 +49,7 @@ class Certificates:
         hosts = self._survey.desired.hosts.values()
         return any(model.carries_leaf(file) for host in hosts for file in host.files)
 
-    def read(self, host_files: HostFiles) -> None:
+    def read(self, host_files: FileContents) -> None:
         for file in host_files.host.files:
             if isinstance(file, model.KeystoreFile | model.TruststoreFile | model.PemFile):
                 content = host_files.content(file.path)
@@ -62,7 +62,7 @@ class Certificates:
                     faults = [failed(f"{file.path}: {printable(str(error))}.", RUN_APPLY)]
                 self._survey.record(_STORED, host_files.host.name, *faults)
 
-    def _file_faults(self, host_files: HostFiles, file: model.File, content: bytes) -> list[Verdict]:
+    def _file_faults(self, host_files: FileContents, file: model.File, content: bytes) -> list[Verdict]:
         host = host_files.host
         if isinstance(file, model.KeystoreFile):
             store = _opened(host_files, content, model.KEYSTORE_PASSWORD, model.KEY_PASSWORD)
@@ -89,7 +89,7 @@ class Certificates:
         self._trust.add(host.name, file.path, trusted)
         return []
 
-    def _pem_chain_faults(self, host_files: HostFiles, path: str, chain: list[bytes]) -> list[Verdict]:
+    def _pem_chain_faults(self, host_files: FileContents, path: str, chain: list[bytes]) -> list[Verdict]:
         for file in host_files.host.files:
             if (
                 isinstance(file, model.PemFile)
@@ -174,7 +174,7 @@ class Certificates:
             yield warning(f"{what} expires on {_day(end)}.", remedy)
 
 
-def _opened(host_files: HostFiles, content: bytes, *names: str) -> stores.Store:
+def _opened(host_files: FileContents, content: bytes, *names: str) -> stores.Store:
     """With the passwords in each of the host's own settings files, since its daemons will try those."""
     tries: dict[tuple[str | None, ...], None] = {}
     for file in settings_files(host_files.host):

@@ -17,7 +17,7 @@ from provision.model.value import replace
 from provision.transport.shell import printable
 from provision.verify.files import drift
 from provision.verify.findings import AGREE, RISKS, RUN_APPLY, blocked, failed
-from provision.verify.host_files import HostFiles, settings_files
+from provision.verify.host_files import FileContents, settings_files
 from provision.verify.in_effect import KRB5_CONF, Instance, process_flags, script_flags, start_scripts
 from provision.verify.survey import Survey
 
@@ -28,7 +28,7 @@ Values = tuple[Mapping[str, str], Mapping[str, str]]  # Each key's value, and wh
 
 
 class UnsafeSettings:
-    def __init__(self, survey: Survey, host_files: HostFiles, view: HostView) -> None:
+    def __init__(self, survey: Survey, host_files: FileContents, view: HostView) -> None:
         self._survey, self._host_files, self._view = survey, host_files, view
         self._host = host = host_files.host
         self._ours = {self._view.real(file.path): file for file in settings_files(host)}

@@ -6,7 +6,7 @@ from provision.model.files import Part
 from provision.model.host_view import HostView
 from provision.verify import exposure, named_files
 from provision.verify.findings import RISKS, blocked, failed, not_checked
-from provision.verify.host_files import HostFiles
+from provision.verify.host_files import FileContents
 from provision.verify.in_effect import Instance, instances
 from provision.verify.java import JavaLogins
 from provision.verify.running import check_running
@@ -19,7 +19,7 @@ class Views:
         self._survey, self._parts = survey, parts
         self.keytabs, self.java = named_files.NamedKeytabs(survey), JavaLogins(survey)
 
-    def read(self, host_files: HostFiles) -> None:
+    def read(self, host_files: FileContents) -> None:
         survey, host, view = self._survey, host_files.host, host_files.facts.view
         if view is None:
             return
