@@ -21,7 +21,7 @@ def compare(files: HostFiles, file: File) -> FileChange | FileRecord:
         return _compare(handler)
     # Like hosts share these very objects, which outlive the wave, and so can share the result.
     consent = files.deployment.approved.get(file.path), files.deployment.access_checked
-    inputs = id(file), id(handler.facts), id(handler.record), id(files.memberships), consent
+    inputs = id(file), id(handler.facts), id(handler.record), tuple(files.memberships.items()), consent
     result = files.cache.once(inputs, lambda: _compare(handler))
     return replace(result, host=files.host) if isinstance(result, FileChange) else result
 
