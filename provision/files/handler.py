@@ -14,7 +14,7 @@ from provision.files.host_files import HostFiles, is_as_we_left_it
 from provision.model.access import Access
 from provision.model.files import File
 from provision.model.observed import Edit, FileFacts
-from provision.model.value import EMPTY, Secret, Value
+from provision.model.value import Secret, Value
 from provision.state.schema import Copy, FileRecord
 
 F = TypeVar("F", bound=File)
@@ -28,10 +28,10 @@ class Comparison(Value, frozen=True):
     risk: FileReason | None = None  # What a write does that could shut someone out, and so needs consent.
     private: bool = False  # It may hold someone else's secrets, and so gets no new reader.
     restart: bool = False  # A write changes something that daemons read only when they start.
-    edits: dict[str, str | None] = EMPTY
+    edits: dict[str, str | None] = {}
     diff: tuple[str, ...] = ()
-    original_values: dict[str, str] = EMPTY
-    merged: dict[str, str] = EMPTY
+    original_values: dict[str, str] = {}
+    merged: dict[str, str] = {}
 
 
 class Handler(Generic[F]):

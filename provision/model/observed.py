@@ -6,7 +6,7 @@ from provision.model.access import Access, Memberships
 from provision.model.files import File
 from provision.model.host_view import HostView, InspectionRequest
 from provision.model.ssh_target import SshTarget
-from provision.model.value import EMPTY, Secret, Value
+from provision.model.value import Secret, Value
 
 MOST_SKEW_SECONDS = 300  # Between two clocks, as Kerberos allows.
 
@@ -49,12 +49,12 @@ class HostFacts(Value, frozen=True):
     files: dict[str, FileFacts]
     missing_users: frozenset[str] = frozenset()
     missing_groups: frozenset[str] = frozenset()
-    memberships: Memberships = EMPTY  # Asked only where a file is closed in a way of its owner's choosing.
+    memberships: Memberships = {}  # Asked only where a file is closed in a way of its owner's choosing.
     # For each file, present or not, names for where it is stored, which are equal on hosts that share it.
-    places: dict[str, tuple[str, ...]] = EMPTY
+    places: dict[str, tuple[str, ...]] = {}
     # For a folder that holds wanted files, those on the way to it that not everyone may enter.
-    closed_folders: dict[str, dict[str, Access]] = EMPTY
-    forbidden_enctypes: dict[int, str] = EMPTY  # Each with the setting in krb5.conf that forbids it.
+    closed_folders: dict[str, dict[str, Access]] = {}
+    forbidden_enctypes: dict[int, str] = {}  # Each with the setting in krb5.conf that forbids it.
     full_name: str = ""  # By `hostname -f`, which is asked only of a host with a short name.
     glanced: tuple[str, ...] = ()
     view: HostView | None = None  # Only if the query asked for it, and it may have changed.

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 __all__ = ["EMPTY", "Secret", "Value", "replace"]
 
 # For the fields of frozen values, which nobody changes. Hundreds of thousands of new ones add up.
+# It is shared only when passed: msgspec copies an empty default for each value.
 EMPTY: dict[Any, Any] = {}
 
 
