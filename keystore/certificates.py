@@ -162,12 +162,6 @@ def as_root(issuer: Credential) -> bytes:
     return builder.sign(key, SHA256(), ecdsa_deterministic=repeatable).public_bytes(Encoding.DER)
 
 
-def self_signed(
-    key: bytes, dns_names: Sequence[str], ip_addresses: Sequence[str], now: float, days: float
-) -> Credential:
-    return Credential(key, (_self_sign(_host_profile(key, dns_names, ip_addresses, [MARKER]), now, days),))
-
-
 def make_crl(signer: Credential, revoked: Iterable[tuple[int, float]], now: float, days: float) -> bytes:
     """A PEM revocation list of (serial, when) pairs, all issued by `signer`."""
     ca = Signer(signer)

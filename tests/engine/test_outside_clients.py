@@ -13,6 +13,7 @@ from provision.model.errors import ProvisionError
 from provision.pki import exports
 from provision.pki.domains import Domains
 from tests.engine.simulation import H1, KEYSTORE, Cluster, Crash, chain_in, working_cluster
+from tests.keystore.self_signed import self_signed
 
 ELSEWHERE, BANK = "n.other.example", "login.bank.example"
 
@@ -75,7 +76,7 @@ def test_a_root_without_limits_is_replaced_only_by_one_that_permits_the_names_in
 
 def test_self_signed_pins_are_replaced_once_the_operator_agrees(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(certificates, "pinned", lambda *given: certificates.self_signed(*given[:5]))
+        patch.setattr(certificates, "pinned", lambda *given: self_signed(*given[:5]))
         cluster = Cluster(2, trust="pinned")
         cluster.apply(consents=False)
     cluster.watching = True

@@ -10,6 +10,7 @@ from keystore.credential import Credential
 from keystore.describing import describe, issued_by, key_matches
 from keystore.errors import Damaged, KeystoreError
 from keystore.keys import new_key
+from tests.keystore.self_signed import self_signed
 
 LONG_NAME = f"{'a' * 40}.{'b' * 34}.test"
 
@@ -125,13 +126,13 @@ def test_issuers_of_one_name_are_told_apart(pki):
 
 def test_only_a_ca_with_its_own_key_signs(pki):
     with pytest.raises(KeystoreError, match="not a CA"):
-        Signer(certificates.self_signed(pki.leaf.key, ["a"], [], pki.now, 1))
+        Signer(self_signed(pki.leaf.key, ["a"], [], pki.now, 1))
     with pytest.raises(KeystoreError, match="another key"):
         Signer(Credential(pki.root.key, pki.issuer.chain))
 
 
 def test_a_key_is_of_the_kind_asked_for(pki):
-    signed = certificates.self_signed(new_key("rsa-2048"), ["a"], [], pki.now, 1)
+    signed = self_signed(new_key("rsa-2048"), ["a"], [], pki.now, 1)
     assert describe(signed.chain[0]).key_kind == "rsa-2048"
 
 

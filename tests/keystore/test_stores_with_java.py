@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from keystore import certificates, keytool, pem, stores
+from keystore import keytool, pem, stores
 from keystore.credential import Credential
 from keystore.errors import WrongPassword
 from keystore.keys import new_key
 from keystore.stores import Store
+from tests.keystore.self_signed import self_signed
 from tests.lab import jdk
 
 pytestmark = pytest.mark.lab
@@ -72,11 +73,11 @@ def test_java_finds_exactly_what_each_builder_was_given(pki):
     ("format", "kind", "trust"), [("jks", "ec-p256", "ca"), ("pkcs12", "rsa-2048", "pinned")]
 )
 def test_two_jvms_shake_hands_and_check_the_name(pki, format, kind, trust):
-    issue = pki.signer.issue if trust == "ca" else certificates.self_signed
+    issue = pki.signer.issue if trust == "ca" else self_signed
     own = issue(new_key(kind), [LONG_NAME, "lb.x.test"], [], pki.now, 1)
     Path("own").write_bytes(stores.encode_keystore(format, "a", own, PASSWORD, PASSWORD))
     Path("trust").write_bytes(stores.encode_truststore(format, {"a": own.chain[-1]}, PASSWORD))
-    foreign = certificates.self_signed(new_key("ec-p256"), ["lb.x.test"], [], pki.now, 1)
+    foreign = self_signed(new_key("ec-p256"), ["lb.x.test"], [], pki.now, 1)
     Path("foreign").write_bytes(stores.encode_keystore(format, "a", foreign, PASSWORD, PASSWORD))
     own, trust, foreign = (jdk.Store(name, format, PASSWORD) for name in ("own", "trust", "foreign"))
     with jdk.tls_server(own, trust) as port, jdk.tls_server(foreign) as other:

@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from keystore import certificates, pem, stores
 from keystore.credential import Credential
 from keystore.keys import new_key
+from tests.keystore.self_signed import self_signed
 from tests.lab import jdk
 from tests.lab.machine import run
 from tests.pki.clients import build, conf, deliver_until_done, java_says
@@ -102,7 +103,7 @@ def test_no_trust_manager_lets_one_host_sign_for_another(tmp_path, trust):
 
 def test_a_trusted_self_signed_certificate_would_let_it(tmp_path):
     """Hadoop before 3.4 uses SunX509, which reads no extension of a trusted certificate."""
-    own = certificates.self_signed(new_key("ec-p256"), [LEAVES], [], time.time(), 9)
+    own = self_signed(new_key("ec-p256"), [LEAVES], [], time.time(), 9)
     (trusted := tmp_path / "trusted.pem").write_bytes(pem.certificates_to_pem(own.chain))
     assert judged(tmp_path, trusted, forged(own, STAYS)) == {"PKIX": [False], "SunX509": [True]}
 

@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from keystore import certificates, keytab, stores
+from keystore import keytab, stores
 from keystore.keys import new_key
 from provision.formats import settings
+from tests.keystore.self_signed import self_signed
 from tests.lab import REALM, Lab
 from tests.lifecycle.hosts import CONF, inventory, keytabs_work, listed, snapshot, store
 
@@ -49,7 +50,7 @@ def put(host, name, content):
 def test_what_a_host_holds_is_taken_over_as_text_and_earns_it_nothing(lab):
     odd, other = lab.hosts
     lab.provision("apply", "--limit", other, inventory=inventory(lab.names))
-    (theirs,) = certificates.self_signed(new_key("ec-p256"), ["a"], [], time.time(), 1).chain
+    (theirs,) = self_signed(new_key("ec-p256"), ["a"], [], time.time(), 1).chain
     theirs = theirs.replace(b"Managed by provision", ESCAPES.encode().ljust(20))
     claims = [f"hdfs/{other}@{REALM}", f"krbtgt/{REALM}@{REALM}", f"{ESCAPES}\udcff@X"]
     put(odd, "hdfs.keytab", keytab.encode(keytab.Entry(name, 1, 18, bytes(32)) for name in claims))

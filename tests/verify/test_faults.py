@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from keystore import certificates, keys, pem, stores
+from keystore import keys, pem, stores
 from keystore.credential import Credential
 from provision.formats import settings
+from tests.keystore.self_signed import self_signed
 from tests.lab import Lab
 from tests.lab.machine import run
 from tests.verify.conftest import EXECUTOR, INVENTORY, NAMES
@@ -220,7 +221,7 @@ def serve(lab, host, port, credential):
 
 def test_certificates_in_stores_and_on_ports(lab):
     def expired(name):
-        return certificates.self_signed(keys.new_key("ec-p256"), [name], [], time.time() - 9 * DAY, 2)
+        return self_signed(keys.new_key("ec-p256"), [name], [], time.time() - 9 * DAY, 2)
 
     serve(lab, lab.host(NN), 9871, credential_of(lab.host(NN)))
     serve(lab, lab.host(NN), 8090, credential_of(lab.host(NN)))
