@@ -16,7 +16,7 @@ from provision.state.store import State
 
 # Of states and backups. A release that stores what the one before it would drop or misread raises this,
 # so that the older one refuses. 0.1.0 and 0.2.0 wrote format 1.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCHEMA = f"""
 CREATE TABLE header (identity TEXT, key_source TEXT, key_id TEXT, key_check BLOB);
 CREATE TABLE records (kind TEXT, name TEXT, body BLOB, PRIMARY KEY (kind, name));

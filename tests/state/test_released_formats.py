@@ -2,6 +2,7 @@
 
 format-1 itself: a build of two hosts, stopped in the first step of a key rotation and of removing the second
 host. Its `write.py` describes the folders inside it, and `schema.txt` is all that release 0.2.0 can store.
+format-2 is the like from release 0.3.0.
 """
 
 import shutil
@@ -26,24 +27,30 @@ from tests.engine.simulation import H1, H3, KEYSTORE, TRUSTSTORE, Cluster, accep
 from tests.state import stored_schema
 
 RELEASED = Path(__file__).with_name("format-1")
-PASSPHRASE = "format-1"
+FORMATS = [RELEASED, RELEASED.with_name("format-2")]
 FORMAT_1 = {field.path: field for field in stored_schema.from_text((RELEASED / "schema.txt").read_text())}
-STORED = sorted([*RELEASED.rglob("state.db"), *RELEASED.rglob("backup")])
-MOMENTS = sorted((RELEASED / "simulated").iterdir())
+STORED = sorted(file for folder in FORMATS for name in ("state.db", "backup") for file in folder.rglob(name))
+MOMENTS = sorted(moment for folder in FORMATS for moment in (folder / "simulated").iterdir())
 # Only the file realm's entries are stored, and it has no policies.
 NEVER_STORED = {"KdcEntry.lockout_policy"}
 
 
-@pytest.fixture(autouse=True)
-def _passphrase(monkeypatch):
-    monkeypatch.setenv("PROVISION_PASSPHRASE", PASSPHRASE)
+def passphrase_of(path):
+    return "format-1" if path.is_relative_to(RELEASED) else "format-2 is released"
+
+
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
+def released(request, monkeypatch):
+    monkeypatch.setenv("PROVISION_PASSPHRASE", passphrase_of(request.param))
+    return request.param
 
 
 @cache
 def rows_in(file):
     if file.name == "backup":
-        return open_backup(file.read_bytes(), PASSPHRASE, "").rows
-    with closing(connect()) as database:
+        return open_backup(file.read_bytes(), passphrase_of(file), "").rows
+    with closing(connect()) as database, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROVISION_PASSPHRASE", passphrase_of(file))
         database.deserialize(file.read_bytes())
         return rows_of(unsealed(database, ""))
 
@@ -85,7 +92,8 @@ def test_every_key_of_an_older_format_is_still_read_and_means_the_same_when_left
 
 
 def test_every_field_of_format_1_is_in_a_fixture():
-    used = {name for file in STORED for name in stored_schema.used_by(rows_in(file), FORMAT_1)}
+    files = [file for file in STORED if file.is_relative_to(RELEASED)]
+    used = {name for file in files for name in stored_schema.used_by(rows_in(file), FORMAT_1)}
     assert set(map(stored_schema.name_of, FORMAT_1.values())) - used == NEVER_STORED
 
 
@@ -165,15 +173,16 @@ def test_apply_finishes_what_the_older_release_was_killed_in(folder):
 
 
 @pytest.mark.parametrize("source", ["state.db", "backup"])
-def test_a_build_carries_on_with_the_same_keys(tmp_path, source):
-    put_in(tmp_path, RELEASED, source)
-    assert provision(tmp_path, "export", "ca").stdout == (RELEASED / "root.pem").read_text()
+def test_a_build_carries_on_with_the_same_keys(tmp_path, released, source):
+    put_in(tmp_path, released, source)
+    assert provision(tmp_path, "export", "ca").stdout == (released / "root.pem").read_text()
     assert "deliver this build" in provision(tmp_path, "build", "--out", "out", expect=1).stderr
-    assert keys(tmp_path / "out/one.old.test/etc/hadoop/conf/hdfs.keytab") == keys(RELEASED / "hdfs.keytab")
+    assert keys(tmp_path / "out/one.old.test/etc/hadoop/conf/hdfs.keytab") == keys(released / "hdfs.keytab")
 
 
-def test_the_companys_answer_to_an_older_releases_request_is_taken(tmp_path):
+def test_the_companys_answer_to_an_older_releases_request_is_taken(tmp_path, monkeypatch):
     fixture = RELEASED / "commands/company-ca"
+    monkeypatch.setenv("PROVISION_PASSPHRASE", passphrase_of(fixture))
     put_in(tmp_path, fixture, "backup")
     (tmp_path / "requests").mkdir()
     assert ".csr signed" in provision(tmp_path, "build", "--out", "out", expect=1).stderr
@@ -181,12 +190,14 @@ def test_the_companys_answer_to_an_older_releases_request_is_taken(tmp_path):
     assert ".csr signed" not in provision(tmp_path, "build", "--out", "out", expect=1).stderr
 
 
-def test_the_version_is_raised_by_the_first_write_and_never_by_a_read(tmp_path):
-    put_in(tmp_path, RELEASED)
+def test_the_version_is_raised_by_the_first_write_and_never_by_a_read(tmp_path, released):
+    put_in(tmp_path, released)
     for reading in "status", "history", "backup saved", "build --out out --dry-run":
         provision(tmp_path, *reading.split())
-        assert (tmp_path / ".provision/state.db").read_bytes() == (RELEASED / "state.db").read_bytes()
-    assert version_of(tmp_path) == 1
-    assert open_backup((tmp_path / "saved").read_bytes(), PASSPHRASE, "").version == FORMAT_VERSION > 1
+        assert (tmp_path / ".provision/state.db").read_bytes() == (released / "state.db").read_bytes()
+    assert f"format-{version_of(tmp_path)}" == released.name
+    assert (
+        open_backup((tmp_path / "saved").read_bytes(), passphrase_of(released), "").version == FORMAT_VERSION
+    )
     provision(tmp_path, "rotate", "certs", "--later", "--yes")
     assert version_of(tmp_path) == FORMAT_VERSION
