@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-mit quick lint fuzz benchmark lock packages
+.PHONY: demo test test-products test-products-all test-mit quick lint fuzz benchmark lock packages
 
 # The tests start the command a thousand times; each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -21,7 +21,14 @@ demo: .venv/runtime-installed
 test: .venv/dev-installed
 	$(SUDO) $(BIN)/pytest -n 2 --dist loadfile
 
-# The same on MIT Kerberos 1.14, 1.16 and 1.22, which micromamba fetches.
+# Each product's real daemons on what `apply` wrote: the newest versions, or all.
+test-products: .venv/dev-installed
+	$(SUDO) $(BIN)/pytest -n 2 --dist loadfile -m "not older" tests/products
+
+test-products-all: .venv/dev-installed
+	$(SUDO) $(BIN)/pytest -n 2 --dist loadfile tests/products
+
+# The KDC's tests on MIT Kerberos 1.14, 1.16 and 1.22, which micromamba fetches.
 test-mit: .venv/dev-installed
 	$(SUDO) $(BIN)/pytest tests/kdc/older_mit.py
 

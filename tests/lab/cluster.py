@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from tests.lab import namespaces
+from tests.lab.cache import CACHE
 from tests.lab.host import SHOWN_THROUGH, Host
 from tests.lab.machine import Machine, run
 from tests.lab.realm import OTHER_REALM, POLICY, REALM, Kdc, krb5_conf
@@ -68,6 +69,7 @@ class Lab:
     """
 
     dir = Path("/run/lab")
+    cache = Path("/run/cache")  # Where every account on every host can read the downloads.
     home = Path(ENVIRONMENT["HOME"])
 
     def __init__(
@@ -141,6 +143,8 @@ class Lab:
             run(["mount", "--bind", self._storage, self.dir])
             self.dir.chmod(0o755)
         self.work.mkdir()
+        CACHE.mkdir(exist_ok=True)
+        run(["mount", "--bind", "-o", "X-mount.mkdir", CACHE, self.cache])
         for path in SHOWN_THROUGH:
             run(["mount", "--bind", "-o", "X-mount.mkdir", path, f"/run/shown{path}"])
 
