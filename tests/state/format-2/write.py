@@ -1,6 +1,6 @@
 """Wrote the folders beside it. It runs only in a checkout of release 0.3.0:
 
-    PYTHONPATH=. python -P THIS_CHECKOUT/tests/state/format-2/write.py
+    PYTHONPATH=$PWD python -P THIS_CHECKOUT/tests/state/format-2/write.py
 
 `simulated/` holds moments of that release's crash simulation: the state as `kill -9` would have left it, and
 the hosts and KDC at that moment. The files beside it are a build of two hosts by the real command.
