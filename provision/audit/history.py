@@ -21,6 +21,8 @@ _LATEST = 253_402_300_799_999  # The end of the year 9999.
 _SECONDS_BETWEEN_LOGINS = 1.0
 _COOKIE = "hadoop.auth="
 _HIVE_MARKS = {"hive.query.string", "hive.query.id", "hive.exec.plan"}
+_QUOTING = "hive.support.quoted.identifiers"
+_HIVE_KEYS = {*_HIVE_MARKS, _QUOTING}
 _TEXT_FIELDS = {"id", "user", "queue", "name", "state", "value", "counterGroupName"}
 _NUMBER_FIELDS = {"submitTime", "startTime", "finishTime", "mapsTotal", "reducesTotal", "totalCounterValue"}
 
@@ -115,16 +117,10 @@ class History:
             async with asyncio.TaskGroup() as group:
                 job = group.create_task(self.job(id))
                 counters = group.create_task(self._counters(id))
-                query = group.create_task(self._query(id))
+                conf = group.create_task(self._get(f"/{id}/conf", dict[str, _Conf], "conf"))
         except* HistoryError as errors:
             raise errors.exceptions[0] from None
-        return job.result(), Details(counters.result(), query.result())
-
-    async def _query(self, id: JobId) -> str | None:
-        conf = await self._get(f"/{id}/conf", dict[str, _Conf], "conf")
-        marks = {each.name: each.value for each in conf.property if each.name in _HIVE_MARKS and each.value}
-        # One character past the limit is kept, so that an overlong query is still seen to be one.
-        return _text(hive.decode(marks.get("hive.query.string", "")), hive.MAX_QUERY + 1) if marks else None
+        return job.result(), _details(counters.result(), conf.result())
 
     async def _counters(self, id: JobId) -> dict[str, dict[str, int]]:
         groups = (await self._get(f"/{id}/counters", dict[str, _Counters], "jobCounters")).counter_group
@@ -234,6 +230,15 @@ def _job(id: JobId, job: _Job) -> Job:
         maps=_number(job.maps_total),
         reduces=_number(job.reduces_total),
     )
+
+
+def _details(counters: dict[str, dict[str, int]], conf: _Conf) -> Details:
+    values = {each.name: each.value for each in conf.property if each.name in _HIVE_KEYS and each.value}
+    if _HIVE_MARKS.isdisjoint(values):
+        return Details(counters, None)
+    # One character past the limit is kept, so that an overlong query is still seen to be one.
+    query = _text(hive.decode(values.get("hive.query.string", "")), hive.MAX_QUERY + 1)
+    return Details(counters, query, values.get(_QUOTING, "").strip().lower() == "standard")
 
 
 def _text(text: str, limit: int) -> str:

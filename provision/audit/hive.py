@@ -34,15 +34,23 @@ class _Parser(HiveParser):
         super()._advance(times)
 
 
+class _StandardHive(Hive):
+    """With `hive.support.quoted.identifiers=standard`, double quotes hold a name and not a string."""
+
+    class Tokenizer(Hive.Tokenizer):
+        QUOTES: ClassVar = ["'"]
+        IDENTIFIERS: ClassVar = ['"', "`"]
+
+
 def decode(stored: str) -> str:
     """Hive 2.3 and later URL-encode the property. A plain query always has a character outside this set."""
     return unquote_plus(stored) if re.fullmatch(r"[\w.*+%~-]*", stored, re.ASCII) else stored
 
 
-def parse(query: str) -> list[exp.Expr]:
+def parse(query: str, standard_quotes: bool) -> list[exp.Expr]:
     if len(query) > MAX_QUERY:
         raise UnclearError(f"the query is longer than {MAX_QUERY:,} characters")
-    dialect = Hive()
+    dialect = _StandardHive() if standard_quotes else Hive()
     parser = _Parser(dialect=dialect)
     try:
         tokens = dialect.tokenize(query)

@@ -43,10 +43,10 @@ class _Scope:
 
 
 @lru_cache(maxsize=16)  # Hive runs most queries as several jobs.
-def reads_of(query: str) -> tuple[Read, ...]:
+def reads_of(query: str, standard_quotes: bool = False) -> tuple[Read, ...]:
     """Raises UnclearError unless the whole query is accounted for."""
     tracer = _Tracer()
-    for statement in parse(query):
+    for statement in parse(query, standard_quotes):
         if not isinstance(statement, _STATEMENTS):
             raise UnclearError("the query is not a statement whose reads can be traced")
         tracer.trace(statement)

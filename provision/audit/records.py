@@ -47,6 +47,7 @@ class Job(Value, frozen=True):
 class Details(Value, frozen=True):
     counters: dict[str, dict[str, int]]  # By group, then name.
     query: str | None  # None unless the job is Hive's.
+    standard_quotes: bool = False  # Its session took "x" for a name.
 
 
 class Read(Value, frozen=True, order=True):

@@ -14,7 +14,7 @@ def judge(job: Job, details: Details, rules: Sequence[Rule]) -> Finding:
     if details.query is None:
         return Finding(job, "no-query", details)
     try:
-        reads = reads_of(details.query)
+        reads = reads_of(details.query, details.standard_quotes)
     except UnclearError as error:
         return Finding(job, "flagged", details, reason=str(error))
     except Exception as error:  # Any submitter can feed the parser, so a bug there must cost one job at most.

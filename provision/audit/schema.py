@@ -16,6 +16,8 @@ FORMAT = 1
 # Without these, a server that vanishes from the network would hold a call for a quarter of an hour.
 _POSTGRESQL_OPTIONS = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
 
+_RESTORE = "Stop the collector, restore the database, and start it again; with none, it begins a new audit."
+
 _metadata = sa.MetaData()
 
 version = Table("audit_format", _metadata, Column("version", Integer, primary_key=True, autoincrement=False))
@@ -76,6 +78,8 @@ class Database:
     def __init__(self, location: str, *, create: bool) -> None:
         self._create = create
         self._checked = False
+        self._was_opened = False
+        self._file_id: tuple[int, int] | None = None
         self._file = None if "://" in location else Path(location)
         if self._file:
             self._name = location
@@ -95,6 +99,8 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         try:
+            if self._file:
+                self._check_file(self._file)
             if not self._checked:
                 self._check()
             with self._engine.begin() as connection:
@@ -109,11 +115,11 @@ class Database:
         self._engine.dispose()
 
     def _check(self) -> None:
-        if self._file:
-            self._prepare_file(self._file)
         with self._engine.begin() as connection:
             exists = sa.inspect(connection).has_table(version.name)
             found = connection.scalar(sa.select(version.c.version)) if exists else None
+            if found is None and self._was_opened:
+                raise DatabaseError(f"{self._name} has lost its tables. {_RESTORE}")
             if found is None and self._create:
                 self._create_tables(connection)
             elif found is None:
@@ -123,7 +129,7 @@ class Database:
                     f"{self._name} has format {found}, and this version of provision knows only {FORMAT}; "
                     "use the version that wrote it"
                 )
-        self._checked = True
+        self._checked = self._was_opened = True
 
     def _create_tables(self, connection: sa.Connection) -> None:
         if self._file:
@@ -134,12 +140,17 @@ class Database:
         _metadata.create_all(connection)
         connection.execute(version.insert().values(version=FORMAT))
 
-    def _prepare_file(self, file: Path) -> None:
+    def _check_file(self, file: Path) -> None:
+        """SQLite goes on writing to a file that has been deleted or replaced, and all of that is lost."""
         # Never opened here once it exists: closing it would drop the locks that SQLite holds on it.
         try:
-            if self._create and not file.exists():
+            if self._create and not self._was_opened and not file.exists():
                 file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 os.close(os.open(file, os.O_CREAT, 0o600))  # Queries can hold personal data.
-            file.stat()
+            found = file.stat()
         except OSError as error:
-            raise DatabaseError(f"cannot use {file}: {error.strerror}") from None
+            remedy = f". {_RESTORE}" if self._was_opened else ""
+            raise DatabaseError(f"cannot use {file}: {error.strerror}{remedy}") from None
+        if self._was_opened and self._file_id != (found.st_dev, found.st_ino):
+            raise DatabaseError(f"{file} has been replaced. Restart the collector to use the new file.")
+        self._file_id = found.st_dev, found.st_ino

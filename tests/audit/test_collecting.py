@@ -1,6 +1,7 @@
 """Each job is stored once and alerts at least once, whatever fails. Every test runs on both databases."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -125,6 +126,40 @@ def test_a_database_outage_loses_nothing(rig):
     assert_each_once(rig, ids)
     assert len(rig.webhook.accepted) == len(ids)
     assert PASSWORD not in rig.collector.output()
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_health_fails_while_the_database_file_is_gone(sqlite_rig, is_replaced):
+    rig = sqlite_rig
+    file, aside = Path(rig.database.location), rig.folder / "aside.db"
+    rig.start()
+    ids = [rig.history.finish(PERSONAL)]
+    assert_each_once(rig, ids)
+    file.rename(aside)
+    if is_replaced:
+        file.touch()
+    rig.wait_for_health("database", "failing")
+    ids.append(rig.history.finish(PERSONAL))
+    cause = "has been replaced. Restart" if is_replaced else "No such file or directory. Stop the collector"
+    rig.wait(lambda: cause in rig.collector.output(), "the cause")
+    assert get(rig.port, "/health")[0] == 503
+    assert file.exists() == is_replaced
+    aside.replace(file)
+    rig.wait_for_health("database", "ok")
+    assert_each_once(rig, ids)
+
+
+def test_lost_tables_are_made_again_only_by_a_restart(rig):
+    ids = [rig.history.finish(PERSONAL)]
+    rig.start()
+    assert_each_once(rig, ids)
+    for table in ("audit_format", *TABLES):
+        rig.sql(f"DROP TABLE {table}")
+    rig.wait(lambda: "has lost its tables" in rig.collector.output(), "the loss to be noticed")
+    assert get(rig.port, "/health")[0] == 503
+    rig.collector.stop()
+    rig.start()
+    assert_each_once(rig, ids)
 
 
 def test_an_alert_is_retried_across_a_crash_and_holds_up_no_other(rig):

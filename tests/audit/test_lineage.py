@@ -141,6 +141,21 @@ def test_verdicts(query, expected):
     assert verdict(query) == expected
 
 
+@pytest.mark.parametrize(
+    ("query", "usual", "standard"),
+    [
+        ('SELECT "email" FROM crm.customers', "clean", "personal"),
+        ('SELECT id FROM crm.customers WHERE lower("EMAIL") = \'"\'', "clean", "personal"),
+        ('SELECT 1 AS "\\", email AS "x" FROM crm.customers --"', "flagged", "personal"),
+        ("SELECT `email` FROM crm.customers", "personal", "personal"),
+        ("SELECT \"id\", 'email' FROM crm.customers", "clean", "clean"),
+    ],
+)
+def test_double_quotes_mean_what_the_session_took_them_for(query, usual, standard):
+    assert verdict(query) == usual
+    assert judge(JOB, Details({}, query, standard_quotes=True), RULES).verdict == standard
+
+
 def test_a_bare_table_name_may_be_in_any_database():
     def matches(query):
         return [(rule, str(read)) for rule, read in judge(JOB, Details({}, query), RULES).matches]
