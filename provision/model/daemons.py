@@ -1,0 +1,53 @@
+"""What a role's daemon takes up while it runs, and how to restart it safely. See docs/playbooks.md."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from provision.model.value import Value
+
+Material = Literal["keytab", "keystore", "truststore", "settings"]
+Version = Annotated[str, Meta(pattern=r"^\d{1,4}(\.\d{1,4}){0,3}$", description="a version such as 3.3.1")]
+Script = Annotated[str, Meta(pattern=r"^\s*\S[\s\S]*$", description="shell code")]
+Timeout = Annotated[float, Meta(ge=0.1, le=86400)]
+
+
+def is_at_least(version: str, first: str) -> bool:
+    """An unknown version is older than any."""
+    return [*map(int, re.findall(r"\d{1,9}", version))] >= [*map(int, first.split("."))]
+
+
+class Reloads(Value, frozen=True):
+    """What the daemon reads again by itself: always, never, or from a version of its product on."""
+
+    keytab: bool | Version = True
+    keystore: bool | Version = False
+    truststore: bool | Version = False
+    settings: bool | Version = False
+
+    def includes(self, material: Material, version: str) -> bool:
+        since: bool | str = getattr(self, material)
+        if isinstance(since, bool):
+            return since
+        # Its ports will show whether it took up a keystore, so there an unknown version may have its chance.
+        return is_at_least(version, since) or (material == "keystore" and not version)
+
+
+class Reload(Value, frozen=True):
+    """How to tell the daemon to read files again."""
+
+    of: tuple[Material, ...]
+    command: Script
+    since: Version | None = None
+    timeout: Timeout = 120.0
+
+
+class Health(Value, frozen=True):
+    keep: Literal["one", "majority", "all"] | None = None  # Of the role's other daemons, during a restart.
+    functions: Script | None = None  # Comes before each of the rest.
+    ready: Script | None = None
+    active: Script | None = None
+    before: Script | None = None
+    after: Script | None = None
+    timeout: Timeout = 300.0
