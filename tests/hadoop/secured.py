@@ -6,6 +6,7 @@ from itertools import count
 
 from tests.lab import REALM, Lab
 from tests.lab.hadoop import Hadoop
+from tests.lab.hadoop.distribution import VERSION
 
 MASTER, WORKER, EDGE = "master.lab.test", "worker.lab.test", "edge.lab.test"
 DAEMONS = {
@@ -60,11 +61,22 @@ class Secured:
 
 
 @contextmanager
-def secured_cluster(daemons=DAEMONS, *, roles=None, inventory=None, changes=None, before=None, **lab_options):
+def secured_cluster(
+    daemons=DAEMONS,
+    *,
+    roles=None,
+    inventory=None,
+    changes=None,
+    before=None,
+    version=VERSION,
+    jdk=None,
+    **lab_options,
+):
     """A running cluster. `roles` adds roles whose daemons are not started; `before` precedes `apply`."""
     with Lab(list(daemons), own_network=True, **lab_options) as lab:
         all_roles = {name: [*its, *(roles or {}).get(name, [])] for name, its in daemons.items()}
-        cluster = Secured(lab, Hadoop(lab, daemons, changes=changes), all_roles, inventory or {})
+        hadoop = Hadoop(lab, daemons, changes=changes, version=version, jdk=jdk)
+        cluster = Secured(lab, hadoop, all_roles, inventory or {})
         if before:
             before(cluster)
         cluster.apply()

@@ -5,8 +5,9 @@ import signal
 from itertools import count
 from typing import NamedTuple
 
+from tests.lab import downloads
 from tests.lab.hadoop import distribution, settings
-from tests.lab.hadoop.distribution import HOME, SOURCES
+from tests.lab.hadoop.distribution import HOME, SOURCES, VERSION
 
 EXAMPLES = HOME / "lib/hadoop-mapreduce-examples.jar"
 START_SECONDS = 240
@@ -36,9 +37,10 @@ class Hadoop:
 
     Two NameNodes make a failover pair, which needs journalnode, zkfc and one zookeeper.
     Each daemon reads only its own host's files, so whatever changes those decides how secure it is.
+    `version` is Hadoop's. `jdk`, such as 8, becomes every host's `java`; by default that is the machine's.
     """
 
-    def __init__(self, lab, roles, *, changes=None, users=("alice", "bob")):
+    def __init__(self, lab, roles, *, changes=None, users=("alice", "bob"), version=VERSION, jdk=None):
         assert lab.own_network, "Hadoop looks up its callers' addresses: use Lab(own_network=True)"
         self._lab = lab
         self._users = users
@@ -50,8 +52,10 @@ class Hadoop:
         for name, its_roles in roles.items():
             for role in its_roles:
                 self.hosts[role].append(lab.host(name))
-        distribution.install()
-        files = settings.files(self.hosts, changes or {})
+        self.version = version
+        self.java_home = distribution.java_home(jdk)
+        distribution.install(version)
+        files = settings.files(self.hosts, changes or {}, jdk)
         for host in lab.hosts:
             self._set_up(host, files)
 
@@ -62,6 +66,7 @@ class Hadoop:
             host.write("/etc/zookeeper/conf/zoo.cfg", settings.ZOO_CFG)
         for program in ("hadoop", "hdfs", "yarn", "mapred", "zookeeper"):
             host.write(f"/usr/local/bin/{program}", (SOURCES / "launcher.sh").read_text(), mode=0o755)
+        host.run(["ln", "-sf", self.java_home / "bin/java", "/usr/local/bin"])
         for user in ("hdfs", "yarn", "zookeeper"):
             host.run(["install", "-d", "-o", user, "-g", "hadoop", f"{settings.DATA}/{user}"])
 
@@ -93,7 +98,12 @@ class Hadoop:
             "/history/done:mapred:hadoop:750",
             *(f"/user/{user}:{user}:{user}:755" for user in self._users),
         ]
-        self.hosts["namenode"][0].run(["hadoop", HOME / "MakeFolders.java", *folders], user="hdfs")
+        self.hosts["namenode"][0].run([*self.program(SOURCES / "MakeFolders.java"), *folders], user="hdfs")
+
+    def program(self, source):
+        """The command that runs a Java source on any host."""
+        classes = downloads.compiled([source], distribution.jars(self.version))
+        return ["env", f"HADOOP_CLASSPATH={classes}", "hadoop", source.stem]
 
     def _instances(self, roles, host):
         return [(role, each) for role in roles for each in self.hosts[role] if host in (None, each)]

@@ -4,20 +4,26 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from tests.lab.cache import cached
+from tests.lab import downloads
 from tests.lab.cluster import Lab
-from tests.lab.machine import run
+from tests.lab.machine import SYSTEM_PATH, run
 
 SOURCES = Path(__file__).parent
 HOME = Lab.dir / "hadoop"
-COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+VERSION = "3.4.2"
 
 
-def _download(folder):
-    options = ["-DincludeScope=runtime", "-Dmdep.stripVersion", f"-DoutputDirectory={folder}"]
-    with Lab.outside():
-        run(["mvn", "--batch-mode", "--quiet", "-f", SOURCES / "pom.xml", COPY_JARS, *options], timeout=900)
-    # The rest of the test jar includes site files, which would hide the hosts' own.
+def major(version):
+    return int(version.partition(".")[0])
+
+
+def java_home(jdk=None):
+    """That of a major version, such as 8, or else the machine's own."""
+    return downloads.jdk(jdk) if jdk else Path(shutil.which("java", path=SYSTEM_PATH)).resolve().parents[1]
+
+
+def _keep_web_pages(folder):
+    """The rest of the test jar includes site files, which would hide the hosts' own."""
     tests = folder / "hadoop-hdfs-tests.jar"
     with zipfile.ZipFile(tests) as source, zipfile.ZipFile(folder / "hdfs-webapps.jar", "w") as pages:
         for name in source.namelist():
@@ -26,9 +32,15 @@ def _download(folder):
     tests.unlink()
 
 
-def install():
-    """Copy rather than link, since the daemons' accounts may not be able to read the checkout."""
-    shutil.copytree(cached("hadoop", [SOURCES / "pom.xml"], _download), HOME / "lib")
-    for name in ("jvm.options", "MakeFolders.java"):
-        shutil.copy(SOURCES / name, HOME)
+def jars(version=VERSION):
+    properties = {"hadoop.version": version, "mdep.stripVersion": "true"}
+    if major(version) == 1:
+        return downloads.jars(SOURCES / "hadoop1.pom.xml", **properties)
+    return downloads.jars(SOURCES / "pom.xml", _keep_web_pages, **properties)
+
+
+def install(version=VERSION):
+    """A copy, to which a test may add jars."""
+    shutil.copytree(jars(version), HOME / "lib")
+    shutil.copy(SOURCES / "jvm.options", HOME)
     run(["chmod", "-R", "a+rX", HOME])

@@ -50,4 +50,5 @@ for variable in "${flag_variables[@]}"; do
     flags+=" ${!variable}"
 done
 
-exec java @/run/lab/hadoop/jvm.options $flags -cp "/run/lab/hadoop/lib/*:$HADOOP_CONF_DIR" "$main" "$@"
+home=/run/lab/hadoop
+exec java $(<$home/jvm.options) $flags -cp "$home/lib/*:$HADOOP_CONF_DIR${HADOOP_CLASSPATH:+:$HADOOP_CLASSPATH}" "$main" "$@"

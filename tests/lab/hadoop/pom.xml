@@ -7,7 +7,7 @@
   <version>1</version>
   <packaging>pom</packaging>
   <properties>
-    <hadoop.version>3.4.2</hadoop.version>
+    <examples.version>${hadoop.version}</examples.version>
   </properties>
   <dependencies>
     <dependency>
@@ -68,7 +68,8 @@
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-mapreduce-examples</artifactId>
-      <version>${hadoop.version}</version>
+      <version>${examples.version}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency>
       <groupId>org.apache.hadoop</groupId>
@@ -83,4 +84,29 @@
       <classifier>tests</classifier>
     </dependency>
   </dependencies>
+  <profiles>
+    <!-- Maven Central has no examples for this release. -->
+    <profile>
+      <id>older-examples</id>
+      <activation><property><name>hadoop.version</name><value>3.5.0</value></property></activation>
+      <properties><examples.version>3.4.2</examples.version></properties>
+    </profile>
+    <!-- Nor has it these for 3.5.0, and in Hadoop 2 they run only in Tomcat. -->
+    <profile>
+      <id>kms-and-httpfs</id>
+      <activation><property><name>hadoop.version</name><value>3.4.2</value></property></activation>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-kms</artifactId>
+          <version>${hadoop.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-hdfs-httpfs</artifactId>
+          <version>${hadoop.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

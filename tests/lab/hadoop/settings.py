@@ -1,11 +1,8 @@
 """The configuration of a small cluster with no security at all."""
 
-import shutil
-from pathlib import Path
 from xml.sax.saxutils import escape
 
-from tests.lab.hadoop.distribution import HOME, SOURCES
-from tests.lab.machine import SYSTEM_PATH
+from tests.lab.hadoop.distribution import HOME, SOURCES, java_home
 
 CONF = "/etc/hadoop/conf"
 DATA = "/var/lib/hadoop"
@@ -69,12 +66,11 @@ def _failover(hosts):
     return settings
 
 
-def _yarn(hosts):
-    java_home = Path(shutil.which("java", path=SYSTEM_PATH)).resolve().parents[1]
+def _yarn(hosts, jdk):
     return {
         "yarn.resourcemanager.hostname": _first(hosts["resourcemanager"]),
         "yarn.application.classpath": f"{CONF},{HOME}/lib/*",
-        "yarn.nodemanager.admin-env": f"JAVA_HOME={java_home}",
+        "yarn.nodemanager.admin-env": f"JAVA_HOME={java_home(jdk)}",
         "yarn.nodemanager.aux-services": "mapreduce_shuffle",
         "yarn.nodemanager.local-dirs": f"{DATA}/yarn/local",
         "yarn.nodemanager.log-dirs": f"{DATA}/yarn/logs",
@@ -86,7 +82,7 @@ def _yarn(hosts):
 
 
 def _mapred(hosts):
-    jvm = f"@{HOME}/jvm.options -Xmx400m"
+    jvm = " ".join((SOURCES / "jvm.options").read_text().split())
     return {
         "mapreduce.framework.name": "yarn",
         "mapreduce.jobhistory.address": f"{_first(hosts['jobhistory'])}:10020",
@@ -113,12 +109,12 @@ def _queues():
     }
 
 
-def files(hosts_by_role, changes):
+def files(hosts_by_role, changes, jdk=None):
     """The text of each file by its path. `changes` maps a file's name to more settings for it."""
     sites = {
         "core-site.xml": _core(hosts_by_role),
         "hdfs-site.xml": _hdfs(hosts_by_role),
-        "yarn-site.xml": _yarn(hosts_by_role),
+        "yarn-site.xml": _yarn(hosts_by_role, jdk),
         "mapred-site.xml": _mapred(hosts_by_role),
         "capacity-scheduler.xml": _queues(),
     }
