@@ -24,3 +24,9 @@ harmless: [
   "*protocol.acl", "*admin.acl", "*acl_administer_queue", "*acl_submit_applications", "*acl-administer-jobs", "*acl-submit-job",
   "*/aclsubmitapps", "*/acladministerapps",
 ]
+
+# They move a port that may serve TLS. Rotations and `verify` look at each such port that is open.
+tls_port_keys: [
+  "*https*address*", "*https*port", "*ssl*port", "*secure*port", listeners, mapreduce.shuffle.port,
+  "*.info.port", "*.webui.port", "*.http.port", "*/http_port", "*jetty.port", gateway.port,
+]

@@ -74,4 +74,9 @@ def _role(context: Context, name: str) -> Role:
         is_any_daemon=spec.any_daemon,
         tokens=spec.tokens,
         tls_ports=context.tls_ports(name),
+        possible_tls_ports=tuple(
+            port
+            for each in context.library.with_included(name)
+            for port in context.tls_ports(each, every=True)
+        ),
     )

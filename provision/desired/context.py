@@ -58,13 +58,13 @@ class Context:
         roles_of = cache(self.roles_of)
         return {host: roles_of(member) for host, member in self.inventory.members.items()}
 
-    def tls_ports(self, role: str) -> tuple[int, ...]:
+    def tls_ports(self, role: str, *, every: bool = False) -> tuple[int, ...]:
         override = self.inventory.document.roles.get(role)
         if override and override.tls_ports is not None:
             return override.tls_ports
         written = self.library.roles[role].tls_ports
         ports = [TlsPort(each) if isinstance(each, int) else each for each in written]
-        return tuple(each.port for each in ports if self._role_holds(role, each.when))
+        return tuple(each.port for each in ports if every or self._role_holds(role, each.when))
 
     def _role_holds(self, role: str, conditions: tuple[str, ...]) -> bool:
         try:

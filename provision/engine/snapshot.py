@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import get_args
 
 from provision.model.desired import Desired, Host
-from provision.model.files import File, Part, SettingsFile
+from provision.model.files import File, Part, SettingsFile, carries_leaf
 from provision.model.kerberos import Abilities, KdcEntry
 from provision.model.notice import notice_file
 from provision.model.observed import HostFacts
@@ -98,6 +98,14 @@ class Snapshot(Value, frozen=True, kw_only=True):
         ours = [name for name in held if (record := self.state.principals.get(name)) and record.owned]
         copies = {path: tuple(name for name in ours if name in names) for path, names in found.copies.items()}
         return {path: names for path, names in copies.items() if names}
+
+    def tls_ports(self, host: str) -> tuple[int, ...]:
+        """Every port on which it may be serving its certificate."""
+        wanted, found = self.desired.hosts[host], self.state.inspections.get(host)
+        if not any(map(carries_leaf, wanted.files)):
+            return wanted.tls_ports
+        usual = (port for role in wanted.roles for port in self.desired.roles[role].possible_tls_ports)
+        return tuple(dict.fromkeys([*wanted.tls_ports, *usual, *(found.tls_ports if found else ())]))
 
     def may_serve(self, host: str, leaf: Leaf) -> bool:
         """An anchor can be gone, if the host was away while it was replaced."""

@@ -139,6 +139,7 @@ class Playbook(Value, frozen=True):
     acls: dict[f.Line, f.Line] = field(default_factory=dict)
     harmless: tuple[f.Line, ...] = ()
     password_sources: tuple[f.Line, ...] = ()
+    tls_port_keys: tuple[f.Line, ...] = ()
     products: dict[f.Name, Product] = field(default_factory=dict)
     risks: dict[f.Name, RiskSpec] = field(default_factory=dict)
     keytab_keys: dict[f.Name, tuple[f.Line, ...]] = field(default_factory=dict)
@@ -165,7 +166,8 @@ class Library:
             tuple(key for book in books for key in book.password_sources),
         )
         products = {name: each for book in books for name, each in book.products.items()}
-        self.catalogue = Catalogue(products, self.key_rules.deprecated)
+        port_keys = tuple(glob for book in books for glob in book.tls_port_keys)
+        self.catalogue = Catalogue(products, self.key_rules.deprecated, port_keys)
         self.risks = {name: each for book in books for name, each in book.risks.items()}
         self.keytab_keys = {name: each for book in books for name, each in book.keytab_keys.items()}
         self.service_accounts = [name for book in books for name in book.service_accounts]

@@ -73,6 +73,7 @@ class Role(Value, frozen=True):
     is_any_daemon: bool = False  # It stands for several daemons, of which a host may run only some.
     tokens: Tokens | None = None
     tls_ports: tuple[int, ...] = ()
+    possible_tls_ports: tuple[int, ...] = ()  # Also those of other versions, as a host may not show its own.
 
 
 class Host(Value, frozen=True):

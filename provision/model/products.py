@@ -51,6 +51,7 @@ class Catalogue(Value, frozen=True):
 
     products: dict[str, Product] = {}
     deprecated: dict[str, tuple[str, ...]] = {}  # A key, and the older names that set it too.
+    tls_port_keys: tuple[str, ...] = ()  # Globs of the keys that move a port which may serve TLS.
 
     @property
     def roles(self) -> dict[str, tuple[str, DaemonSpec]]:

@@ -24,7 +24,7 @@ def check_reloads(snapshot: Snapshot, tls: TlsSettings) -> Iterator[Step | Wait]
     soon, due = snapshot.now + tls.days * DAY * OVERDUE, {}
     for host in snapshot.facts:
         ends = snapshot.deployment(host).oldest_leaf_ends
-        if 0 < ends < soon and host in snapshot.desired.hosts and snapshot.desired.hosts[host].tls_ports:
+        if 0 < ends < soon and host in snapshot.desired.hosts and snapshot.tls_ports(host):
             leaf = snapshot.state.hosts[host].leaf
             if leaf and ends < leaf.expires_at and snapshot.now > leaf.issued_at + 2 * tls.reload_seconds:
                 due[host] = leaf

@@ -67,9 +67,7 @@ class AnchorPlanner:
             return
         last_moved = max((snapshot.deployment(host).serving_since for host in self._servers), default=0)
         reloaded = last_moved + self.tls.reload_seconds
-        with_ports = tuple(
-            h for h in self._servers if h in snapshot.facts and snapshot.desired.hosts[h].tls_ports
-        )
+        with_ports = tuple(h for h in self._servers if h in snapshot.facts and snapshot.tls_ports(h))
         if not snapshot.delivered:
             yield Wait(CLUSTER, WaitReason.UNDELIVERED)
         elif snapshot.now < reloaded:

@@ -162,6 +162,7 @@ class Inspection(Value, frozen=True):
     obstacles: tuple[Obstacle, ...] = ()
     called_for: dict[str, str] = {}  # Conditional files that its settings need: by usual path, the real one.
     overridden: dict[str, tuple[str, ...]] = {}  # By path: our keys that another file sets, as final.
+    tls_ports: tuple[int, ...] = ()  # Those that its settings name.
 
 
 class Anchor(Value, frozen=True):

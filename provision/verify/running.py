@@ -1,8 +1,6 @@
 """Which of a host's daemons run, whether they have read their settings, and on which ports they serve."""
 
-from collections.abc import Iterator
-
-from provision.hosts.inspection.references import ports_in
+from provision.hosts.inspection import tls_ports
 from provision.model.desired import Host
 from provision.model.host_view import Daemon, HostView
 from provision.transport.shell import printable
@@ -23,8 +21,7 @@ def check_running(survey: Survey, host: Host, view: HostView, *, with_settings: 
     for daemon in view.daemons:
         if with_settings:
             survey.record(RUNNING, host.name, _has_read_its_settings(daemon, view))
-        for what, remedy in _unwatched_ports(survey, host, daemon, with_settings=with_settings):
-            survey.record_risk("unwatched-port", host.name, what, remedy)
+            _check_has_tls_port(survey, host, daemon)
 
 
 def _has_read_its_settings(daemon: Daemon, view: HostView) -> Verdict:
@@ -39,24 +36,17 @@ def _has_read_its_settings(daemon: Daemon, view: HostView) -> Verdict:
     return OK
 
 
-def _unwatched_ports(
-    survey: Survey, host: Host, daemon: Daemon, *, with_settings: bool
-) -> Iterator[tuple[str, str]]:
+def _check_has_tls_port(survey: Survey, host: Host, daemon: Daemon) -> None:
     roles, listens = survey.desired.roles, daemon.process.listens_on
     own = [role for role in host.roles if role == daemon.role] or [
         role for role in host.roles if roles[role].is_any_daemon
     ]
     if not (own and listens and host.tls_ports and daemon.role in roles and roles[daemon.role].tls_ports):
         return
-    named = {port for key, port in ports_in(daemon.settings).items() if "https" in key or key == "listeners"}
-    if unwatched := sorted(named.intersection(listens).difference(host.tls_ports)):
-        kept = [port for port in roles[own[0]].tls_ports if port in listens or own[0] != daemon.role]
-        yield (
-            f"its {daemon.role} serves port {unwatched[0]}, which the inventory does not list",
-            f"Set `roles: {{{own[0]}: {{tls_ports: {[*unwatched, *kept]}}}}}` in the inventory.",
-        )
-    elif with_settings and set(listens).isdisjoint(host.tls_ports):
-        yield (
+    if set(listens).isdisjoint(host.tls_ports) and not tls_ports.of_daemon(survey.desired, daemon):
+        survey.record_risk(
+            "unwatched-port",
+            host.name,
             f"its {daemon.role} listens on {', '.join(map(str, listens[:8]))}, "
             f"and not on {roles[daemon.role].tls_ports[0]}",
             f"Restart it if it has old settings; otherwise name its TLS port in `roles.{own[0]}.tls_ports`.",

@@ -1,5 +1,6 @@
 """The certificate in each keystore and on each live port: in date, for this host, and trusted by all."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
@@ -7,9 +8,10 @@ from functools import cached_property, lru_cache
 from keystore import pem, stores
 from keystore.describing import Certificate, describe, key_matches
 from keystore.errors import KeystoreError
+from provision.hosts.inspection import tls_ports
 from provision.model import files as model
 from provision.model.desired import Host
-from provision.model.value import Value
+from provision.model.value import Value, replace
 from provision.transport.shell import printable
 from provision.verify import ports
 from provision.verify.findings import RUN_APPLY, Verdict, blocked, failed, not_checked, warning
@@ -43,6 +45,8 @@ class Certificates:
         self._trust = Trust()
         self._chains: dict[str, Sequence[bytes]] = {}
         self._shown: list[_Shown] = []
+        # By host: each port that a daemon has besides its role's, and those of its role that it replaces.
+        self._moved: dict[str, dict[int, set[int]]] = defaultdict(dict)
 
     @cached_property
     def _has_servers(self) -> bool:
@@ -50,6 +54,7 @@ class Certificates:
         return any(model.carries_leaf(file) for host in hosts for file in host.files)
 
     def read(self, host_files: FileContents) -> None:
+        self._note_moved_ports(host_files)
         for file in host_files.host.files:
             if isinstance(file, model.KeystoreFile | model.TruststoreFile | model.PemFile):
                 content = host_files.content(file.path)
@@ -61,6 +66,14 @@ class Certificates:
                 except KeystoreError as error:
                     faults = [failed(f"{file.path}: {printable(str(error))}.", RUN_APPLY)]
                 self._survey.record(_STORED, host_files.host.name, *faults)
+
+    def _note_moved_ports(self, host_files: FileContents) -> None:
+        desired, host, view = self._survey.desired, host_files.host, host_files.facts.view
+        for daemon in view.daemons if view else ():
+            role = desired.roles.get(daemon.role)
+            if usual := set(host.tls_ports).intersection(role.tls_ports if role else ()):
+                for port in set(tls_ports.of_daemon(desired, daemon)).difference(host.tls_ports):
+                    self._moved[host.name][port] = usual.difference(daemon.process.listens_on)
 
     def _file_faults(self, host_files: FileContents, file: model.File, content: bytes) -> list[Verdict]:
         host = host_files.host
@@ -100,14 +113,24 @@ class Certificates:
         return self._chain_faults(_STORED, host_files.host, path, chain)
 
     def question(self, host: Host) -> Question:
+        moved = self._moved[host.name]
+
         def take(answers: dict[int | None, Answer]) -> None:
             closed = [port for port in host.tls_ports if not self._take_port(host, port, answers[port])]
+            serving = [port for port in moved if ports.certificate_in(answers[port]) is not None]
+            closed = [port for port in closed if not any(port in moved[each] for each in serving)]
+            # A further port may be meant to be plain, unless it is all that stands in for a closed one.
+            for port in moved:
+                if port in serving or not moved[port].isdisjoint(closed):
+                    self._take_port(host, port, answers[port])
             may_run_only_some = any(self._survey.desired.roles[role].is_any_daemon for role in host.roles)
             if closed and not (len(closed) < len(host.tls_ports) and may_run_only_some):
                 cause = f"nothing serves TLS on port {', '.join(map(str, closed))}."
                 self._survey.record(_SERVED, host.name, not_checked(cause, "Start or restart its daemon."))
 
-        return Question(ports.commands(host), take, ports.SECONDS)
+        return Question(
+            ports.commands(replace(host, tls_ports=(*host.tls_ports, *moved))), take, ports.SECONDS
+        )
 
     def _take_port(self, host: Host, port: int, answer: Answer) -> bool:
         """Whether there was anything to judge."""

@@ -8,7 +8,6 @@ import pytest
 from keystore import keytab
 from provision.hosts.inspection.disk import glance_at, glanced_in
 from provision.hosts.inspection.reader import glance_for, inspect
-from provision.hosts.inspection.references import ports_in
 from provision.hosts.script import compose
 from provision.model.errors import HostError
 from provision.model.host_view import Survey
@@ -67,7 +66,7 @@ def test_a_daemon_leads_to_its_folder_settings_and_keytabs(node):
     include = '<xi:include xmlns:xi="http://www.w3.org/2001/XInclude" href="../more.xml"/></configuration>'
     node.write(f"{conf}/core-site.xml", site({"keys": "/var/site/keys"}).replace("</configuration>", include))
     node.write("/var/site/more.xml", site({"dfs.namenode.kerberos.principal": "nn/_HOST@R"}))
-    hdfs = {"dfs.namenode.keytab.file": "${keys}/${who}", "dfs.namenode.http-address": "a:1234"}
+    hdfs = {"dfs.namenode.keytab.file": "${keys}/${who}"}
     node.write(f"{conf}/hdfs-site.xml", site(hdfs))
     node.write(f"{conf}/ssl-server.xml", site({"ssl.server.keystore.location": "${keys}/store"}))
     node.write("/var/site/lib/hadoop-common-2.10.2.jar", "")
@@ -92,7 +91,6 @@ def test_a_daemon_leads_to_its_folder_settings_and_keytabs(node):
     assert [(each.kind, each.path) for each in found.installation.stores] == [
         ("keystore", "/var/site/keys/store")
     ]
-    assert ports_in(found.settings) == {"dfs.namenode.http-address": 1234}
     assert {each.file.path: [login.principal for login in each.named_by] for each in view.keytabs} == {
         "/var/site/keys/nn": ["nn/_HOST@R"],
         "/var/site/keys/old.bak": [],

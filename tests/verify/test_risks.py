@@ -264,9 +264,8 @@ def test_hadoop_is_in_another_folder(cluster):
 
 def test_a_running_daemons_port_and_flags(cluster):
     master = cluster.master
-    cluster.put(HDFS, {"dfs.namenode.https-address": "0.0.0.0:50470"})
     master.run("install -D /bin/dash /opt/jvm/java")
-    listen = "import os, socket, sys; s = socket.create_server(('', 50470)); s.set_inheritable(True); "
+    listen = "import os, socket, sys; s = socket.create_server(('', 9870)); s.set_inheritable(True); "
     argv = ["/opt/jvm/java", "-c", "echo started; read _ </tmp/wait", NAMENODE, "-agentlib:jdwp=address=5005"]
     master.run("mkfifo -m 666 /tmp/wait")
     started = master.spawn(
@@ -283,7 +282,7 @@ def test_a_running_daemons_port_and_flags(cluster):
     failures = report.where("failed")
     assert failures.keys() == {("unwatched-port", MASTER), ("open-debugger", MASTER)}
     assert "the command line of its namenode" in failures["open-debugger", MASTER]
-    assert "roles: {namenode: {tls_ports: [50470]}}" in remedy_of(report, "unwatched-port")
+    assert "listens on 9870, and not on 9871" in failures["unwatched-port", MASTER]
     assert "resourcemanager" in report.where("not checked")["daemons", MASTER]
 
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 from provision.engine.run import Run
 from provision.engine.snapshot import Snapshot
 from provision.files import keytab_copies
-from provision.hosts.inspection import fit
+from provision.hosts.inspection import fit, tls_ports
 from provision.hosts.inspection.conditional import called_for
 from provision.hosts.inspection.overrides import overridden_as_final
 from provision.hosts.inspection.reader import bare_host, glance_for, survey_for
@@ -14,11 +14,10 @@ from provision.hosts.inspection.stamp import stamp_of
 from provision.hosts.target import Answers
 from provision.model.errors import HostError
 from provision.model.files import KeytabFile
-from provision.model.host_view import BareHost, HostView, InspectionRequest, Survey, major_version
+from provision.model.host_view import BareHost, HostView, InspectionRequest, Survey
 from provision.model.observed import Query
 from provision.model.risks import OVERRIDDEN
 from provision.model.value import replace
-from provision.report.wording import naming
 from provision.state.schema import Inspection
 
 
@@ -26,8 +25,6 @@ class Inspector:
     def __init__(self, run: Run, *, afresh: bool) -> None:
         self._run, self._afresh = run, afresh
         self._found: dict[str, Inspection] = {}
-        # Hosts, by a version of Hadoop that the inventory cannot name.
-        self._older: dict[str, list[str]] = {}
         self._bare: dict[Hashable, BareHost] = {}
         self._glance = cache(partial(glance_for, run.desired.catalogue))  # Like hosts share one.
 
@@ -42,6 +39,7 @@ class Inspector:
         conditional = desired.hosts[host].conditional_files if host in desired.hosts else ()
         paths = [file.path for file in (*files, *conditional)]
         expected = [f.principals if isinstance(f, KeytabFile) else () for f in files], paths
+        port_keys = desired.catalogue.tls_port_keys
         bare = None if run.deployment(host).files or known.watched else self._bare_host(survey)
         return InspectionRequest(
             desired.catalogue,
@@ -49,7 +47,7 @@ class Inspector:
             self._glance(tuple(survey.folders), bare.view.watched if bare else known.watched),
             "" if self._afresh or host not in desired.hosts else known.stamp,
             frozenset(file.path for file in files),
-            repr((expected, OVERRIDDEN in desired.risks.accepted, desired.hadoop_version)),
+            repr((expected, OVERRIDDEN in desired.risks.accepted, desired.hadoop_version, port_keys)),
             {path: each.digest for path, each in run.deployment(host).files.items()},
             bare,
         )
@@ -79,17 +77,17 @@ class Inspector:
             return None
         mismatch = partial(fit.mismatch, snapshot.desired, view)
         cause, is_amiss = mismatch(snapshot.managed_files(wanted)), mismatch(wanted.files)
-        if not is_amiss and wanted.tls_ports and (version := fit.other_version(snapshot.desired, view)):
-            self._older.setdefault(version, []).append(host)
         # Only a run that has the KDC's keys can tell which copies work.
         is_settled = not is_amiss and "keytabs" in snapshot.scope.parts
         stamp = stamp_of(view.glanced, request) if is_settled and snapshot.scope.covers(host) else ""
+        before = snapshot.state.inspections.get(host) or Inspection()
         is_accepted = OVERRIDDEN in snapshot.desired.risks.accepted
         self._found[host] = replace(
             found,
             stamp=stamp,
             watched=view.watched,
             called_for=called_for(wanted, view),
+            tls_ports=tls_ports.on_host(snapshot.desired, view, before.tls_ports),
             overridden={} if is_accepted else overridden_as_final(wanted, view),
         )
         return cause
@@ -110,12 +108,6 @@ class Inspector:
         ]
         if unseen:
             run.collect(run.ask_hosts(unseen, whole=True), len(unseen))
-        for version, hosts in self._older.items():
-            run.report.notes.append(
-                f"Hadoop {version} is on {naming(hosts)}, but the ports to watch are Hadoop "
-                f"{run.desired.hadoop_version}'s. Set `roles.ROLE.tls_ports` or, to have its settings "
-                f"written too, `hadoop: {{version: {major_version(version)}}}`."
-            )
 
     def look_for_copies(self, hosts: Iterable[str]) -> None:
         """On hosts that the run does not otherwise work on. For one that fails, what was known stands."""

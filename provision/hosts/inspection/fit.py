@@ -17,18 +17,14 @@ def mismatch(desired: Desired, view: HostView, files: Collection[File]) -> str |
         spec = desired.catalogue.products.get(product)
         if cause := spec and _elsewhere(view, product, spec, folder, files):
             return printable(cause)
-    found = other_version(desired, view)
-    if found and any(file.part == "settings" and file.directory == HADOOP for file in files):
+    found = hadoop.version if (hadoop := view.installation(HADOOP)) else ""
+    is_other = major_version(found) not in (None, desired.hadoop_version)
+    if is_other and any(file.part == "settings" and file.directory == HADOOP for file in files):
         return (
             f"it has Hadoop {found}, but the settings would be those of Hadoop "
             f"{desired.hadoop_version}. Set `version: {major_version(found)}` under `hadoop:`"
         )
     return None
-
-
-def other_version(desired: Desired, view: HostView) -> str | None:
-    found = hadoop.version if (hadoop := view.installation(HADOOP)) else ""
-    return None if major_version(found) in (None, desired.hadoop_version) else found
 
 
 def _read_from_their_folder(view: HostView, files: Collection[File]) -> Iterator[File]:

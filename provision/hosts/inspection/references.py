@@ -1,4 +1,4 @@
-"""The keytabs, stores and ports that settings name. Products agree closely enough on how such keys end."""
+"""The keytabs and stores that settings name. Products agree closely enough on how such keys end."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,6 @@ from provision.model.value import Secret
 
 _KEYTAB_KEY = re.compile(r"keytab(?:[._-]?(?:file|path|location))?(?=(?:\.[^.]+){0,2}$)", re.IGNORECASE)
 _STORE_KEY = re.compile(r"(key|trust)store(?:[._-](?:file|path|location))?$", re.IGNORECASE)
-_PORT_KEY = re.compile(r"address|port$|listeners$", re.IGNORECASE)
 _JAAS_OPTION = re.compile(r"""\b(keyTab|principal)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;]+))""")
 _JAAS_COMMENT = re.compile(r"""("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
 
@@ -48,13 +47,6 @@ def stores_in(settings: Configuration) -> Iterator[Store]:
             yield Store(
                 "keystore" if found[1].lower() == "key" else "truststore", path, source, key, password
             )
-
-
-def ports_in(settings: Mapping[str, str]) -> dict[str, int]:
-    """By key. They may be this host's or another's; `Process.listens_on` has what a daemon really serves."""
-    values = ((key, settings[key].strip()) for key in settings if _PORT_KEY.search(key))
-    found = ((key, re.search(r"(?:^|:)(\d{1,5})$", value, re.ASCII)) for key, value in values)
-    return {key: int(port[1]) for key, port in found if port}
 
 
 def _path(value: str, cwd: str) -> str:
