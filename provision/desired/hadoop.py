@@ -93,7 +93,8 @@ def lists(inventory: Inventory, hosts_of_user: HostsWith) -> dict[str, list[Fact
         "proxy_users": [
             {
                 "proxy": name,
-                "proxy.hosts": ",".join(_proxy_hosts(inventory, name, proxy, hosts_of_user)),
+                "proxy.hosts": ",".join(hosts := _proxy_hosts(inventory, name, proxy, hosts_of_user)),
+                "proxy.networks": ",".join(each for each in hosts if "/" in each),
                 **_people("proxy", proxy),
             }
             for name, proxy in section.proxy_users.items()

@@ -7,7 +7,7 @@ from provision.desired.layers import Overrides
 from provision.inventory.playbooks import Library
 from provision.inventory.source import Place
 
-_SECRET_KINDS = {"keytab", "keystore", "pem-key", "secret"}
+_SECRET_KINDS = {"keytab", "keystore", "signing-keystore", "pem-key", "secret"}
 # The `directories` key that moves every file of a kind.
 _GATHERED_IN = {"keytab": "keytabs"} | dict.fromkeys(
     ("keystore", "truststore", "pem-key", "pem-chain", "pem-trust"), "stores"

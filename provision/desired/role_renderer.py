@@ -16,8 +16,7 @@ from provision.desired.setting_values import setting_of
 from provision.inventory.playbooks import Rule
 from provision.inventory.source import suggest
 from provision.model.files import (
-    KEY_PASSWORD,
-    KEYSTORE_PASSWORD,
+    TRUSTSTORE_PASSWORD,
     File,
     Folder,
     KeystoreFile,
@@ -26,6 +25,7 @@ from provision.model.files import (
     SecretFile,
     Setting,
     SettingsFile,
+    SigningKeystoreFile,
     TruststoreFile,
 )
 from provision.model.principal import Principal
@@ -140,6 +140,9 @@ class RoleRenderer:
         return [each for each in rounds if holds(rule.when, each)]
 
     def _follow(self, rule: Rule, audience: _Audience, facts: Facts) -> None:
+        if rule.refuse and not self._is_overridden(rule, facts):
+            place = ("hadoop", rule.for_each) if rule.for_each else ()
+            raise self._context.inventory.source.error(place, fill(rule.refuse, facts))
         for identity in rule.identities:
             self._add_identity(identity, audience)
         for name in rule.files:
@@ -148,6 +151,11 @@ class RoleRenderer:
             if added := self._add_file(name, audience):
                 filled = {fill(key, facts): setting_of(spec, facts) for key, spec in settings.items()}
                 self._settings.setdefault(added, {}).update(filled)
+
+    def _is_overridden(self, rule: Rule, facts: Facts) -> bool:
+        own = section_of(self._context.inventory.document).settings
+        keys = [(name, fill(key, facts)) for name, settings in rule.settings.items() for key in settings]
+        return bool(keys) and all(key in own.get(name, {}) for name, key in keys)
 
     def _add_file(self, name: str, audience: _Audience) -> str | None:
         """The file, or the audience's copy. Each part is switched on as a whole, so rules need not say so."""
@@ -203,6 +211,8 @@ class RoleRenderer:
 
     def _file(self, name: str, common: dict[str, Any]) -> File:
         spec = self._library.files[name]
+        if spec.password and spec.kind in ("keystore", "truststore"):
+            common["passwords"] = (spec.password, spec.password)
         match spec.kind:
             case "keytab":
                 return KeytabFile(**common, principals=tuple(self._principals.get(name, ())))
@@ -210,6 +220,8 @@ class RoleRenderer:
                 return KeystoreFile(**common)
             case "truststore":
                 return TruststoreFile(**common)
+            case "signing-keystore":
+                return SigningKeystoreFile(**common)
             case "secret":
                 # Behind a load balancer, a cookie that one host signed comes back to the others.
                 holder = next(iter(self._balancing(self._readers[name])), THIS_HOST)
@@ -250,7 +262,7 @@ class RoleRenderer:
     def _holds_password(self, name: str) -> bool:
         """The truststore's does not count, as every client needs it."""
         settings = self._settings.get(name, {}).values()
-        return any(setting.password in (KEYSTORE_PASSWORD, KEY_PASSWORD) for setting in settings)
+        return any(setting.password not in (None, TRUSTSTORE_PASSWORD) for setting in settings)
 
     def _overridden(self, name: str) -> dict[str, Setting]:
         """The inventory has the last word; its `null` leaves a key to whoever else edits the file."""

@@ -11,7 +11,7 @@ def setting_of(spec: str | SettingSpec, facts: Facts) -> Setting:
     is_acl = spec.users is not None or spec.groups is not None
     value = _acl(spec, facts) if is_acl else fill(spec.value, facts)
     replaces = tuple(fill(each, facts) for each in spec.replaces)
-    return Setting(value, spec.password, spec.final, spec.merge, spec.separator, replaces)
+    return Setting(value, spec.password or spec.secret, spec.final, spec.merge, spec.separator, replaces)
 
 
 def _acl(spec: SettingSpec, facts: Facts) -> str:

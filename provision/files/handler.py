@@ -37,7 +37,7 @@ class Comparison(Value, frozen=True):
 class Handler(Generic[F]):
     """One file on one host."""
 
-    kind: ClassVar[Literal["keytab", "settings", "whole", "folder"]] = "whole"
+    kind: ClassVar[Literal["keytab", "settings", "whole", "folder", "kept"]] = "whole"
     is_ours_by_name: ClassVar[bool] = False  # Whatever is at its path is replaced with no consent.
 
     def __init__(self, files: HostFiles, file: F) -> None:

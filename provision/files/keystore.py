@@ -4,14 +4,12 @@ from keystore.fingerprint import fingerprint
 from provision.engine.steps import FileChange
 from provision.files.handler import Comparison
 from provision.files.stores import StoreHandler
-from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD, KeystoreFile
+from provision.model.files import KeystoreFile
 from provision.model.observed import FileFacts
 from provision.state.schema import Copy, StateView
 
 
 class KeystoreHandler(StoreHandler[KeystoreFile]):
-    password_names = KEYSTORE_PASSWORD, KEY_PASSWORD
-
     def ingredients(self) -> list[object]:
         return [self.files.leaf and self.files.leaf.fingerprint, self.tls.format, *self.passwords()]
 
@@ -30,7 +28,7 @@ class KeystoreHandler(StoreHandler[KeystoreFile]):
         files = self.files
         assert files.leaf is not None
         credential = Credential(files.leaf.key.value, files.leaf.chain)
-        passwords = (files.passwords[name].text for name in self.password_names)
+        passwords = (files.passwords[name].text for name in self.file.passwords)
         return bytes(self.builder().encode_keystore(self.tls.format, files.host, credential, *passwords))
 
 

@@ -11,6 +11,7 @@ from provision.files.notice import NoticeHandler
 from provision.files.pem import PemHandler
 from provision.files.secret import SecretHandler
 from provision.files.settings import SettingsHandler
+from provision.files.signing_keystore import SigningKeystoreHandler
 from provision.files.truststore import TruststoreHandler
 from provision.model import files as model
 from provision.model.notice import NoticeFile
@@ -20,6 +21,7 @@ HANDLERS: dict[type[model.File], type[Handler[Any]]] = {
     model.KeytabFile: KeytabHandler,
     model.KeystoreFile: KeystoreHandler,
     model.TruststoreFile: TruststoreHandler,
+    model.SigningKeystoreFile: SigningKeystoreHandler,
     model.PemFile: PemHandler,
     model.SecretFile: SecretHandler,
     model.SettingsFile: SettingsHandler,

@@ -10,7 +10,7 @@ from provision.formats import settings as formats
 from provision.model.files import SettingsFile, TruststoreFile
 from provision.model.observed import Edit, FileFacts
 from provision.model.risks import OVERRIDDEN
-from provision.model.value import replace
+from provision.model.value import Secret, replace
 from provision.state.schema import Copy, FileRecord
 
 
@@ -20,8 +20,12 @@ class SettingsHandler(Handler[SettingsFile]):
 
     def ingredients(self) -> list[object]:
         unsafe = [(each.match, each.only_if, each.safe_value) for each in self.file.unsafe]
-        passwords = map(self.files.passwords.get, self._password_names())
+        passwords = map(self._passwords().get, self._password_names())
         return [self.file.settings, *passwords, *unsafe, *(self.file.left_alone if unsafe else ())]
+
+    def _passwords(self) -> dict[str, Secret]:
+        secrets = self.files.snapshot.state.secrets
+        return self.files.passwords | {n: secrets[n] for n in self._password_names() if n in secrets}
 
     def _password_names(self) -> list[str]:
         settings = self.file.settings.values()
@@ -54,7 +58,7 @@ class SettingsHandler(Handler[SettingsFile]):
         present = self._present()
         file = made_safe(self.file, present or {}, self.record)
         self._ours = tuple(file.settings)
-        merged = merge(file, self.facts, self.record, present, self.files.passwords)
+        merged = merge(file, self.facts, self.record, present, self._passwords())
         if risks := self._risks_closed(present, merged):
             diff = (*merged.diff, *(f"# closes {name}" for name in risks))
             merged = replace(merged, risk=merged.risk or FileReason.CLOSE_RISK, diff=diff)

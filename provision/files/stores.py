@@ -3,16 +3,19 @@
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, TypeVar
 
 from keystore.errors import Damaged, KeystoreError
-from provision.files.handler import Comparison, F, Handler
+from provision.files.handler import Comparison, Handler
 from provision.model.desired import TlsSettings
+from provision.model.files import KeystoreFile, TruststoreFile
 from provision.model.observed import FileFacts
 from provision.model.value import Secret, Value
 
 if TYPE_CHECKING:
     from keystore.stores import Store
+
+F = TypeVar("F", bound=KeystoreFile | TruststoreFile)
 
 
 class Opened(Value, frozen=True):
@@ -51,8 +54,6 @@ def opened(facts: FileFacts, password: Secret | None, key_password: Secret | Non
 
 
 class StoreHandler(Handler[F]):
-    password_names: ClassVar[tuple[str, ...]]
-
     @property
     def tls(self) -> TlsSettings:
         tls = self.files.snapshot.desired.tls
@@ -60,7 +61,7 @@ class StoreHandler(Handler[F]):
         return tls
 
     def passwords(self) -> list[Secret | None]:
-        return [*map(self.files.passwords.get, self.password_names)]
+        return [*map(self.files.passwords.get, self.file.passwords)]
 
     def open(self, facts: FileFacts) -> Opened:
         return opened(facts, *self.passwords())

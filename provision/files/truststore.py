@@ -3,14 +3,12 @@
 from provision.engine.steps import FileChange
 from provision.files.handler import Comparison
 from provision.files.stores import StoreHandler
-from provision.model.files import TRUSTSTORE_PASSWORD, TruststoreFile
+from provision.model.files import TruststoreFile
 from provision.model.observed import FileFacts
 from provision.state.schema import Copy
 
 
 class TruststoreHandler(StoreHandler[TruststoreFile]):
-    password_names = (TRUSTSTORE_PASSWORD,)
-
     def ingredients(self) -> list[object]:
         cache = self.files.cache
         return [cache.trust_digest, cache.inherited(self.files.host), self.tls.format, *self.passwords()]
@@ -24,5 +22,5 @@ class TruststoreHandler(StoreHandler[TruststoreFile]):
         files = self.files
         # Java keeps one entry for each alias, so the alias has to tell certificates apart.
         trusted = {name[:32]: certificate for name, certificate in files.cache.trusted_on(files.host).items()}
-        password = files.passwords[TRUSTSTORE_PASSWORD].text
+        password = files.passwords[self.file.passwords[0]].text
         return bytes(self.builder().encode_truststore(self.tls.format, trusted, password))

@@ -7,7 +7,7 @@ from provision.model.files import File, SettingsFile
 from provision.model.value import replace
 from provision.state.schema import Deployment
 
-EDITION = 1  # Goes up with each release whose playbooks give other settings for the same inventory.
+EDITION = 2  # Goes up with each release whose playbooks give other settings for the same inventory.
 
 
 def is_pending(deployment: Deployment) -> bool:

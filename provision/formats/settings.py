@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Protocol
 
-from provision.formats import allocations, cfg, hadoop_xml, ini, jaas, krb5, properties, shell
+from provision.formats import allocations, cfg, hadoop_xml, ini, jaas, knox_master, krb5, properties, shell
 from provision.formats.errors import FormatError
 
 __all__ = ["SYNTAXES", "FormatError", "edit", "read"]
@@ -30,6 +30,7 @@ _TEXT_SYNTAXES: dict[str, _TextSyntax] = {
     "jaas": jaas,
     "shell": shell,
     "ini": ini,
+    "knox-master": knox_master,
 }
 SYNTAXES = ("xml", "allocations", *_TEXT_SYNTAXES)
 

@@ -32,6 +32,7 @@ class FileSpec(Value, frozen=True):
         "keytab",
         "keystore",
         "truststore",
+        "signing-keystore",
         "pem-key",
         "pem-chain",
         "pem-trust",
@@ -45,13 +46,16 @@ class FileSpec(Value, frozen=True):
     directory: f.Name | None = None
     name: f.FileName | None = None  # By default the key that it is listed under.
     paths: f.Name | None = None  # For folders, in place of a directory: the fact that lists them.
-    syntax: Literal["xml", "properties", "cfg", "krb5", "jaas", "shell", "ini", "allocations"] = "xml"
+    syntax: Literal[
+        "xml", "properties", "cfg", "krb5", "jaas", "shell", "ini", "allocations", "knox-master"
+    ] = "xml"
     part: Literal["keytabs", "tls", "settings"] | None = None
     keep_access: bool = False
     per_host: bool = False  # For a secret: each host, or load balancer, has its own.
     shared_by: f.Name | None = None  # The role that reads it. Any other service gets a copy of its own.
     only_if: Match | None = None  # For settings: a host gets it only if the settings in effect there match.
     named_by: f.Line | None = None  # The key by which such a host may give it another path.
+    password: Literal["keystore-password", "master-password"] | None = None  # A store's only one.
 
     def __post_init__(self) -> None:
         if (self.directory is None) == (self.paths is None):
@@ -97,7 +101,10 @@ class SettingSpec(Value, frozen=True):
     value: str = ""
     users: tuple[str, ...] | None = None  # With `groups`, an ACL in place of a value.
     groups: tuple[str, ...] | None = None
-    password: Literal["keystore-password", "key-password", "truststore-password"] | None = None
+    password: (
+        Literal["keystore-password", "key-password", "truststore-password", "master-password"] | None
+    ) = None
+    secret: f.Name | None = None  # A file of kind secret, whose text is the value.
     final: bool = False
     merge: Literal["set", "default", "include", "absent", "replace"] = "set"
     separator: str = ","
@@ -110,6 +117,7 @@ class Rule(Value, frozen=True):
     roles: tuple[f.Name, ...] = ()  # By default every host.
     when: tuple[Condition, ...] = ()
     for_each: f.Name | None = None
+    refuse: f.Line | None = None  # Why the inventory cannot be followed, unless it gives all these settings.
     identities: tuple[f.Name, ...] = ()
     files: tuple[f.Name, ...] = ()
     settings: dict[f.Name, dict[f.Line, str | SettingSpec]] = field(default_factory=dict)
@@ -130,6 +138,7 @@ class RiskSpec(Value, frozen=True):
 
 
 class Playbook(Value, frozen=True):
+    gives_way: bool = False  # It is left out if a user's playbook defines one of its roles.
     directories: dict[f.Name, f.HostPath] = field(default_factory=dict)
     files: dict[f.Name, FileSpec] = field(default_factory=dict)
     identities: dict[f.Name, Identity] = field(default_factory=dict)
@@ -152,7 +161,7 @@ class Library:
 
     def __init__(self, inventory: Inventory) -> None:
         sources = [Source(path) for path in _paths(inventory)]
-        self._books = [(source, read(source, Playbook)) for source in sources]
+        self._books = _in_force([(source, read(source, Playbook)) for source in sources])
         books = [book for _, book in self._books]
         self.directories = {name: each for book in books for name, each in book.directories.items()}
         self.files = {name: each for book in books for name, each in book.files.items()}
@@ -265,9 +274,29 @@ class Library:
             refer("roles", rule.roles, "rules", at, "roles")
             refer("identities", rule.identities, "rules", at, "identities")
             refer("files", (*rule.files, *rule.settings), "rules", at)
-            if any(self.files[each].kind != "settings" for each in rule.settings if each in self.files):
-                source.complain(("rules", at, "settings"), "only a file of kind settings takes settings")
+            if cause := self._fault_in(rule):
+                source.complain(("rules", at, "settings"), cause)
         source.check()
+
+    def _fault_in(self, rule: Rule) -> str | None:
+        if any(self.files[each].kind != "settings" for each in rule.settings if each in self.files):
+            return "only a file of kind settings takes settings"
+        files = ((name, self.files[name]) for name in rule.files if name in self.files)
+        secrets = [None, *(name for name, file in files if file.kind == "secret" and not file.per_host)]
+        specs = (each for settings in rule.settings.values() for each in settings.values())
+        if any(isinstance(each, SettingSpec) and each.secret not in secrets for each in specs):
+            return "a `secret` must be one of the rule's `files`, of kind secret and not `per_host`"
+        return None
+
+
+def _in_force(books: list[tuple[Source, Playbook]]) -> list[tuple[Source, Playbook]]:
+    """Users wrote playbooks for some products before we did, and our rules would run beside theirs."""
+    own = {role for source, book in books if source.path.parent != _SHIPPED for role in book.roles}
+    return [
+        (source, book)
+        for source, book in books
+        if not (book.gives_way and source.path.parent == _SHIPPED and own.intersection(book.roles))
+    ]
 
 
 def copy_name(account: str, file: str) -> str:

@@ -11,6 +11,7 @@ Part = Literal["keytabs", "tls", "settings"]
 KEYSTORE_PASSWORD = "keystore-password"
 KEY_PASSWORD = "key-password"
 TRUSTSTORE_PASSWORD = "truststore-password"
+MASTER_PASSWORD = "master-password"  # Knox's master secret, which is the password of all of its stores.
 
 
 class File(Value, frozen=True, kw_only=True):
@@ -31,11 +32,15 @@ class KeytabFile(File, frozen=True, kw_only=True):
 
 
 class KeystoreFile(File, frozen=True, kw_only=True):
-    pass
+    passwords: tuple[str, ...] = KEYSTORE_PASSWORD, KEY_PASSWORD
 
 
 class TruststoreFile(File, frozen=True, kw_only=True):
-    pass
+    passwords: tuple[str, ...] = (TRUSTSTORE_PASSWORD,)
+
+
+class SigningKeystoreFile(File, frozen=True, kw_only=True):
+    """The key that signs Knox's tokens. It is made if it is missing, and never changed."""
 
 
 class PemFile(File, frozen=True, kw_only=True):
@@ -54,7 +59,7 @@ class Folder(File, frozen=True, kw_only=True):
 
 class Setting(Value, frozen=True):
     value: str = ""
-    password: str | None = None  # One of the three names above, in place of a value.
+    password: str | None = None  # One of the names above, or a `SecretFile`'s, in place of a value.
     final: bool = False
     # `default` gives way to a value already there; `include` adds our items to the list already there.
     # `absent` removes a key that the product refuses beside ours.

@@ -103,7 +103,7 @@ class FileRecord(Value, frozen=True):
     """A file that is ours, wholly or in part."""
 
     part: Part
-    kind: Literal["keytab", "settings", "whole", "folder"]
+    kind: Literal["keytab", "settings", "whole", "folder", "kept"]  # One that is `kept` never changes.
     digest: str = ""  # As last written or checked.
     # Stands for what those bytes hold, so that they need not be read again.
     content_hash: str = field(name="meaning", default="")

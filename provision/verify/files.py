@@ -1,17 +1,17 @@
 """The hosts' files: there, with the right owner and mode, and with the inventory's settings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from provision.hosts.inspection.reader import survey_for
 from provision.hosts.target import Target
 from provision.model.desired import Host
 from provision.model.errors import HostError
-from provision.model.files import SecretFile, SettingsFile
+from provision.model.files import SecretFile, Setting, SettingsFile
 from provision.model.host_view import Glance, InspectionRequest
 from provision.model.observed import HostFacts, Query
 from provision.model.sharing import joined
-from provision.model.value import replace
+from provision.model.value import EMPTY, replace
 from provision.verify import access
 from provision.verify.findings import OK, RUN_APPLY, Verdict, failed, not_checked
 from provision.verify.host_files import FileContents, settings_files
@@ -37,10 +37,11 @@ def observe(survey: Survey, site: Target) -> Iterator[FileContents]:
             survey.record("ssh", name)
             survey.record("accounts", name, *_missing_accounts(facts))
             survey.record("files", name, *access.verdicts(host_files))
+            texts = _secrets(host_files)
             for settings_file in settings_files(host):
                 path = settings_file.path
                 present = host_files.unparsable.get(path) or host_files.values.get(path)
-                survey.record("settings", name, drift(settings_file, present))
+                survey.record("settings", name, drift(settings_file, present, texts))
             for file in host.files:
                 if isinstance(file, SecretFile) and file.path in facts.files:
                     secrets[file.secret][name, file.path] = facts.files[file.path].digest
@@ -80,8 +81,15 @@ def _compare_secrets(survey: Survey, digests: dict[tuple[str, str], str]) -> Non
             survey.record("files", name, failed(f"{path} differs from the one on {example}.", RUN_APPLY))
 
 
-def drift(file: SettingsFile, present: dict[str, str] | str | None) -> Verdict:
-    """`present` is the file's values, or why it does not parse.
+def _secrets(host_files: FileContents) -> dict[str, str]:
+    files = (file for file in host_files.host.files if isinstance(file, SecretFile))
+    return {file.secret: text.decode("latin-1") for file in files if (text := host_files.content(file.path))}
+
+
+def drift(
+    file: SettingsFile, present: dict[str, str] | str | None, secrets: Mapping[str, str] = EMPTY
+) -> Verdict:
+    """`present` is the file's values, or why it does not parse. `secrets` are those in the host's files.
 
     Names keys, never values, which may be secret. Passwords are proved by opening the stores.
     """
@@ -89,11 +97,7 @@ def drift(file: SettingsFile, present: dict[str, str] | str | None) -> Verdict:
         return failed(f"{file.path}: {present}.", "Repair the file, then run `provision apply`.")
     if present is None:
         return not_checked(f"{file.path} is not there.")
-    differing = [
-        key
-        for key, setting in file.settings.items()
-        if (key not in present if setting.password else joined(setting, present.get(key)) != present.get(key))
-    ]
+    differing = [key for key, each in file.settings.items() if _differs(each, present.get(key), secrets)]
     if not differing:
         return OK
     more = f" and {len(differing) - 1} more" if len(differing) > 1 else ""
@@ -101,3 +105,9 @@ def drift(file: SettingsFile, present: dict[str, str] | str | None) -> Verdict:
         f"{file.path} differs from the inventory in {differing[0]}{more}.",
         "See `provision plan`, then run `provision apply --yes` and restart the daemons.",
     )
+
+
+def _differs(setting: Setting, value: str | None, secrets: Mapping[str, str]) -> bool:
+    if setting.password:
+        return value is None or value != secrets.get(setting.password, value)
+    return joined(setting, value) != value

@@ -26,6 +26,8 @@ _MOST_TRUSTED = 1000  # Besides one for each host.
 _OVERDUE = 1 / 6  # Of its life left. `apply` renews at a third.
 _RESTART = "Restart the daemon: it has not loaded the keystore."
 
+_TlsFile = model.KeystoreFile | model.TruststoreFile | model.PemFile
+
 _read_trust = lru_cache(maxsize=4)(pem.read_certificates)  # Every host has the same file.
 
 
@@ -56,7 +58,7 @@ class Certificates:
     def read(self, host_files: FileContents) -> None:
         self._note_moved_ports(host_files)
         for file in host_files.host.files:
-            if isinstance(file, model.KeystoreFile | model.TruststoreFile | model.PemFile):
+            if isinstance(file, _TlsFile):
                 content = host_files.content(file.path)
                 try:
                     if content is None:
@@ -75,10 +77,10 @@ class Certificates:
                 for port in set(tls_ports.of_daemon(desired, daemon)).difference(host.tls_ports):
                     self._moved[host.name][port] = usual.difference(daemon.process.listens_on)
 
-    def _file_faults(self, host_files: FileContents, file: model.File, content: bytes) -> list[Verdict]:
+    def _file_faults(self, host_files: FileContents, file: _TlsFile, content: bytes) -> list[Verdict]:
         host = host_files.host
         if isinstance(file, model.KeystoreFile):
-            store = _opened(host_files, content, model.KEYSTORE_PASSWORD, model.KEY_PASSWORD)
+            store = _opened(host_files, content, *file.passwords)
             credentials = list(store.credentials.values())
             if len(credentials) != 1 or not credentials[0].chain:
                 raise KeystoreError("it should hold exactly one key, with its certificate")
@@ -86,8 +88,8 @@ class Certificates:
             _require_match(credentials[0].key, chain[0])
             self._chains[host.name] = chain
             return self._chain_faults(_STORED, host, file.path, chain)
-        if not isinstance(file, model.PemFile):
-            trusted = list(_opened(host_files, content, model.TRUSTSTORE_PASSWORD).trusted.values())
+        if isinstance(file, model.TruststoreFile):
+            trusted = list(_opened(host_files, content, *file.passwords).trusted.values())
         elif file.holds == "trust":
             trusted = _read_trust(content)
         elif file.holds == "chain":

@@ -109,6 +109,10 @@ ALLOCATIONS = b"""<?xml version="1.0"?>
 </allocations>
 """
 
+# From Knox 2.0.0: knoxcli.sh create-master --master 'sample secret'
+KNOX_MASTER = b"""#1.0# Sat, Jan 02 2027 12:25:48.206
+U1J2OHdPM3pQWTQ9OjpUUWNQelFCM095VU5EOG03VHhQMGdBPT06Okx3WmVwSmRUTkVVYzhHS1NCR3YxQUE9PQ==
+"""
 BY_SYNTAX = {
     "allocations": ALLOCATIONS,
     "xml": XML,
@@ -118,6 +122,7 @@ BY_SYNTAX = {
     "jaas": JAAS,
     "shell": SHELL,
     "ini": INI,
+    "knox-master": KNOX_MASTER,
 }
 NEW_KEYS = {
     "allocations": ["root/aclSubmitApps", "root.adhoc/aclSubmitApps", "root.a.b/aclAdministerApps"],
@@ -126,6 +131,7 @@ NEW_KEYS = {
     "cfg": ["banned.users", "docker/new", "gpu/new"],
     "krb5": ["libdefaults/new", "realms/NEW.TEST/kdc", "realms/LATE.TEST/a/b", "domain_realm/.x.test"],
     "jaas": ["Client"],
+    "knox-master": [],
     "shell": ["HADOOP_OPTS", "SECURE_USER"],
     "ini": ["desktop/new", "desktop/kerberos/new", "desktop/a/b/new", "hadoop/a/new"],
 }

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provision.formats.settings import MAX_BYTES, SYNTAXES, FormatError, edit, read
-from tests.formats.samples import BY_SYNTAX, CFG, INI, JAAS, KRB5, NEW_KEYS, SHELL, XML
+from tests.formats.samples import BY_SYNTAX, CFG, INI, JAAS, KNOX_MASTER, KRB5, NEW_KEYS, SHELL, XML
 
 
 def text_without(characters, **sizes):
@@ -23,6 +23,7 @@ VALUES = {
     ),
     "jaas": text_without('"\\').map(lambda text: f'Module required a="{text}";'),
     "shell": text_without("") | st.sampled_from(["-D'a'", "'\\''"]),
+    "knox-master": st.sampled_from(["a", "sixteen letters.", "é ::"]),
     "ini": text_without("'") | st.sampled_from(["a, b", "it's # x", "\"'x"]),
 }
 
@@ -41,7 +42,7 @@ def test_edits_take_effect_touch_no_other_key_and_are_not_repeated(syntax, data)
         assert edit(syntax, content, changes) == content
 
 
-@pytest.mark.parametrize("syntax", ["xml", "properties", "krb5", "jaas", "ini"])
+@pytest.mark.parametrize("syntax", ["xml", "properties", "krb5", "jaas", "ini", "knox-master"])
 def test_setting_what_is_there_keeps_every_byte(syntax):
     assert edit(syntax, BY_SYNTAX[syntax], read(syntax, BY_SYNTAX[syntax])) == BY_SYNTAX[syntax]
 
@@ -194,3 +195,10 @@ def test_text_that_would_escape_its_place_is_refused_and_not_quoted(syntax, key,
     with pytest.raises(FormatError) as refusal:
         edit(syntax, None, {key: value})
     assert "secret" not in str(refusal.value)
+
+
+def test_knoxs_master_secret_is_read_unless_it_is_damaged():
+    assert read("knox-master", KNOX_MASTER) == {"master": "sample secret"}
+    for damaged in (KNOX_MASTER[:40], KNOX_MASTER.replace(b"U1J2", b"U1J3"), b"#1.0#"):
+        with pytest.raises(FormatError, match="not a master secret"):
+            read("knox-master", damaged)
