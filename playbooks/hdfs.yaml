@@ -35,6 +35,9 @@ roles:
     includes: [hadoop-daemon]
     identities: [hdfs]
     any_daemon: true
+    stands_for: [journalnode, namenode, zkfc, secondarynamenode, datanode]
+    # Before 3.3.1 only Hadoop's HTTPS clients read a store again, and only the truststore.
+    reloads: &reloads {keystore: "3.3.1", truststore: true}
     tokens: &tokens {name: HDFS delegation token, days: 7, setting: dfs.namenode.delegation.token.max-lifetime}
     restart_order: 30
     tls_ports:
@@ -46,7 +49,44 @@ roles:
       - {port: 50091, when: [version=2]}
       - 8481
   journalnode:
-    {includes: [hadoop-daemon], identities: [journalnode], restart_order: 20, tls_ports: [8481], when: ["version=2,3"]}
+    includes: [hadoop-daemon]
+    identities: [journalnode]
+    restart_order: 20
+    tls_ports: [8481]
+    when: ["version=2,3"]
+    reloads: *reloads
+    health:
+      keep: majority
+      functions: &functions |
+        admin() { log_in && run_java org.apache.hadoop.hdfs.tools.DFSAdmin "$@"; }
+        ha_admin() { log_in && run_java org.apache.hadoop.hdfs.tools.DFSHAAdmin -ns "$service" "$@"; }
+        # Sets $address to that of this host's NameNode and, if it has a standby, $service and $id.
+        find_namenode() {
+          line=$(settings | grep -E '^dfs.namenode.rpc-address[.=]' | grep -iF -e "=$HOST:" -e "=${HOST%%.*}:" | head -n 1)
+          address=${line#*=} key=${line%%=*}
+          id=${key##*.} service=${key#dfs.namenode.rpc-address.}
+          service=${service%.*}
+          case $(setting "dfs.ha.namenodes.$service") in *,*) ;; *) id= ;; esac
+          [ -n "$line" ] || ! settings | grep -q '^dfs.ha.namenodes.*,' ||
+            { echo "no dfs.namenode.rpc-address names $HOST"; exit 1; }
+        }
+        is_active() { find_namenode; [ -n "$id" ] && ha_admin -getServiceState "$id" | grep -x active; }
+        hand_over() {
+          is_active || return 0
+          for other in $(setting "dfs.ha.namenodes.$service" | tr , ' '); do
+            [ "$other" != "$id" ] && ha_admin -failover "$id" "$other" && return
+          done
+          return 1
+        }
+        roll_edits() {
+          for service in $(setting dfs.internal.nameservices "$(setting dfs.nameservices)" | tr , ' '); do
+            admin -fs "hdfs://$service" -rollEdits || return
+          done
+        }
+      # A NameNode writes to a JournalNode that it lost only from its next log segment on, and stops if it
+      # loses a majority. So one that merely listens again does not count yet.
+      before: roll_edits
+      after: roll_edits
   namenode:
     includes: [hadoop-daemon]
     identities: [namenode]
@@ -55,20 +95,46 @@ roles:
     calls: [journalnode]
     restart_order: 30
     tls_ports: [{port: 9871, when: [version=3]}, {port: 50470, when: [version=2]}]
+    reloads: *reloads
+    health:
+      keep: one
+      functions: *functions
+      ready: find_namenode; admin ${address:+-fs "hdfs://$address"} -safemode get | grep 'is OFF'
+      active: is_active
+      before: hand_over
+      timeout: 3600  # A large image takes long to load.
   zkfc:
-    {includes: [hadoop-daemon], identities: [namenode], calls: [zookeeper], restart_order: 34, when: ["version=2,3"]}
+    includes: [hadoop-daemon]
+    identities: [namenode]
+    calls: [zookeeper]
+    restart_order: 34
+    when: ["version=2,3"]
+    reloads: {keystore: true, truststore: true}  # It serves no certificate.
+    health: {keep: one, functions: *functions, active: is_active, before: hand_over}
   secondarynamenode:
     includes: [hadoop-daemon]
     identities: [secondarynamenode]
     calls: [namenode]
     restart_order: 36
     tls_ports: [{port: 9869, when: [version=3]}, {port: 50091, when: [version=2]}]
+    reloads: *reloads
   datanode:
     includes: [hadoop-daemon]
     identities: [datanode]
     calls: [namenode]
     restart_order: 40
     tls_ports: [{port: 9865, when: [version=3]}, {port: 50475, when: [version=2]}]
+    reloads: *reloads
+    health:
+      functions: *functions
+      # It reports on its volumes only once a NameNode has answered it. Hadoop 2 has no such report.
+      ready: |
+        port=$(setting dfs.datanode.ipc.address)
+        case $VERSION in
+        1.*) ;;
+        2.*) admin -getDatanodeInfo "$HOST:$(echo "${port:-50020}" | sed 's/.*://')" ;;
+        *) admin -getVolumeReport "$HOST:$(echo "${port:-9867}" | sed 's/.*://')" ;;
+        esac
   hdfs-admin: {includes: [client], identities: [hdfs-admin], keystore: false}
 
 rules:

@@ -23,13 +23,20 @@ identities:
 roles:
   # Any of MapReduce's daemons, for an inventory that does not say which.
   mapred:
-    {includes: [hadoop-daemon], identities: [mapred], any_daemon: true, restart_order: 70, tls_ports: [19890, 8090, 8044]}
+    includes: [hadoop-daemon]
+    identities: [mapred]
+    any_daemon: true
+    stands_for: [resourcemanager, nodemanager, jobhistory, jobtracker, tasktracker]
+    restart_order: 70
+    tls_ports: [19890, 8090, 8044]
+    reloads: &reloads {keystore: "3.3.1", truststore: true}
   jobhistory:
     includes: [hadoop-daemon]
     identities: [jobhistory]
     calls: [namenode]
     restart_order: 70
     tls_ports: [19890]
+    reloads: *reloads
     when: ["version=2,3"]
   jobtracker:
     includes: [hadoop-daemon]

@@ -28,6 +28,21 @@ roles:
     calls: [namenode]
     restart_order: 50
     tls_ports: [8090]
+    reloads: &reloads {keystore: "3.3.1", truststore: true}
+    health:
+      keep: one
+      functions: |
+        # Prints nothing if there is no standby.
+        state() {
+          [ "$(setting yarn.resourcemanager.ha.enabled)" = true ] || return 0
+          key=$(settings | grep -E '^yarn.resourcemanager.(hostname|address)[.]' |
+            grep -iE "=($HOST|${HOST%%.*})(:|$)" | head -n 1)
+          key=${key%%=*}
+          log_in && run_java org.apache.hadoop.yarn.client.cli.RMAdminCLI \
+            -getServiceState "$(setting yarn.resourcemanager.ha.id "${key##*.}")"
+        }
+      ready: state
+      active: state | grep -x active
     when: ["version=2,3"]
   nodemanager:
     includes: [hadoop-daemon]
@@ -36,6 +51,7 @@ roles:
     calls: [resourcemanager]
     restart_order: 60
     tls_ports: [8044, {port: 13562, when: [hadoop]}]  # The second is the shuffle.
+    reloads: *reloads
     when: ["version=2,3"]
 
 rules:

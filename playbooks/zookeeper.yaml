@@ -18,7 +18,20 @@ identities:
     ambari: {principal: zookeeper/_HOST, keytab: zk.service.keytab}
 
 roles:
-  zookeeper: {identities: [zookeeper], keystore: optional, restart_order: 10}
+  zookeeper:
+    identities: [zookeeper]
+    keystore: optional
+    restart_order: 10
+    health:
+      keep: majority
+      # `srvr` is the one command that ZooKeeper allows by default. It has no mode while it is out of the quorum.
+      functions: |
+        mode() {
+          run_java org.apache.zookeeper.client.FourLetterWordMain \
+            "$(setting clientPortAddress "$HOST")" "$(setting clientPort 2181)" srvr | grep '^Mode: '
+        }
+      ready: mode
+      active: mode | grep leader
 
 rules:
   - roles: [zookeeper]

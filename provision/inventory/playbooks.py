@@ -10,6 +10,7 @@ from provision.inventory import fields as f
 from provision.inventory.loading import Inventory
 from provision.inventory.reading import read
 from provision.inventory.source import Source, suggest
+from provision.model.daemons import Health, Reload, Reloads
 from provision.model.desired import Tokens
 from provision.model.files import KeyRules
 from provision.model.products import Catalogue, Product
@@ -93,6 +94,10 @@ class RoleSpec(Value, frozen=True):
     master: bool = False
     runs_jobs: bool = False
     any_daemon: bool = False
+    stands_for: tuple[f.Name, ...] = ()
+    reloads: Reloads = Reloads()
+    reload: Reload | None = None
+    health: Health = Health()
     tokens: Tokens | None = None
     when: tuple[Condition, ...] = ()  # What the cluster must be like to have this role.
 
@@ -263,6 +268,7 @@ class Library:
                 source.complain(("identities", name), "its `keytab` must be a file of kind keytab")
         for name, role in book.roles.items():
             refer("roles", role.includes, "roles", name, "includes")
+            refer("roles", role.stands_for, "roles", name, "stands_for")
             refer("roles", role.calls, "roles", name, "calls")
             refer("identities", role.identities, "roles", name, "identities")
         # A user's playbook may replace one of ours, and with it the roles and files that our risks name.

@@ -23,13 +23,13 @@ class Reloads(Value, frozen=True):
 
     keytab: bool | Version = True
     keystore: bool | Version = False
-    truststore: bool | Version = False
+    truststore: bool | Version | None = None  # None is true for a role with no keystore, and else false.
     settings: bool | Version = False
 
     def includes(self, material: Material, version: str) -> bool:
-        since: bool | str = getattr(self, material)
-        if isinstance(since, bool):
-            return since
+        since: bool | str | None = getattr(self, material)
+        if not isinstance(since, str):
+            return bool(since)
         # Its ports will show whether it took up a keystore, so there an unknown version may have its chance.
         return is_at_least(version, since) or (material == "keystore" and not version)
 
