@@ -11,7 +11,7 @@ products:
     folder_variables: [HADOOP_CONF_DIR]
     home_variables: [HADOOP_HOME, HADOOP_PREFIX, HADOOP_COMMON_HOME, hadoop.home.dir]
     generated: [/run/cloudera-scm-agent/process/*, /var/run/cloudera-scm-agent/process/*]
-    accounts: [root, hdfs, yarn, mapred, hduser]
+    accounts: [root, hdfs, yarn, mapred, hduser, kms, httpfs]
     programs: [java, jsvc, jsvc.exec]
     defaults: {hadoop.tmp.dir: "/tmp/hadoop-${user.name}"}
     daemons:
@@ -64,6 +64,21 @@ products:
         principal: mapreduce.jobhistory.principal
         keytab: mapreduce.jobhistory.keytab
         hosts: [mapreduce.jobhistory.address]
+      timelineserver:
+        main: [org.apache.hadoop.yarn.server.applicationhistoryservice.ApplicationHistoryServer]
+        reads: [core-site.xml, yarn-site.xml]
+        principal: yarn.timeline-service.principal
+        keytab: yarn.timeline-service.keytab
+        hosts: [yarn.timeline-service.hostname]
+        only_if: yarn.timeline-service.enabled
+      kms:
+        main: [org.apache.hadoop.crypto.key.kms.server.KMSWebServer]
+        reads: [core-site.xml, kms-site.xml, kms-acls.xml]
+      httpfs:
+        main: [org.apache.hadoop.fs.http.server.HttpFSServerWebServer]
+        reads: [core-site.xml, hdfs-site.xml, httpfs-site.xml]
+        principal: httpfs.hadoop.authentication.kerberos.principal
+        keytab: httpfs.hadoop.authentication.kerberos.keytab
       jobtracker:
         main: [org.apache.hadoop.mapred.JobTracker]
         reads: &first [core-site.xml, mapred-site.xml]

@@ -9,6 +9,9 @@ risks:
       - {roles: [hive-metastore], file: hive-site.xml, key: hive.metastore.sasl.enabled, default: "false", is_not: ["true"]}
       - {roles: [hiveserver2], file: hive-site.xml, key: hive.server2.authentication, default: NONE, is: [NONE, NOSASL]}
       - {roles: [oozie], file: oozie-site.xml, key: oozie.authentication.type, default: simple, is: [simple]}
+      - {roles: [kms], file: kms-site.xml, key: hadoop.kms.authentication.type, default: simple, is: [simple]}
+      - {roles: [httpfs], file: httpfs-site.xml, key: httpfs.authentication.type, default: simple, is: [simple]}
+      - {roles: [timelineserver], file: yarn-site.xml, key: yarn.timeline-service.http-authentication.type, default: simple, is: [simple]}
       - {roles: [kafka], file: server.properties, key: listeners, default: "PLAINTEXT://:9092", has: ["PLAINTEXT://*"]}
       - roles: [zookeeper]
         when: &sasl [not zookeeper_sasl.declined]
@@ -43,6 +46,8 @@ risks:
       - {<<: *on, roles: [namenode, datanode, hdfs], file: hdfs-site.xml, key: dfs.block.access.token.enable}
       - {<<: *on, roles: [resourcemanager, nodemanager, mapred], when: &yarn ["version=2,3"], file: yarn-site.xml, key: yarn.acl.enable}
       - {<<: *on, roles: [jobhistory, jobtracker, mapred], file: mapred-site.xml, key: mapreduce.cluster.acls.enabled}
+      - {<<: *on, roles: [timelineserver], file: yarn-site.xml, key: yarn.acl.enable}
+      - {<<: *on, roles: [kms], file: kms-site.xml, key: hadoop.kms.key.authorization.enable, default: "true"}
       - {<<: *on, roles: *hbase, file: hbase-site.xml, key: hbase.security.authorization}
       - &coprocessor
         roles: [hbase-master]
@@ -86,6 +91,10 @@ risks:
       - &yarn_proxy {<<: *proxy, roles: [resourcemanager], file: yarn-site.xml, key: yarn.resourcemanager.proxyuser.*.groups}
       - {<<: *yarn_proxy, key: yarn.resourcemanager.proxyuser.*.users, has: ["*", "{{namenode.user}}", "{{resourcemanager.user}}"]}
       - {<<: *proxy, key: hadoop.proxyuser.*.users, has: ["*", "{{namenode.user}}"]}
+      - {<<: *proxy, roles: [kms], file: kms-site.xml, key: hadoop.kms.proxyuser.*.groups}
+      - {<<: *proxy, roles: [kms], file: kms-site.xml, key: hadoop.kms.proxyuser.*.users, has: ["*"]}
+      - {<<: *proxy, roles: [httpfs], file: httpfs-site.xml, key: httpfs.proxyuser.*.groups}
+      - {<<: *proxy, roles: [httpfs], file: httpfs-site.xml, key: httpfs.proxyuser.*.users, has: ["*"]}
       - {<<: *proxy, roles: [hive-metastore, hiveserver2], file: hive-site.xml}
       - {<<: *proxy, roles: [hive-metastore, hiveserver2], file: hive-site.xml, key: hadoop.proxyuser.*.users, has: ["*", "{{namenode.user}}"]}
       - {<<: *proxy, roles: [oozie], file: oozie-site.xml, key: oozie.service.ProxyUserService.proxyuser.*.groups}
@@ -99,6 +108,10 @@ risks:
       - {<<: *admins, roles: [jobhistory, mapred], when: *yarn, file: mapred-site.xml, key: mapreduce.jobhistory.admin.acl, default: "*"}
       - {<<: *admins, roles: [jobhistory, jobtracker, mapred], file: mapred-site.xml, key: mapreduce.cluster.administrators}
       - {<<: *admins, roles: [client], file: mapred-site.xml, key: mapreduce.job.acl-modify-job}
+      - {<<: *admins, roles: [timelineserver], file: yarn-site.xml, key: yarn.admin.acl, default: "*"}
+      - {<<: *admins, roles: [kms], file: kms-acls.xml, key: "*key.acl.*MANAGEMENT"}
+      - {<<: *admins, roles: [kms], file: kms-acls.xml, key: key.acl.*.ALL}
+      - {<<: *admins, roles: [kms], file: kms-acls.xml, key: hadoop.kms.acl.GET, default: "*"}
       - <<: *admins
         roles: [namenode, hdfs]
         file: hadoop-policy.xml
@@ -232,6 +245,10 @@ risks:
                 key: dfs.http.policy, default: HTTP_ONLY, is_not: [HTTPS_ONLY]}
       - {<<: *https, roles: [resourcemanager, nodemanager, mapred], file: yarn-site.xml, key: yarn.http.policy}
       - {<<: *https, roles: [jobhistory, mapred], file: mapred-site.xml, key: mapreduce.jobhistory.http.policy}
+      - {<<: *https, roles: [timelineserver], file: yarn-site.xml, key: yarn.http.policy}
+      - {<<: *on, roles: [kms], when: [tls], file: kms-site.xml, key: hadoop.kms.ssl.enabled}
+      - {<<: *on, roles: [httpfs], when: [tls], file: httpfs-site.xml, key: httpfs.ssl.enabled}
+      - {roles: [client], when: [tls, has.kms], file: core-site.xml, key: hadoop.security.key.provider.path, is: ["kms://http@*"]}
 
   weak-tls:
     effect: someone on the network can pose as a server

@@ -35,6 +35,8 @@ class Context:
             document, self.conventions, self.logins, users, self._identities_in_use
         )
         self.facts |= self._login_facts(users) | self.service_names.facts()
+        self.facts |= {f"has.{role}": flag(role in self.roles_in_use) for role in library.roles}
+        self.facts["kms_hosts"] = ";".join(self.hosts_with("kms")) if "kms" in self.roles_in_use else ""
         self.facts |= hadoop.host_facts(document, self.hosts_with)
         self.facts |= audit.facts(inventory, self.hosts_with, self.tls_ports, self.user("audit"))
         self.lists = hadoop.lists(inventory, self._hosts_of_user)
@@ -102,6 +104,7 @@ class Context:
             facts[f"{name}.principal"] = login.principals[0]
             facts[f"{name}.service"] = login.service
             facts[f"{name}.user"] = login.user or login.service
+            facts[f"{name}.is_proxy"] = flag(login.user in proxies)
         return facts
 
     @cached_property
