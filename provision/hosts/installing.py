@@ -81,6 +81,8 @@ def _steps(edits: Sequence[Edit]) -> Iterator[str]:
     write_folders = by_folder(edit.path for edit in edits if edit.action == "write")
     for folder, paths in write_folders.items():
         yield from _stage(folder, {file: by_path[path] for file, path in paths.items()})
+    if write_folders:
+        yield "flush $unflushed"
     for folder, paths in file_folders.items():
         yield from _compare(folder, {file: by_path[path] for file, path in paths.items()})
 
@@ -91,21 +93,19 @@ def _steps(edits: Sequence[Edit]) -> Iterator[str]:
             yield call("publish", folder, *run)
         else:
             yield from (_change(folder, file, edit) for file, edit in run.items())
-    for folder in write_folders:
-        yield f"{call('close_staging', folder)}; flush ."
+    yield from (call("close_staging", folder) for folder in write_folders)
+    if write_folders:
+        yield "flush $staged_in"
     yield "finish"
 
 
 def _stage(folder: str, writes: dict[str, Edit]) -> Iterator[str]:
     yield call("open_staging", folder)
     owners: dict[tuple[str, str], list[str]] = {}
-    digests = []
     for file, edit in writes.items():
-        content = content_of(edit)
-        failed = call("write_failed", file)
-        yield f"umask {~edit.mode & 0o777:03o}; {emit(content)} 2>/dev/null >{quote(file)} || {failed}"
+        content, failed = emit(content_of(edit)), call("write_failed", file)
+        yield f"umask {~edit.mode & 0o777:03o}; {content} 2>/dev/null >{quote(file)} || {failed}"
         owners.setdefault((account(edit.owner), account(edit.group)), []).append(file)
-        digests.append(f"{hashlib.sha256(content).hexdigest()}  {file}")
     yield "umask 077"
     for owner, files in owners.items():
         yield call("give", *owner, *files)
@@ -113,10 +113,6 @@ def _stage(folder: str, writes: dict[str, Edit]) -> Iterator[str]:
     for file, edit in writes.items():
         if edit.acl:
             yield call("keep_acl", file, _kept_acl(edit), f"{edit.mode:o}")
-    yield call("check_staged_content", "\n".join(digests), *writes)
-    if replaced := [f".{file}" for file, edit in writes.items() if edit.expected]:
-        yield call("outdate", next(iter(writes)), *replaced)
-    yield call("flush", *writes)
 
 
 def _kept_acl(edit: Edit) -> str:
@@ -131,9 +127,16 @@ def _kept_acl(edit: Edit) -> str:
 def _compare(folder: str, edits: dict[str, Edit]) -> Iterator[str]:
     if links := [file for file, edit in edits.items() if edit.replaces_link]:
         yield f"{call('visit', folder)}; {call('still_links', *links)}"
-    if present := {file: e.expected for file, e in edits.items() if e.expected and not e.replaces_link}:
-        digests = "\n".join(f"{digest}  {file}" for file, digest in present.items())
-        yield f"{call('visit', folder)}; {call('still_same', digests, *present)}"
+    present = {file: e.expected for file, e in edits.items() if e.expected and not e.replaces_link}
+    digests = {quote(file): digest for file, digest in present.items()} | {
+        f'"./$staging"{quote(file[1:])}': hashlib.sha256(content_of(edit)).hexdigest()
+        for file, edit in edits.items()
+        if edit.action == "write"
+    }
+    if digests:
+        wanted = '"$newline"'.join(f"'{digest}  '{file}" for file, digest in digests.items())
+        yield f"{call('visit', folder)}; {call('still_files', *present)}"
+        yield f"check_digests {wanted} {' '.join(digests)}"
     if absent := [file for file, edit in edits.items() if not edit.expected]:
         yield f"here={quote(folder)}; {call('enter', folder)} && {call('still_absent', *absent)}"
 

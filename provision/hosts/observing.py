@@ -6,6 +6,7 @@ import stat
 import time
 from base64 import b64decode
 from collections.abc import Iterator
+from io import BytesIO
 
 from provision.hosts.inspection.disk import glance_at, glanced_in
 from provision.hosts.kerberos_setup import forbidden_by_profile, profile_functions
@@ -62,7 +63,7 @@ class _Listing:
         self.absent = ""  # The rest of the path from there.
         self.stats: dict[str, _Stat] = {}
         self.digests: dict[str, str] = {}
-        self.base64: dict[str, list[str]] = {}
+        self.base64: list[str] = []  # The contents that were sent, end to end, in the order of `digests`.
 
 
 def script_for(query: Query, most_sent: int = MOST_SENT) -> bytes:
@@ -121,9 +122,10 @@ def facts_from(query: Query, result: Result, most_sent: int = MOST_SENT) -> Host
     for paths, listing in zip(folders, _listings(lines), strict=True):
         if "./" not in listing.stats:
             raise garbled()
+        contents = _contents(listing, {file: query.paths[path] for file, path in paths.items()}, most_sent)
         for file, path in paths.items():
             if file in listing.stats:
-                found = _file_facts(path, file, listing, query.paths[path], most_sent)
+                found = _file_facts(path, file, listing, contents.get(file))
                 files[path] = replace(found, acl=around.acl_of(listing.here.rstrip("/") + file[1:]))
             if path not in files or files[path].kind == "file":
                 places[path] = around.places(listing.here, listing.stats["./"].inode, listing.absent + file)
@@ -160,7 +162,6 @@ def _folders_to(asked: str, listing: _Listing, around: Surroundings) -> Iterator
 
 def _listings(lines: list[str]) -> list[_Listing]:
     listings: list[_Listing] = []
-    content: list[str] = []
     for line in lines[:-2]:
         if line == "folder":
             listings.append(_Listing())
@@ -171,11 +172,11 @@ def _listings(lines: list[str]) -> list[_Listing]:
             )
         elif listings and (found := _DIGEST.fullmatch(line)):
             listings[-1].digests[found[2]] = found[1]
-            content = listings[-1].base64[found[2]] = []
         elif listings and line.startswith(("here ", "absent ")):
             setattr(listings[-1], *line[:_LONGEST_PATH].split(" ", 1))
         elif " " not in line:
-            content.append(line)
+            if listings:
+                listings[-1].base64.append(line)
         elif not line.startswith(("missing ", "profile ", "glance ", "name ", *Surroundings.PREFIXES)):
             raise garbled()
     return listings
@@ -189,7 +190,20 @@ def _folder_facts(found: _Stat) -> FileFacts:
     return FileFacts(found.owner, found.group, stat.S_IMODE(found.mode), "", None, "folder")
 
 
-def _file_facts(path: str, file: str, listing: _Listing, known: str | None, most_sent: int) -> FileFacts:
+def _contents(listing: _Listing, known: dict[str, str | None], most_sent: int) -> dict[str, bytes]:
+    if not listing.digests.keys() <= listing.stats.keys() & known.keys():
+        raise garbled()
+    try:
+        sent = BytesIO(b64decode("".join(listing.base64), validate=True))
+    except ValueError:
+        raise garbled() from None
+    sizes = {
+        file: listing.stats[file].size for file, digest in listing.digests.items() if digest != known[file]
+    }
+    return {file: sent.read(size) for file, size in sizes.items() if size <= most_sent}
+
+
+def _file_facts(path: str, file: str, listing: _Listing, content: bytes | None) -> FileFacts:
     found = listing.stats[file]
     mode = stat.S_IMODE(found.mode)
     if stat.S_ISDIR(found.mode):
@@ -207,13 +221,9 @@ def _file_facts(path: str, file: str, listing: _Listing, known: str | None, most
             f"{shown} is a hard link in a folder that other users can write to. Replace it with a copy."
         )
     digest = listing.digests[file]
-    if digest == known or found.size > most_sent:
+    if content is None:
         return FileFacts(found.owner, found.group, mode, digest, None)
-    try:
-        content = b64decode("".join(listing.base64[file]), validate=True)
-    except ValueError:
-        raise garbled() from None
-    if len(content) > most_sent or hashlib.sha256(content).hexdigest() != digest:
+    if hashlib.sha256(content).hexdigest() != digest:
         raise changed_meanwhile(path)
     return FileFacts(found.owner, found.group, mode, digest, Secret(content))
 

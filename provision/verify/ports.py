@@ -25,8 +25,8 @@ def commands(host: Host) -> dict[int | None, str]:
         served = call("print_served", port, f"{port:04X}", *addresses)
         is_open = f"handshake {quote(f'{addresses[0]}:{port}')} | grep -F {quote(_OPEN)} || true"
         asked[port] = (
-            f'case $listening in "" | *":{port:04X} "*) found=$({served}) && '
-            f'if [ -n "$found" ]; then echo "$found"; else {is_open}; fi ;; esac'
+            f"if may_listen {port} {port:04X}; then found=$({served}) && "
+            f'if [ -n "$found" ]; then echo "$found"; else {is_open}; fi; fi'
         )
     return asked
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.lab.machine import Machine
 
 OVERLAID = ("/etc", "/var", "/opt", "/usr/local", "/home")
-EMPTY = {"/tmp": "1777", "/run/home": "700"}
+EMPTY = {"/tmp": "1777", "/dev/shm": "1777", "/run/home": "700"}
 # The parts of the project that a host's own folders would hide.
 _PROJECT = {Path(__file__).parents[2], Path(sys.prefix), Path(sys.base_prefix)}
 SHOWN_THROUGH = sorted(path for path in _PROJECT if path.parts[1:2] in (("tmp",), ("home",)))

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.lab
 
 ESCAPES = "\x1b[2J\x9b2J\u202e\r\x07"
 IN_XML = "\x9b2J\u202e"  # XML cannot hold the others.
-MARK = "/dev/shm/ran"  # The lab's own, which its hosts share.
+MARK = "/run/lab/ran"  # The lab's own, which its hosts share.
 SHELL = f"'$(touch {MARK})`touch {MARK}`\";touch {MARK};"
 REPORTS = (["plan", "--detail"], ["status", "--detail"], ["history", "--detail"], ["replaced"])
 

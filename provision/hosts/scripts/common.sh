@@ -8,7 +8,7 @@ newline='
 # Lists are lines.
 IFS=$newline
 set -f
-redirected='' listed='' last_walked=''
+redirected='' last_walked=''
 seen='' # What stat has printed: the owner of a file exists.
 
 fail() {
@@ -93,9 +93,19 @@ missing_accounts() {
     shift
     for account; do
         case $seen in *":$database=$account:"*) continue ;; esac
-        # One process lists the local accounts. Only users have a fifth field, so only their lines have a colon.
-        [ -n "$listed" ] || listed=$newline$(cut -d: -f1,5 /etc/passwd /etc/group)$newline
-        case $database$listed in passwd*"$newline$account:"* | group*"$newline$account$newline"*) continue ;; esac
-        getent "$database" "$account" >/dev/null 2>&1 || printf 'missing %s %s\n' "$database" "$account"
+        "is_in_$database" "$account" || getent "$database" "$account" >/dev/null 2>&1 ||
+            printf 'missing %s %s\n' "$database" "$account"
     done
 }
+
+# These two start no program, and may miss an account. The shell looks up ~NAME by itself.
+is_in_passwd() {
+    case $1 in [!A-Za-z_]* | *[!A-Za-z0-9._-]*) return 1 ;; esac
+    eval "home=~$1"
+    [ "$home" != "~$1" ]
+}
+
+is_in_group() {
+    while IFS=: read -r name rest; do [ "$name" != "$1" ] || return 0; done </etc/group
+    return 1
+} 2>/dev/null

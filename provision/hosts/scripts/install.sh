@@ -1,6 +1,6 @@
 # New files are made in a private folder inside their target folder. No other user can read them there,
 # or put a link in their place, and a rename moves them out.
-staging=.provision-staging-$$ staged_in='' created=''
+staging=.provision-staging-$$ staged_in='' created='' unflushed=''
 
 clean_up() {
     for folder in $staged_in; do
@@ -59,8 +59,11 @@ give() {
     fail "(to $owner:$group, in $here)"
 }
 
+# Sets $found to each file's mode and owner, and $times to the same with its mtime in front.
 describe() {
-    found=$(stat -c '%a %U:%G %n' "$@") || exit
+    times=$(stat -c '%Y %a %U:%G %n' "$@") || exit
+    found=''
+    for line in $times; do found=${found:+$found$newline}${line#* }; done
 }
 
 # Fails unless the files are as $1 describes them.
@@ -79,13 +82,18 @@ read_back() {
 # The umask has set the modes, unless they need execute bits or the folder has a default ACL. Such an ACL may
 # happen to give the right modes, but not to one more file that should have none.
 check_staged_access() {
-    wanted=$1
+    wanted=$1 replaced=''
     shift
+    for file; do
+        unflushed=$unflushed$PWD${file#.}$newline
+        [ ! -f ".$file" ] || replaced=$replaced.$file$newline
+    done
     umask 777
     true 2>/dev/null >"./$staging" || write_failed "$1"
     umask 077
-    describe "$@" "./$staging"
-    case $found in "$wanted${newline}0 "*) return ;; esac
+    describe $replaced "$@" "./$staging"
+    outdate
+    case $newline$found in *"$newline$wanted${newline}0 "*) return ;; esac
     for line in $wanted; do
         # Where only a group may read or write, the ACL's own users could too.
         case "${line%% *}:${found##*"$newline"}" in *[1-7]0:[!0]* | *[67][45]:[!0]*) drop_acl "./${line##*/}" ;; esac
@@ -109,19 +117,9 @@ require_setfacl() {
     command -v setfacl >/dev/null || fail "$1 has an ACL, and there is no setfacl to take it off."
 }
 
-check_staged_content() {
-    wanted=$1
-    shift
-    found=$(sha256sum "$@") || exit
-    for line in $found; do
-        case $wanted$newline in *"$line$newline"*) ;; *) write_failed "./${line##*/}" ;; esac
-    done
-}
-
-# Java reloads by mtime, in whole seconds. $1 is the first file that was staged; the rest are to be replaced.
+# Java reloads by mtime, in whole seconds. The last of $times is a new file; those in .. are to be replaced.
 outdate() {
-    times=$(stat -c '%Y %n' "$@" 2>/dev/null)
-    now=${times%% *}
+    now=${times##*"$newline"} && now=${now%% *}
     for line in $times; do
         case $line in *" ../"*) ;; *) continue ;; esac
         [ "${line%% *}" -lt "$now" ] || touch -d "@$((${line%% *} + 1))" "./${line##*/}" || exit
@@ -129,7 +127,7 @@ outdate() {
 }
 
 flush() {
-    sync "$@" || fail "could not flush to the disk that holds $here."
+    sync "$@" || fail "could not flush to the disk."
 }
 
 changed() {
@@ -148,18 +146,24 @@ still_links() {
     done
 }
 
-# Fails unless the files have the digests in $1, and can be changed.
-still_same() {
-    wanted=$1
-    shift
+# Fails unless the files can be changed.
+still_files() {
     for file; do
         [ -f "$file" ] && [ ! -L "$file" ] || changed "$file"
         [ -w "$file" ] || [ "$(id -u)" != 0 ] ||
             fail "${here%/}${file#.} is immutable, or on a read-only file system."
     done
+}
+
+# Fails unless the files, old ones and staged ones, have the digests in $1.
+check_digests() {
+    wanted=$1
+    shift
     found=$(sha256sum "$@") || exit
     for line in $found; do
-        case $wanted$newline in *"$line$newline"*) ;; *) changed "./${line##*/}" ;; esac
+        case $wanted$newline in *"$line$newline"*) continue ;; esac
+        case $line in *"  ./$staging/"*) step_into "$staging" && write_failed "./${line##*/}" ;; esac
+        changed "./${line##*/}"
     done
 }
 

@@ -1,4 +1,5 @@
 looked='' # The files and folders whose ACLs are wanted.
+acls_matter='' # Not while there are only folders that all may read and only their owners may change.
 unsure='' # Set if a file is absent or not as we left it.
 
 # Describes this folder, those above it, and the files that are named.
@@ -11,6 +12,9 @@ describe_folder() {
     done
     facts=$(stat -c '%s:%f:%h:%u:%g:%d:%i:passwd=%U:group=%G:%n' $folders "$@") || exit
     seen=$seen$facts$newline
+    for line in $facts; do
+        case ${line#*:} in 4?[02468ace][5d]:*) ;; *) acls_matter=yes ;; esac
+    done
     printf 'stat %s\n' $facts
 }
 
@@ -24,7 +28,7 @@ absent() {
 # Describes the files here that are named after $2, which lists the digests that need no content.
 # No file of more than $1 bytes is read, and none of more than $most_sent is sent.
 look() {
-    limit=$1 known=$2 present='' readable='' large=''
+    limit=$1 known=$2 present='' readable='' large='' wanted=''
     shift 2
     remove_stale_staging
     redirect_links "$@"
@@ -45,12 +49,23 @@ look() {
         case $known in *"$line$newline"*) continue ;; esac
         file=./${line##*/} unsure=yes
         case $large in *"$file$newline"*) continue ;; esac
-        { opened_directly "$file" && base64; } <"$file" || exit
+        wanted=$wanted$file$newline
+    done
+    [ -z "$wanted" ] || print_contents $wanted | base64
+}
+
+# The caller tells them apart by their sizes, and checks each against its digest.
+print_contents() {
+    # Where no other user can rename a file, none can have put a link in its place.
+    case ${facts#*:} in 4?[02468ace][014589cd]:*) [ -O . ] && exec cat "$@" ;; esac
+    for file; do
+        { opened_directly "$file" && cat; } <"$file" || exit
     done
 }
 
 # One program for all the folders. Without getfacl, ls still shows which files have an ACL.
 print_acls() {
+    [ -n "$acls_matter" ] || return 0
     if command -v getfacl >/dev/null; then
         acls=$(getfacl -psE -- $looked 2>/dev/null)
     else

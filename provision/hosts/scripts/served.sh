@@ -7,12 +7,18 @@ handshake() {
 }
 
 # Most of a role's ports are closed, and a handshake program is slow to start. Empty if /proc does not tell.
-listening=$(grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6 2>/dev/null)
+# To print /proc/net/tcp, the kernel goes through its whole table of connections, which `ss -l` does not.
+listening=ss$(ss -ltn 2>/dev/null) || listening=$(grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6 2>/dev/null)
+
+# The port $1 is $2 in hex.
+may_listen() {
+    case $listening in '' | ss*":$1 "*) ;; ss*) return 1 ;; *":$2 "*) ;; *) return 1 ;; esac
+}
 
 # Prints the certificate on port $1 ($2 in hex), at the first of the other arguments that has one.
 print_served() {
     port=$1
-    case $listening in '' | *":$2 "*) ;; *) return 0 ;; esac
+    may_listen "$1" "$2" || return 0
     shift 2
     command -v openssl >/dev/null || command -v keytool >/dev/null ||
         fail "it has neither openssl nor keytool, so what its ports serve cannot be seen. Install openssl."
