@@ -55,7 +55,8 @@ rules:
       core-site.xml:
         hadoop.ssl.enabled.protocols: {value: TLSv1.2, merge: default, replaces: [TLSv1]}
 
-  - roles: [hadoop-daemon]
+  # Hive's and HBase's servers each decide for themselves who may act for others.
+  - roles: [hadoop-daemon, hive-metastore, hiveserver2, hbase-master, hbase-regionserver]
     for_each: proxy_users
     settings:
       core-site.xml:

@@ -8,6 +8,9 @@ files:
   hbase-env.sh: {<<: *site, syntax: shell}
   hbase.jaas: &jaas {<<: *site, syntax: jaas, keep_access: false}
   hbase-client.jaas: *jaas
+  # HBase loads only this name. Its own folder comes first on its class path, so Hadoop's file is never opened.
+  hbase-ssl-server.xml:
+    {kind: settings, part: tls, name: ssl-server.xml, directory: hbase, owner: hbase, group: hadoop, mode: "0400"}
 
 identities:
   hbase:
@@ -20,9 +23,20 @@ identities:
 roles:
   hbase-client: {includes: [client], keystore: false}
   hbase-master:
-    {includes: [hbase-client], identities: [hbase], calls: [namenode, zookeeper], keystore: own, restart_order: 80}
+    includes: [hbase-client]
+    identities: [hbase]
+    calls: [namenode, zookeeper, hbase-regionserver]
+    keystore: own
+    restart_order: 80
+    tls_ports: [{port: 16010, when: [hadoop]}]
   hbase-regionserver:
-    {includes: [hbase-client], identities: [hbase], calls: [hbase-master], keystore: own, restart_order: 85}
+    includes: [hbase-client]
+    identities: [hbase]
+    calls: [namenode, zookeeper, hbase-master]
+    keystore: own
+    tokens: {name: HBase token, days: 7, setting: hbase.auth.token.max.lifetime}
+    restart_order: 85
+    tls_ports: [{port: 16030, when: [hadoop]}]
 
 rules:
   - roles: [hbase-client]

@@ -5,6 +5,8 @@ files:
   hive.keytab: &keytab {kind: keytab, directory: hive, owner: hive, group: hadoop, mode: "0400"}
   hive.service.keytab: {<<: *keytab, directory: keytabs}
   hive-site.xml: {kind: settings, keep_access: true, directory: hive, owner: root, group: root, mode: "0644"}
+  # Clients on the same host read hive-site.xml, so the keystore's password cannot go there.
+  hiveserver2-site.xml: {kind: settings, directory: hive, owner: hive, group: hadoop, mode: "0400"}
 
 identities:
   hive:
@@ -16,9 +18,20 @@ identities:
 
 roles:
   hive-client: {includes: [client], keystore: false}
-  hive-metastore: {includes: [hive-client], identities: [hive], keystore: optional, restart_order: 90}
+  hive-metastore:
+    includes: [hive-client]
+    identities: [hive]
+    calls: [namenode]
+    keystore: optional
+    tokens: {name: Hive delegation token, days: 7, setting: hive.cluster.delegation.token.max-lifetime}
+    restart_order: 90
   hiveserver2:
-    {includes: [hive-client], identities: [hive], calls: [hive-metastore], keystore: optional, restart_order: 95}
+    includes: [hive-client]
+    identities: [hive]
+    calls: [hive-metastore, namenode, resourcemanager]
+    keystore: optional
+    restart_order: 95
+    tls_ports: [{port: 10002, when: [hadoop]}]
 
 rules:
   - roles: [hive-client]
@@ -26,6 +39,14 @@ rules:
       hive-site.xml:
         hive.metastore.sasl.enabled: "true"
         hive.metastore.kerberos.principal: "{{hive.principal}}"
+  # Hue, and Beeline with no URL, learn from these how to log in.
+  - roles: [hive-client]
+    when: [has.hiveserver2]
+    settings:
+      hive-site.xml:
+        # Under LDAP, PAM or CUSTOM it takes tickets too, and KERBEROS would shut out those with passwords.
+        hive.server2.authentication: {value: KERBEROS, merge: default, replaces: [NONE, NOSASL]}
+        hive.server2.authentication.kerberos.principal: {value: "{{hive.principal}}", merge: default}
   - roles: [hive-metastore]
     settings:
       hive-site.xml:
@@ -42,8 +63,6 @@ rules:
     identities: [spnego]
     settings:
       hive-site.xml:
-        # Under LDAP, PAM or CUSTOM it takes tickets too, and KERBEROS would shut out those with passwords.
-        hive.server2.authentication: {value: KERBEROS, merge: default, replaces: [NONE, NOSASL]}
         # It accepts tickets for one name only, so behind a load balancer that is the balancer's.
         hive.server2.authentication.kerberos.principal: "{{hive.public}}"
         hive.server2.authentication.kerberos.keytab: "{{hive.keytab}}"
@@ -53,5 +72,40 @@ rules:
         hive.server2.webui.spnego.principal: "{{spnego.principal}}"
         hive.server2.webui.spnego.keytab: "{{spnego.keytab}}"
         hive.server2.thrift.sasl.qop: auth
+  - roles: [hiveserver2]
+    when: [tls, keystore, port.hiveserver2]
+    settings:
+      hiveserver2-site.xml:
+        hive.server2.webui.use.ssl: "true"
+        hive.server2.webui.keystore.path: "{{path.keystore.jks}}"
+        hive.server2.webui.keystore.password: {password: keystore-password}
+        hive.server2.webui.keystore.type: "{{store_type}}"
+      # For where you turn hive.server2.use.SSL on.
+      hive-site.xml:
+        hive.server2.keystore.path: {value: "${hive.server2.webui.keystore.path}", merge: default}
+        hive.server2.keystore.password: {value: "${hive.server2.webui.keystore.password}", merge: default}
   - {roles: [hiveserver2], when: [protection=integrity], settings: {hive-site.xml: {hive.server2.thrift.sasl.qop: auth-int}}}
   - {roles: [hiveserver2], when: [protection=privacy], settings: {hive-site.xml: {hive.server2.thrift.sasl.qop: auth-conf}}}
+
+risks:
+  hive-without-tls:
+    effect: passwords or queries cross the network in the clear, since `protection` covers only Kerberos on the binary transport
+    settings:
+      - &no_tls
+        roles: [hiveserver2]
+        when: [tls]
+        file: hive-site.xml
+        key: hive.server2.use.SSL
+        default: "false"
+        is_not: ["true"]
+        only_if: [{key: hive.server2.transport.mode, is: [http, all]}]
+      - <<: *no_tls
+        only_if:
+          - {key: hive.server2.transport.mode, default: binary, is: [binary]}
+          - {key: hive.server2.authentication, has: [LDAP, PAM, CUSTOM]}
+
+  hive-trusted-domain:
+    effect: a caller from that domain is whoever it says it is
+    settings:
+      - {roles: [hiveserver2], file: hive-site.xml, key: hive.server2.trusted.domain, is: ["?*"]}
+    remedy: Remove it.

@@ -7,7 +7,8 @@ risks:
       - &core {roles: [hadoop-daemon], file: core-site.xml, key: hadoop.security.authentication, default: simple, is_not: [kerberos]}
       - {<<: *core, roles: &hbase [hbase-master, hbase-regionserver], file: hbase-site.xml, key: hbase.security.authentication}
       - {roles: [hive-metastore], file: hive-site.xml, key: hive.metastore.sasl.enabled, default: "false", is_not: ["true"]}
-      - {roles: [hiveserver2], file: hive-site.xml, key: hive.server2.authentication, default: NONE, is: [NONE, NOSASL]}
+      - {roles: [hive-metastore], file: hive-site.xml, key: metastore.sasl.enabled, is_not: ["true"]}  # It has the last word.
+      - {roles: [hiveserver2], file: hive-site.xml, key: hive.server2.authentication, default: NONE, has: [NONE, NOSASL]}
       - {roles: [oozie], file: oozie-site.xml, key: oozie.authentication.type, default: simple, is: [simple]}
       - {roles: [kms], file: kms-site.xml, key: hadoop.kms.authentication.type, default: simple, is: [simple]}
       - {roles: [httpfs], file: httpfs-site.xml, key: httpfs.authentication.type, default: simple, is: [simple]}
@@ -29,6 +30,13 @@ risks:
         default: "false"
         is_not: ["true"]
         only_if: [{key: server.*, is: ["?*"]}, {key: sslQuorum, default: "false", is_not: ["true"]}]
+      - roles: [hue]
+        file: hue.ini
+        key: hadoop/yarn_clusters/ha/security_enabled
+        default: "false"
+        is_not: ["true"]
+        only_if: [{key: hadoop/yarn_clusters/ha/resourcemanager_*, is: ["?*"]}]
+        close: "true"
     remedy: Turn Kerberos on there.
 
   fallback-to-simple:
@@ -56,11 +64,15 @@ risks:
         default: ""
         lacks: [org.apache.hadoop.hbase.security.access.AccessController, "*.RangerAuthorizationCoprocessor"]
       - {<<: *coprocessor, roles: [hbase-regionserver], key: hbase.coprocessor.region.classes}
-      - roles: [hive-metastore]
+      - {<<: *coprocessor, roles: [hbase-regionserver], key: hbase.coprocessor.regionserver.classes}
+      - {<<: *on, roles: *hbase, file: hbase-site.xml, key: hbase.coprocessor.enabled, default: "true"}
+      - &listeners
+        roles: [hive-metastore]
         file: hive-site.xml
         key: hive.metastore.pre.event.listeners
         default: ""
         lacks: [org.apache.hadoop.hive.ql.security.authorization.AuthorizationPreEventListener, "*Authorizer", "*Authz*"]
+      - {<<: *listeners, key: metastore.pre.event.listeners, default: null}
       - <<: *on
         roles: [hiveserver2]
         file: hive-site.xml
@@ -99,6 +111,19 @@ risks:
       - {<<: *proxy, roles: [hive-metastore, hiveserver2], file: hive-site.xml, key: hadoop.proxyuser.*.users, has: ["*", "{{namenode.user}}"]}
       - {<<: *proxy, roles: [oozie], file: oozie-site.xml, key: oozie.service.ProxyUserService.proxyuser.*.groups}
     remedy: Name only the people whom it serves. For core-site.xml, `apply` does so once the service is under `hadoop.proxy_users`.
+
+  missing-proxy-user:
+    effect: that service can act for nobody, so its users' requests fail
+    settings:
+      - &no_proxy
+        roles: [hive-metastore]
+        when: [has.hiveserver2]
+        file: hive-site.xml
+        key: hadoop.proxyuser.{{hive.user}}.hosts
+        default: ""
+        is_not: ["?*"]
+      - {<<: *no_proxy, roles: [namenode], when: [has.hue], file: core-site.xml, key: "hadoop.proxyuser.{{hue.user}}.hosts"}
+    remedy: Name the service and its users under `hadoop.proxy_users`, and run `provision apply`.
 
   everyone-administers:
     effect: every user is an administrator
@@ -221,6 +246,7 @@ risks:
     settings:
       - {<<: *on, when: *yarn, key: hadoop.security.instrumentation.requires.admin, close: "true"}
       - {<<: *on, roles: *hbase, file: hbase-site.xml, key: hadoop.security.instrumentation.requires.admin, close: "true"}
+      - {<<: *on, roles: [hiveserver2], file: hive-site.xml, key: hadoop.security.instrumentation.requires.admin, close: "true"}
 
   hbase-web-administrators:
     effect: every user can read HBase's logs and change its log levels
@@ -245,10 +271,20 @@ risks:
                 key: dfs.http.policy, default: HTTP_ONLY, is_not: [HTTPS_ONLY]}
       - {<<: *https, roles: [resourcemanager, nodemanager, mapred], file: yarn-site.xml, key: yarn.http.policy}
       - {<<: *https, roles: [jobhistory, mapred], file: mapred-site.xml, key: mapreduce.jobhistory.http.policy}
+      - {<<: *on, roles: *hbase, when: [tls], file: hbase-site.xml, key: hbase.ssl.enabled}
+      - <<: *on
+        roles: [hiveserver2]
+        when: [tls]
+        file: hiveserver2-site.xml
+        key: hive.server2.webui.use.ssl
+        only_if: [{key: hive.server2.webui.port, default: "10002", is_not: ["0", "-1"]}]
+      - {roles: [hue], when: [tls], file: hue.ini, key: desktop/ssl_certificate, default: "", is_not: ["?*"]}
+      - {roles: [hue], when: [tls, "version=2,3"], file: hue.ini, key: "hadoop/*_clusters/*/*[si]_url", is: ["http://*"]}
       - {<<: *https, roles: [timelineserver], file: yarn-site.xml, key: yarn.http.policy}
       - {<<: *on, roles: [kms], when: [tls], file: kms-site.xml, key: hadoop.kms.ssl.enabled}
       - {<<: *on, roles: [httpfs], when: [tls], file: httpfs-site.xml, key: httpfs.ssl.enabled}
       - {roles: [client], when: [tls, has.kms], file: core-site.xml, key: hadoop.security.key.provider.path, is: ["kms://http@*"]}
+    remedy: Serve HTTPS there, and name it in URLs.
 
   weak-tls:
     effect: someone on the network can pose as a server
@@ -260,6 +296,8 @@ risks:
         key: hadoop.ssl.enabled.protocols
         has: [SSLv3, TLSv1, TLSv1.1]
         close: TLSv1.2
+      - &unchecked {roles: [hue], when: [tls], file: hue.ini, key: desktop/ssl_validate, is: ["false", "no", "off", "0"], close: "true"}
+      - {<<: *unchecked, key: "hadoop/*/ssl_cert_ca_verify"}
 
   open-znodes:
     effect: any client of ZooKeeper can change or delete the service's state
@@ -271,6 +309,7 @@ risks:
         key: hadoop.zk.acl
         only_if: [{key: "*zk[.-]address", is: ["?*"]}]
       - {<<: *on, roles: [kafka], when: *sasl, file: server.properties, key: zookeeper.set.acl, only_if: [{key: zookeeper.connect, is: ["?*"]}]}
+      - {<<: *on, roles: [hiveserver2, hive-metastore], when: *sasl, file: hive-site.xml, key: hive.zookeeper.kerberos.enabled, default: "true"}
     remedy: Keep the znodes to the service's own SASL identity.
 
   zookeeper-skips-acls:

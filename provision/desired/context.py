@@ -37,7 +37,7 @@ class Context:
         self.facts |= self._login_facts(users) | self.service_names.facts()
         self.facts |= {f"has.{role}": flag(role in self.roles_in_use) for role in library.roles}
         self.facts["kms_hosts"] = ";".join(self.hosts_with("kms")) if "kms" in self.roles_in_use else ""
-        self.facts |= hadoop.host_facts(document, self.hosts_with)
+        self.facts |= hadoop.host_facts(document, self.hosts_with) | self._role_facts()
         self.facts |= audit.facts(inventory, self.hosts_with, self.tls_ports, self.user("audit"))
         self.lists = hadoop.lists(inventory, self._hosts_of_user)
 
@@ -54,6 +54,16 @@ class Context:
         """Also those whose roles include it."""
         including = {name for name in self.library.roles if role in self.library.with_included(name)}
         return [host for host, roles in self._roles.items() if not including.isdisjoint(roles or (CLIENT,))]
+
+    def _role_facts(self) -> dict[str, str]:
+        """Where each role is to be found: its first host, and its first TLS port."""
+        facts = {f"port.{role}": str(next(iter(self.tls_ports(role)), "")) for role in self.library.roles}
+        first: dict[tuple[str, ...], str] = {}
+        for host, roles in self._roles.items():
+            first.setdefault(roles, host)
+        for roles, host in reversed(first.items()):
+            facts |= {f"first.{each}": host for role in roles for each in self.library.with_included(role)}
+        return {f"first.{role}": "" for role in self.library.roles} | facts
 
     @cached_property
     def _roles(self) -> dict[str, tuple[str, ...]]:

@@ -58,7 +58,7 @@ def _unsafe(
 def _filled(match: Match, facts: Facts) -> Match:
     has = tuple(fill(each, facts) for each in match.has)
     return Match(
-        key=match.key,
+        key=fill(match.key, facts),
         default=match.default,
         equals=match.equals,
         is_not=match.is_not,

@@ -57,7 +57,7 @@ def merge(
         if key in present and key not in ours:
             theirs.setdefault(key, present[key])
         base = theirs.get(key)
-        if key in present and key in ours and setting.merge in ("default", "include", "replace"):
+        if key in present and key in ours and setting.merge not in ("set", "absent"):
             written = _last_written(facts, record).get(key, present[key])
             base = their_part(setting, present[key], written, theirs.get(key))
             if base and written != present[key] and not is_rule_list(setting):

@@ -111,7 +111,7 @@ class SettingSpec(Value, frozen=True):
     ) = None
     secret: f.Name | None = None  # A file of kind secret, whose text is the value.
     final: bool = False
-    merge: Literal["set", "default", "include", "absent", "replace"] = "set"
+    merge: Literal["set", "default", "include", "absent", "replace", "https"] = "set"
     separator: str = ","
     replaces: tuple[str, ...] = ()
 

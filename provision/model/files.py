@@ -63,8 +63,8 @@ class Setting(Value, frozen=True):
     final: bool = False
     # `default` gives way to a value already there; `include` adds our items to the list already there.
     # `absent` removes a key that the product refuses beside ours.
-    # `replace` changes only a value that `replaces` lists.
-    merge: Literal["set", "default", "include", "absent", "replace"] = "set"
+    # `replace` changes only a value that `replaces` lists. `https` moves an http:// URL to HTTPS.
+    merge: Literal["set", "default", "include", "absent", "replace", "https"] = "set"
     separator: str = ","
     replaces: tuple[str, ...] = ()  # Values, or items of a list, that count as not being there.
 

@@ -1,9 +1,12 @@
 """Settings whose value is partly someone else's: telling their part from ours, and joining the two."""
 
+import re
+
 from provision.model.files import Setting
 from provision.model.value import replace
 
 GAP = "\n\n"  # In a list of rules, it stands before and after those that are not ours.
+_URL = re.compile(r"(https?)://([^/]*?)(?::(\d*))?(/.*)?", re.IGNORECASE)
 
 
 def is_rule_list(setting: Setting) -> bool:
@@ -30,6 +33,8 @@ def joined(setting: Setting, theirs: str | None) -> str | None:
         return None
     if setting.merge == "replace":
         return setting.value if theirs is not None and theirs.strip() in setting.replaces else theirs
+    if setting.merge == "https":
+        return _over_https(setting, theirs)
     if is_rule_list(setting):
         return _joined_rules(setting, theirs or "")
     if setting.merge == "include" and GAP in setting.value:
@@ -43,6 +48,19 @@ def joined(setting: Setting, theirs: str | None) -> str | None:
         is_unset = not theirs or theirs.strip().upper() in map(str.upper, setting.replaces)
         return setting.value if is_unset else theirs
     return _joined_list(setting, theirs)
+
+
+def _over_https(setting: Setting, theirs: str | None) -> str | None:
+    """Their host and path stay. Their port becomes ours, unless `replaces` has OLD=NEW, or OLD= to skip."""
+    ours, found = _URL.fullmatch(setting.value), _URL.fullmatch((theirs or "").strip())
+    if not (ours and found):
+        return setting.value if ours and ours[2] and not theirs else theirs
+    port = dict(each.partition("=")[::2] for each in setting.replaces).get(found[3], ours[3])
+    if found[1].lower() == "https" or not port:
+        return theirs
+    if found[2] in ("localhost", "127.0.0.1") and ours[2]:  # No certificate has such a name.
+        return setting.value
+    return f"https://{found[2]}:{port}{found[4] or ''}"
 
 
 def _joined_list(setting: Setting, theirs: str) -> str:
