@@ -69,7 +69,12 @@ rules:
           {value: "FILE:/tmp/krb5cc_%{uid}", merge: default, replaces: ["KEYRING:persistent:%{uid}", "KCM:"]}
         libdefaults/udp_preference_limit: {value: "1", merge: default}
         realms/{{realm}}/kdc: "{{kdcs}}"
-  - when: [krb5_conf, admin_server]
+  - when: [kdc_installed]
+    settings:
+      krb5.conf:
+        realms/{{realm}}/kdc: "{{kdcs}}"
+        realms/{{realm}}/admin_server: "{{admin_server}}"
+  - when: [krb5_conf, admin_server, not kdc_installed]
     settings:
       krb5.conf:
         # For kpasswd and kadmin.

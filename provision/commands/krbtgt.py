@@ -28,10 +28,13 @@ class RotateKrbtgt(OnKdc, frozen=True, kw_only=True):
             record = with_goal(record, run.entries.get(name), urgent=self.compromised)
         due = _carry_out(loop, name, record, f"kdc rotate-krbtgt{' --compromised' * self.compromised}")
         kvno = run.records.principals[name].kvno
+        propagate = (
+            "" if run.kdc.abilities.is_installed else " If the realm has replicas, propagate to them now."
+        )
         run.report.notes.append(
             f"Would give {name} a new key; {effect}."
             if run.dry_run
-            else f"{name} now has kvno {kvno}; {effect}. If the realm has replicas, propagate to them now."
+            else f"{name} now has kvno {kvno}; {effect}.{propagate}"
         )
         if due:
             run.report.notes.append(f"The old keys are due to be dropped after {moment(due)}, by `apply`.")

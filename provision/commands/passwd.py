@@ -7,6 +7,7 @@ from provision.commands.principals import qualified
 from provision.commands.project import Project
 from provision.engine.loop import Loop
 from provision.engine.snapshot import Scope
+from provision.kdc.contract import check_replicas
 from provision.kerberos.execute.principals import set_password
 from provision.kerberos.neighbours import name_of
 from provision.kerberos.ownership import is_a_neighbours
@@ -50,6 +51,7 @@ class SetPassword(OnKdc, frozen=True, kw_only=True):
             Secret(self.read_password(f"Password for {name}").encode()),
             must_change=self.must_change,
         )
+        check_replicas(run.kdc)
         run.report.notes.append(
             f"Done, but {name} is {entry.locked}, and cannot log in."
             if entry and entry.locked

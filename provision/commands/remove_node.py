@@ -25,6 +25,7 @@ class RemoveNodes(Command, frozen=True, kw_only=True):
     compromised: bool = False
 
     def edited(self, project: Project) -> Project:
+        _check_no_kdc(project.desired, self.hosts)
         listed = [name for name in self.hosts if name in project.desired.hosts]
         return project.edit(lambda text: remove_hosts(text, listed)) if listed else project
 
@@ -54,6 +55,7 @@ class ReplaceNodes(Command, frozen=True, kw_only=True):
 
     def edited(self, project: Project) -> Project:
         hosts, address = self.hosts, self.address
+        _check_no_kdc(project.desired, hosts)
         if unknown := [name for name in hosts if name not in project.desired.hosts]:
             raise UsageError(f"{unknown[0]} is not in the inventory. Add it there first.")
         if len(self.host_keys) not in (0, len(hosts)) or (address and len(hosts) != 1):
@@ -138,3 +140,15 @@ def _to_remove(run: Run, names: Collection[str], before: Desired, *, compromised
             f"{unknown[0]} is in neither the inventory nor the state. Nothing was changed.{remedy}"
         )
     return [*_giving_up_everything(run, fresh, before), *(begun.values() if compromised else ())]
+
+
+def _check_no_kdc(desired: Desired, hosts: Collection[str]) -> None:
+    """It would go on getting every key of the realm."""
+    kdcs = [each.name for each in desired.kdc.machines]
+    for name in (name for name in kdcs if name in hosts):
+        primary = next((each for each in kdcs if each != name), "ANOTHER-HOST")
+        raise UsageError(
+            f"{name} is also a KDC, and has every key of the realm. Nothing was changed. First run "
+            f"`provision kdc install {primary} --remove {name}`"
+            + ("." if kdcs[1:] else f", after `provision kdc install {name} {primary}`.")
+        )

@@ -6,9 +6,9 @@ from typing import Literal
 
 from provision.commands.principals import qualified
 from provision.commands.project import Project
-from provision.kdc.common import DISABLED, guards_realm, may_be_a_person
-from provision.kdc.contract import Kdc
-from provision.kerberos.rotation import CLOCK_SKEW, SETTLE_SECONDS
+from provision.kdc.common import DISABLED, SETTLE_SECONDS, guards_realm, may_be_a_person
+from provision.kdc.contract import Kdc, check_replicas
+from provision.kerberos.rotation import CLOCK_SKEW
 from provision.model.desired import Desired
 from provision.model.errors import KdcError, ProvisionError, UsageError
 from provision.model.kerberos import KdcEntry
@@ -49,12 +49,15 @@ def change_people(
         # Enabling also lifts a lockout after failed logins, which no listing shows.
         due = [name for name in names if action == "enable" or not _is_done(action, entries[name])]
         said = [f"{name} is {action}d already." for name in names if name not in due]
+        if consent and not due:
+            check_replicas(kdc)
         if not due or consent is None:
             return [*said, *(f"Would {action} {name}." for name in due)]
         if action == "remove":
             consent(f"This removes {naming(due)} from the realm for good.")
         records.note(f"{action} user", due)
         _make_hold(kdc, action, due)
+        check_replicas(kdc)
     said += [f"{action.capitalize()}d {name}." for name in due]
     if action != "enable":
         life = max(max(entries[name].max_life, entries[name].max_renewable_life) for name in due)

@@ -40,6 +40,7 @@ def plain_facts(document: Document) -> dict[str, str]:
         "queues": ",".join(_queue(name) for name in section.queues),
         **dict(zip(("realm_rule.users", "realm_rule.services"), realm_rules(document.realm), strict=True)),
         "krb5_conf": flag(section.krb5_conf),
+        "kdc_installed": flag(document.kdc.installed),
         "kdcs": "\n".join(document.kdc.servers),
         "admin_server": _admin_server(document.kdc),
         "executor": flag(section.container_executor is not False),

@@ -15,11 +15,12 @@ from provision.inventory.names import is_ip_address, normalise
 from provision.inventory.source import read_limited
 from provision.model.desired import KdcSettings, TlsSettings
 from provision.model.errors import UsageError
+from provision.model.ssh_target import SshTarget
 
 # Each back end's required keys, then its optional ones.
 _OPTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "file": ((), ()),
-    "kadmin.local": ((), ("host", "ssh", "kdc_conf", "krb5_conf", "admin_server")),
+    "kadmin.local": ((), ("host", "ssh", "installed", "kdc_conf", "krb5_conf", "admin_server")),
     "kadmin": ((), ("principal", "keytab", "admin_server", "krb5_conf")),
     "active-directory": (("url", "ou", "user"), ("password_file", "ca_file", "prefix")),
     "freeipa": (("server", "user"), ("password_file", "ca_file", "ldap_port", "https_port")),
@@ -33,13 +34,14 @@ def kdc_settings(inventory: Inventory) -> KdcSettings:
     kdc = inventory.document.kdc
     _check_options(inventory, kdc)
     required, optional = _OPTIONS[kdc.backend]
-    given = {key: getattr(kdc, key) for key in required + optional if key not in ("host", "ssh")}
+    given = {key: getattr(kdc, key) for key in required + optional if key not in ("host", "ssh", "installed")}
     return KdcSettings(
         realm=inventory.document.realm,
         cluster=(inventory.document.cluster or "").lower(),
         backend=kdc.backend,
         admin=access_to_kdc(inventory, kdc.host) if kdc.host else None,
         servers=tuple(dict.fromkeys(server.lower() for server in kdc.servers)),
+        machines=_machines(inventory, kdc) if kdc.installed else (),
         enctypes=_enctypes(inventory, kdc),
         max_key_age=seconds_of(kdc.max_key_age) if kdc.max_key_age else None,
         replication_seconds=kdc.replication_seconds,
@@ -75,6 +77,13 @@ def _check_options(inventory: Inventory, kdc: Kdc) -> None:
         complain("url", "expected a URL such as ldaps://dc1.example.com")
     if kdc.prefix and len(kdc.prefix) > _MAX_PREFIX:
         complain("prefix", f"at most {_MAX_PREFIX} characters, as an account's name holds only 20")
+
+
+def _machines(inventory: Inventory, kdc: Kdc) -> tuple[SshTarget, ...]:
+    if kdc.servers[:1] != (kdc.host,) or any(":" in each for each in kdc.servers):
+        cause = "with `installed`, list `kdc.host` and then its replicas, with no ports"
+        inventory.source.complain(("kdc", "servers"), cause)
+    return tuple(dict.fromkeys(access_to_kdc(inventory, name) for name in kdc.servers))
 
 
 def _enctypes(inventory: Inventory, kdc: Kdc) -> tuple[int, ...]:

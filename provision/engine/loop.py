@@ -13,6 +13,7 @@ from provision.engine.steps import CheckPorts, FileChange, Plan, SaveRecord, Ste
 from provision.files.execute.hooks import run_hooks
 from provision.files.execute.install import install
 from provision.files.execute.records import approve_files
+from provision.kdc.contract import faults_of
 from provision.kerberos.execute.enctype_probe import EnctypeProbe
 from provision.model.value import Value, replace
 from provision.removal.execute import revoke
@@ -93,6 +94,8 @@ class Loop:
             else:
                 run.report.failures.setdefault(subject, reason)
         run.report.waits.extend(self._hooks_held)
+        if not run.dry_run:
+            run.report.failures |= faults_of(run.kdc, always=run.scope.whole)
         return finalize.close(run, plan)
 
     def _advance(self, plan: Plan) -> bool:

@@ -31,6 +31,7 @@ class Kdc(Value, frozen=True):
     max_key_age: f.Duration | None = None
     replication_seconds: f.Seconds = 60.0
     host: f.Address | None = None
+    installed: bool | None = None
     ssh: Ssh | None = None
     kdc_conf: f.LocalPath | None = None
     krb5_conf: f.LocalPath | None = None

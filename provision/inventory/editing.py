@@ -1,7 +1,8 @@
-"""Adds and removes hosts in an inventory's text. Every character that need not change is kept."""
+"""Changes the hosts or the KDC in an inventory's text. Every character that need not change is kept."""
 
 import fnmatch
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import partial
 from pathlib import Path
 
 from provision.formats.text import Splice, spliced
@@ -12,6 +13,7 @@ from provision.inventory.ranges import compact, without
 from provision.inventory.source import suggest
 from provision.inventory.spans import Editor, Span, inline, scalar
 from provision.model.errors import UsageError
+from provision.model.value import replace
 
 _BOM = "\ufeff"
 
@@ -63,6 +65,20 @@ def set_address(text: str, name: str, address: str) -> str:
     text = _edit(text, lambda editor: _set_address(editor, name, address))
     after = _checked(text, before.groups)
     if _addresses(after) != _addresses(before) | {name: {address}}:
+        raise _cannot()
+    return text
+
+
+def set_kdc(text: str, values: Mapping[str, object]) -> str:
+    before = _load(text)
+
+    def assign(key: str, editor: Editor) -> list[Splice]:
+        return editor.assign(editor.root, "kdc", key, values[key])
+
+    for key in (key for key in values if getattr(before.document.kdc, key) != values[key]):
+        text = _edit(text, partial(assign, key))
+    wanted = replace(before.document, kdc=replace(before.document.kdc, **values))
+    if _checked(text, before.groups).document != wanted:
         raise _cannot()
     return text
 

@@ -82,6 +82,14 @@ class Editor:
         rows = [inline({key: new[key]})[1:-1] for key in new] if isinstance(new, dict) else map(inline, new)
         return self.append(target, list(rows))
 
+    def assign(self, parent: Span, section: str, name: str, value: object) -> list[Splice]:
+        """Set one key of the mapping under `section`. Either may be missing."""
+        mapping = parent.get(section)
+        if (old := mapping and mapping.get(name)) is None:
+            return self.extend(parent, section, {name: value})
+        start = self._after_key(old)
+        return [Splice(start, max(start, old.end), f" {inline(value)}")]
+
     def append(self, collection: Span, rows: list[str]) -> list[Splice]:
         """Each row is an item for a list, or `key: value` for a mapping."""
         if not collection.children:

@@ -12,6 +12,9 @@ from provision.model.value import Secret
 DAY = 86400
 MAX_LIFE = DAY
 MAX_RENEWABLE_LIFE = 7 * DAY
+# A KDC that is answering a pre-authenticated login writes the entry back, and can undo our change.
+SETTLE_SECONDS = 1.0
+PEOPLES_POLICY = "provision-people"  # Not `default`, which MIT would give to services too.
 EXISTS = "it already exists"
 ABSENT = "it does not exist"
 DISABLED, EXPIRED = "disabled", "expired"

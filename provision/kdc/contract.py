@@ -1,8 +1,9 @@
 """What every KDC back end does. Each call is one batch, and raises KdcError if the KDC could not be asked."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, cast
 
+from provision.model.errors import KdcError
 from provision.model.kerberos import Abilities, Attributes, Issuing, KdcEntry, Key, Mark, Rekey
 from provision.model.value import Secret, Value
 
@@ -13,6 +14,23 @@ class Outcome(Value, frozen=True):
     refused: dict[str, str] = {}  # Principal, and the KDC's reason.
     keys: dict[str, tuple[Key, ...]] = {}  # New keys, from back ends that cannot export.
     found: tuple[str, ...] = ()  # Somebody else's entries that had no key, and were given one.
+
+
+class Installed(Protocol):
+    def confirm(self, *, always: bool) -> dict[str, str]:
+        """After a change, or `always`: brings the replicas up to date. Returns each KDC's fault, if any."""
+
+
+def faults_of(kdc: "Kdc", *, always: bool) -> dict[str, str]:
+    """Only the KDCs that we set up can be looked into."""
+    return cast("Installed", kdc).confirm(always=always) if kdc.abilities.is_installed else {}
+
+
+def check_replicas(kdc: "Kdc") -> None:
+    """After a change that was made outside the loop."""
+    if faults := faults_of(kdc, always=True):
+        lines = (f"{name}: {fault}" for name, fault in faults.items())
+        raise KdcError("\n".join(["The primary KDC has the change.", *lines]))
 
 
 class Kdc(Protocol):

@@ -6,11 +6,12 @@ from provision.engine.reasons import Reason, WaitReason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import CreatePrincipal, DeletePrincipal, Next, SaveRecord, Wait
 from provision.files import upgrade
+from provision.kdc.common import SETTLE_SECONDS
 from provision.kerberos import krbtgt, neighbours, ownership
 from provision.kerberos.kdc_drift import follow, is_unmoved, restore
 from provision.kerberos.key_matching import is_current, known_keys, shares_a_key
 from provision.kerberos.retired_keys import is_retired, went_back
-from provision.kerberos.rotation import SETTLE_SECONDS, RotationPlanner, retire
+from provision.kerberos.rotation import RotationPlanner, retire
 from provision.model.files import KeytabFile
 from provision.model.kerberos import KdcEntry
 from provision.model.principal import Principal

@@ -12,6 +12,7 @@ from keystore import enctypes
 from provision.engine.reasons import Reason, WaitReason
 from provision.engine.snapshot import DAY, Snapshot
 from provision.engine.steps import Next, PurgeKeys, RestoreAttributes, SaveRecord, StageKeys, SwitchKeys, Wait
+from provision.kdc.common import SETTLE_SECONDS
 from provision.kerberos.key_matching import known_keys
 from provision.kerberos.retired_keys import all_retired, is_retired
 from provision.model.files import KeytabFile
@@ -21,8 +22,6 @@ from provision.state.schema import PrincipalRecord, Rotation, StagedKeys
 
 BRIDGES = (enctypes.AES128_SHA1, enctypes.AES256_SHA2, enctypes.AES128_SHA2, enctypes.AES256_SHA1)
 CLOCK_SKEW = 300
-# A KDC that is answering a pre-authenticated login writes the entry back, and can undo our change.
-SETTLE_SECONDS = 1.0
 
 
 def rotating(record: PrincipalRecord, *, urgent: bool = False, allow_gap: bool = False) -> PrincipalRecord:

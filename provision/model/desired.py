@@ -21,6 +21,7 @@ class KdcSettings(Value, frozen=True):
     replication_seconds: float = 60.0  # How long one run waits for a replica.
     options: dict[str, str] = {}  # The back end's own; paths are absolute.
     cluster: str = ""  # Its name among the realm's clusters.
+    machines: tuple[SshTarget, ...] = ()  # The KDCs that `kdc install` set up, the primary first.
 
 
 class TlsSettings(Value, frozen=True):

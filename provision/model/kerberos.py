@@ -70,4 +70,5 @@ class Abilities(Value, frozen=True):
     rekeys: bool = True
     predictable: bool = True  # New keys follow from the password and MIT's default salt.
     picks_enctypes: bool = True  # A rekey can leave the principal with just the enctypes that we name.
+    is_installed: bool = False  # `kdc install` set it up, so it is also an `Installed`.
     is_ours: bool = False  # We write the KDC's own configuration, so it accepts every enctype that we use.

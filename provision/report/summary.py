@@ -95,7 +95,7 @@ def of_report(run: Run) -> Summary:
     if run.kdc.abilities.is_ours and created and created == len(run.records.principals):
         report.notes.append(
             "The realm lives in the state, and logins need it served: run `provision kdc serve`, or hand "
-            "it to a permanent KDC with `provision kdc export --out DIR`."
+            "it to a permanent KDC with `provision kdc install HOST`."
         )
     is_trusted = any(residual_access.is_still_trusted(run, each) for each in report.revocations)
     return _summarise(run, report, applied=True, ok=report.is_finished and not is_trusted)
