@@ -22,7 +22,7 @@ rules:
   - roles: [flume]
     settings:
       flume.jaas:
-        Client: &login '{{keytab_login}} keyTab="{{flume.keytab}}" principal="{{flume.login}}";'
+        Client: &login {value: '{{keytab_login}} keyTab="{{flume.keytab}}" principal="{{flume.login}}";', merge: module}
         KafkaClient: *login
       flume-env.sh:
         JAVA_OPTS: -Djava.security.auth.login.config={{path.flume.jaas}}

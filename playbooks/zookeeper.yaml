@@ -38,16 +38,16 @@ rules:
     when: [zookeeper_sasl]
     settings:
       zookeeper.jaas:
-        Server: &login '{{keytab_login}} keyTab="{{zookeeper.keytab}}" principal="{{zookeeper.login}}";'
+        Server: &login {value: '{{keytab_login}} keyTab="{{zookeeper.keytab}}" principal="{{zookeeper.login}}";', merge: module}
         QuorumServer: *login
         QuorumLearner: *login
       zookeeper-client.jaas:
-        Client: "{{ticket_login}};"
+        Client: {value: "{{ticket_login}};", merge: module}
       java.env:
         SERVER_JVMFLAGS: -Djava.security.auth.login.config={{path.zookeeper.jaas}}
         CLIENT_JVMFLAGS: -Djava.security.auth.login.config={{path.zookeeper-client.jaas}}
       zoo.cfg:
-        authProvider.1: org.apache.zookeeper.server.auth.SASLAuthenticationProvider
+        authProvider.1: &provider org.apache.zookeeper.server.auth.SASLAuthenticationProvider
         # So that one ACL entry, such as sasl:hdfs, fits that service on every host.
         kerberos.removeHostFromPrincipal: "true"
         kerberos.removeRealmFromPrincipal: "true"
@@ -57,6 +57,20 @@ rules:
         quorum.auth.learnerRequireSasl: "true"
         quorum.auth.serverRequireSasl: "true"
         quorum.auth.kerberos.servicePrincipal: "{{zookeeper.service}}/_HOST"
+  - roles: [zookeeper]
+    when: [zookeeper_sasl]
+    found: {zoo.cfg: [{key: authProvider.1, is_not: [*provider]}]}
+    settings:
+      zoo.cfg: {authProvider.1: {merge: replace}, authProvider.sasl: *provider}
+  # A server whose section has a Kerberos login offers no other mechanism.
+  - roles: [zookeeper]
+    found: {zookeeper.jaas: [{key: Server, is: ["*DigestLoginModule*"]}, {key: Server, is_not: ["*Krb5LoginModule*"]}]}
+    warn: >-
+      ZooKeeper takes either Kerberos or digest logins, so its digest users will be locked out. Give them principals of the
+      same names, which their ACLs then fit, or set `hadoop.zookeeper_sasl: false`.
+  - roles: [zookeeper]
+    found: {zoo.cfg: [{key: sessionRequireClientSASLAuth, default: "false", is_not: ["true"]}]}
+    warn: Clients of ZooKeeper that have no ticket will be locked out, including those that use `addauth digest`.
   - roles: [zookeeper]
     when: [zookeeper_sasl, named]
     settings:

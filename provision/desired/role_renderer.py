@@ -12,11 +12,12 @@ from provision.desired.layers import Overrides
 from provision.desired.placement import Placement
 from provision.desired.principals import on_host
 from provision.desired.service_files import ServiceFiles
-from provision.desired.setting_values import setting_of
+from provision.desired.setting_values import settings_of
 from provision.inventory.playbooks import Rule
 from provision.inventory.source import suggest
 from provision.model.files import (
     TRUSTSTORE_PASSWORD,
+    Case,
     File,
     Folder,
     KeystoreFile,
@@ -72,6 +73,7 @@ class RoleRenderer:
         self._readers: dict[str, dict[str, bool]] = {}  # Each file, its roles, and whether each needs it.
         self._principals: dict[str, dict[str, None]] = {}
         self._settings: dict[str, dict[str, Setting]] = {}
+        self._cases: dict[str, dict[str, Case]] = {}  # By file. Several roles may follow the same rule.
         self._follow_playbooks()
         self.files = [(name, file) for name in self._readers for file in self._build(name)]
         self.tls_ports = self._tls_ports() if self._facts["tls"] else ()
@@ -140,6 +142,9 @@ class RoleRenderer:
         return [each for each in rounds if holds(rule.when, each)]
 
     def _follow(self, rule: Rule, audience: _Audience, facts: Facts) -> None:
+        if rule.found:
+            self._add_case(rule, audience, facts)
+            return
         if rule.refuse and not self._is_overridden(rule, facts):
             place = ("hadoop", rule.for_each) if rule.for_each else ()
             raise self._context.inventory.source.error(place, fill(rule.refuse, facts))
@@ -149,8 +154,17 @@ class RoleRenderer:
             self._add_file(name, audience)
         for name, settings in rule.settings.items():
             if added := self._add_file(name, audience):
-                filled = {fill(key, facts): setting_of(spec, facts) for key, spec in settings.items()}
-                self._settings.setdefault(added, {}).update(filled)
+                self._settings.setdefault(added, {}).update(settings_of(settings, facts))
+
+    def _add_case(self, rule: Rule, audience: _Audience, facts: Facts) -> None:
+        ((name, tests),) = rule.found.items()
+        case = Case(
+            tuple(replace(each, key=fill(each.key, facts)) for each in tests),
+            settings_of(rule.settings.get(name, {}), facts),
+            fill(rule.warn or "", facts),
+            "" if self._is_overridden(rule, facts) else fill(rule.refuse or "", facts),
+        )
+        self._cases.setdefault(self._services.file(name, audience.account), {})[repr(case)] = case
 
     def _is_overridden(self, rule: Rule, facts: Facts) -> bool:
         own = section_of(self._context.inventory.document).settings
@@ -231,7 +245,7 @@ class RoleRenderer:
             case "settings":
                 ours = self.placement.overrides_access(name) or self._holds_password(name)
                 own = section_of(self._context.inventory.document).settings.get(name, {})
-                readers = self._readers[name]
+                readers, shipped = self._readers[name], self._settings.get(name, {}).values()
                 file = SettingsFile(
                     **common,
                     syntax=spec.syntax,
@@ -244,6 +258,9 @@ class RoleRenderer:
                     left_alone=tuple(key for key, value in own.items() if value is None),
                     only_if=spec.only_if,
                     named_by=spec.named_by or "",
+                    cases=tuple(self._cases.get(name, {}).values()),
+                    listener=next((each.value for each in shipped if each.merge == "listeners"), ""),
+                    fixed=tuple(own),
                 )
                 return self._settled(file) if spec.only_if else file
             case _:

@@ -1,8 +1,14 @@
 """A playbook's setting, with its facts filled in."""
 
+from collections.abc import Mapping
+
 from provision.desired.facts import Facts, fill
 from provision.inventory.playbooks import SettingSpec
 from provision.model.files import Setting
+
+
+def settings_of(specs: Mapping[str, str | SettingSpec], facts: Facts) -> dict[str, Setting]:
+    return {fill(key, facts): setting_of(spec, facts) for key, spec in specs.items()}
 
 
 def setting_of(spec: str | SettingSpec, facts: Facts) -> Setting:

@@ -1,5 +1,6 @@
 """A settings file, in which only the named keys are ours."""
 
+from provision.desired.fitting import fitted
 from provision.engine.reasons import FileReason
 from provision.engine.steps import FileChange
 from provision.files.handler import Comparison, Handler, restored, rewritten
@@ -7,7 +8,7 @@ from provision.files.host_files import is_as_we_left_it
 from provision.files.settings_merge import edited, merge, values_in
 from provision.files.unsafe_settings import made_safe, risks_closed
 from provision.formats import settings as formats
-from provision.model.files import SettingsFile, TruststoreFile
+from provision.model.files import WARNING, SettingsFile, TruststoreFile
 from provision.model.observed import Edit, FileFacts
 from provision.model.risks import OVERRIDDEN
 from provision.model.value import Secret, replace
@@ -21,7 +22,11 @@ class SettingsHandler(Handler[SettingsFile]):
     def ingredients(self) -> list[object]:
         unsafe = [(each.match, each.only_if, each.safe_value) for each in self.file.unsafe]
         passwords = map(self._passwords().get, self._password_names())
-        return [self.file.settings, *passwords, *unsafe, *(self.file.left_alone if unsafe else ())]
+        fitting = (self.file.cases, self.file.listener, self.file.fixed) if self._is_fitted() else ()
+        return [self.file.settings, *passwords, *unsafe, *(self.file.left_alone if unsafe else ()), *fitting]
+
+    def _is_fitted(self) -> bool:
+        return bool(self.file.cases or self.file.listener)
 
     def _passwords(self) -> dict[str, Secret]:
         secrets = self.files.snapshot.state.secrets
@@ -32,7 +37,7 @@ class SettingsHandler(Handler[SettingsFile]):
         return self.files.cache.once(id(self.file), lambda: [s.password for s in settings if s.password])
 
     def is_same_on_like_hosts(self) -> bool:
-        return self.file.part == "settings" and not self._password_names()
+        return self.file.part == "settings" and not (self._password_names() or self._is_fitted())
 
     def ours(self) -> tuple[str, ...]:
         return self._ours or tuple(self.file.settings)
@@ -56,12 +61,17 @@ class SettingsHandler(Handler[SettingsFile]):
 
     def compare(self, ready: bool) -> Comparison:
         present = self._present()
-        file = made_safe(self.file, present or {}, self.record)
+        added = set(self.record.ours).difference(self.record.original_values) if self.record else ()
+        file, warnings = fitted(self.files.snapshot.desired, self.files.host, self.file, present or {}, added)
+        file = made_safe(file, present or {}, self.record)
         self._ours = tuple(file.settings)
         merged = merge(file, self.facts, self.record, present, self._passwords())
         if risks := self._risks_closed(present, merged):
             diff = (*merged.diff, *(f"# closes {name}" for name in risks))
             merged = replace(merged, risk=merged.risk or FileReason.CLOSE_RISK, diff=diff)
+        if warnings and not merged.right:
+            diff = (*(WARNING + each for each in warnings), *merged.diff)
+            merged = replace(merged, risk=merged.risk or FileReason.UPDATE, diff=diff)
         restart = self.file.part == "settings" or self._changes_what_daemons_read(present, merged.edits)
         private = self._stays_closed(present)
         return replace(merged, right=ready and merged.right, private=private, restart=restart)

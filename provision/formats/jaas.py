@@ -43,6 +43,23 @@ def edit(text: str, changes: Mapping[str, str | None]) -> str:
     return inserted(text, len(text), added)
 
 
+def modules(body: str) -> list[tuple[str, str]]:
+    """A section's login modules: each one's class, and its text with the comments before it."""
+    found, start, name = [], 0, ""
+    for token in _tokens(body):
+        name = name or token[0].strip('"')
+        if token[0] == ";":
+            found.append((name, body[start : token.end()].strip()))
+            start, name = token.end(), ""
+    return found
+
+
+def with_modules(body: str, first: str, *, in_place_of: str) -> str:
+    """The section with `first` in front, and without the kinds of module that `in_place_of` has."""
+    gone = {name for name, _ in modules(in_place_of)}
+    return "\n".join(filter(None, [first, *(text for name, text in modules(body) if name not in gone)]))
+
+
 def _rows(name: str, body: str) -> list[str]:
     try:
         words = _words(body)

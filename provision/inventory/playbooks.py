@@ -12,7 +12,7 @@ from provision.inventory.reading import read
 from provision.inventory.source import Source, suggest
 from provision.model.daemons import Health, Reload, Reloads
 from provision.model.desired import Tokens
-from provision.model.files import KeyRules
+from provision.model.files import KeyRules, Merge
 from provision.model.products import Catalogue, Product
 from provision.model.risks import Match
 from provision.model.value import Value, replace
@@ -111,7 +111,7 @@ class SettingSpec(Value, frozen=True):
     ) = None
     secret: f.Name | None = None  # A file of kind secret, whose text is the value.
     final: bool = False
-    merge: Literal["set", "default", "include", "absent", "replace", "https"] = "set"
+    merge: Merge = "set"
     separator: str = ","
     replaces: tuple[str, ...] = ()
 
@@ -123,6 +123,9 @@ class Rule(Value, frozen=True):
     when: tuple[Condition, ...] = ()
     for_each: f.Name | None = None
     refuse: f.Line | None = None  # Why the inventory cannot be followed, unless it gives all these settings.
+    # With one of these, the rest holds only on a host whose file passes the tests, and it refuses only that.
+    found: dict[f.Name, Annotated[tuple[Match, ...], Meta(min_length=1)]] = field(default_factory=dict)
+    warn: f.Line | None = None
     identities: tuple[f.Name, ...] = ()
     files: tuple[f.Name, ...] = ()
     settings: dict[f.Name, dict[f.Line, str | SettingSpec]] = field(default_factory=dict)
@@ -279,7 +282,7 @@ class Library:
         for at, rule in enumerate(book.rules):
             refer("roles", rule.roles, "rules", at, "roles")
             refer("identities", rule.identities, "rules", at, "identities")
-            refer("files", (*rule.files, *rule.settings), "rules", at)
+            refer("files", (*rule.files, *rule.settings, *rule.found), "rules", at)
             if cause := self._fault_in(rule):
                 source.complain(("rules", at, "settings"), cause)
         source.check()
@@ -287,6 +290,10 @@ class Library:
     def _fault_in(self, rule: Rule) -> str | None:
         if any(self.files[each].kind != "settings" for each in rule.settings if each in self.files):
             return "only a file of kind settings takes settings"
+        if rule.found and (len({*rule.found, *rule.settings}) > 1 or rule.files or rule.identities):
+            return "a rule with `found` tests one file, and can only change that file's settings"
+        if rule.warn and not rule.found:
+            return "`warn` goes with `found`"
         files = ((name, self.files[name]) for name in rule.files if name in self.files)
         secrets = [None, *(name for name, file in files if file.kind == "secret" and not file.per_host)]
         specs = (each for settings in rule.settings.values() for each in settings.values())

@@ -7,7 +7,9 @@ from provision.model.risks import Match, UnsafeSetting
 from provision.model.value import Value
 
 Part = Literal["keytabs", "tls", "settings"]
+Merge = Literal["set", "default", "include", "absent", "replace", "https", "module", "listeners"]
 
+WARNING = "! "  # Starts a line of a diff that says who stops working.
 KEYSTORE_PASSWORD = "keystore-password"
 KEY_PASSWORD = "key-password"
 TRUSTSTORE_PASSWORD = "truststore-password"
@@ -64,9 +66,19 @@ class Setting(Value, frozen=True):
     # `default` gives way to a value already there; `include` adds our items to the list already there.
     # `absent` removes a key that the product refuses beside ours.
     # `replace` changes only a value that `replaces` lists. `https` moves an http:// URL to HTTPS.
-    merge: Literal["set", "default", "include", "absent", "replace", "https"] = "set"
+    # `module` keeps the other login modules of a JAAS section. `listeners` secures those that Kafka has.
+    merge: Merge = "set"
     separator: str = ","
     replaces: tuple[str, ...] = ()  # Values, or items of a list, that count as not being there.
+
+
+class Case(Value, frozen=True):
+    """What holds only on a host whose file already has certain settings."""
+
+    found: tuple[Match, ...]
+    settings: dict[str, Setting] = {}
+    warn: str = ""  # Who stops working if the first test's key is changed.
+    refuse: str = ""
 
 
 class KeyRules(Value, frozen=True):
@@ -100,6 +112,9 @@ class SettingsFile(File, frozen=True, kw_only=True):
     overridden: tuple[str, ...] = ()  # Keys that are final only because another file on the host has them so.
     only_if: Match | None = None  # What a host's settings must say for it to get this file.
     named_by: str = ""  # The key by which they may give it another path.
+    cases: tuple[Case, ...] = ()
+    listener: str = ""  # For Kafka: the playbook's own, which sets the protocol for those that a host has.
+    fixed: tuple[str, ...] = ()  # Keys on which the inventory has the last word.
 
 
 def carries_leaf(file: File) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from provision.formats import jaas
 from provision.model.files import Setting
 from provision.model.value import replace
 
@@ -16,6 +17,10 @@ def is_rule_list(setting: Setting) -> bool:
 
 def their_part(setting: Setting, present: str, written: str, found: str | None) -> str | None:
     """What is there now, less what we added when we made `written` out of `found`."""
+    if setting.merge == "module":
+        ours = {name for name, _ in jaas.modules(setting.value)}
+        replaced = "\n".join(text for name, text in jaas.modules(found or "") if name in ours)
+        return jaas.with_modules(present, replaced, in_place_of=setting.value) or None
     if setting.merge != "include":
         return found if present == written else present
     if is_rule_list(setting):
@@ -41,8 +46,10 @@ def joined(setting: Setting, theirs: str | None) -> str | None:
         # What follows the gap stands in for theirs, where they have nothing.
         ours, _, usual = setting.value.partition(GAP)
         return _joined_list(replace(setting, value=ours), theirs or usual)
-    if theirs is None or setting.merge == "set":
+    if theirs is None or setting.merge in ("set", "listeners"):
         return setting.value
+    if setting.merge == "module":
+        return jaas.with_modules(theirs, setting.value, in_place_of=setting.value)
     if setting.merge == "default":
         # Products read words such as NOSASL in any case.
         is_unset = not theirs or theirs.strip().upper() in map(str.upper, setting.replaces)

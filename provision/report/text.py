@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from provision.engine.steps import CLUSTER
+from provision.model.files import WARNING
 from provision.report.summary import FileLine, KeyLine, Line, Summary
 from provision.report.wording import counted, naming
 from provision.state.schema import Revocation
@@ -161,16 +162,19 @@ def _files(files: list[FileLine], detail: bool, show_diffs: bool) -> Iterator[st
     for title, group in groups.items():
         hosts = {file.host for file in group}
         yield f"{title}, on {naming(hosts, every=detail)}"
-        if show_diffs and (detail or group[0].part != "tls" or group[0].text != "create"):
-            yield from _diff(group, detail)
+        is_shown = show_diffs and (detail or group[0].part != "tls" or group[0].text != "create")
+        yield from _diff(group, detail, only_warnings=not is_shown)
 
 
-def _diff(group: list[FileLine], detail: bool) -> Iterator[str]:
+def _diff(group: list[FileLine], detail: bool, *, only_warnings: bool) -> Iterator[str]:
     hosts = defaultdict(list)
     for file in group:
         for line in file.diff:
-            hosts[line].append(file.host)
-    ordered = sorted(hosts, key=lambda line: -len(hosts[line]))[: None if detail else MOST_DIFF_LINES]
+            if line.startswith(WARNING) or not only_warnings:
+                hosts[line].append(file.host)
+    warnings = [line for line in hosts if line.startswith(WARNING)]
+    edits = sorted((line for line in hosts if line not in warnings), key=lambda line: -len(hosts[line]))
+    ordered = warnings + edits[: None if detail else MOST_DIFF_LINES]
     for line in ordered:
         yield f"    {line}" + (
             f"  (on {naming(hosts[line], every=detail)})" if len(hosts[line]) < len(group) else ""

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from provision.desired.fitting import fitted
 from provision.hosts.inspection.reader import survey_for
 from provision.hosts.target import Target
 from provision.model.desired import Host
@@ -41,7 +42,7 @@ def observe(survey: Survey, site: Target) -> Iterator[FileContents]:
             for settings_file in settings_files(host):
                 path = settings_file.path
                 present = host_files.unparsable.get(path) or host_files.values.get(path)
-                survey.record("settings", name, drift(settings_file, present, texts))
+                survey.record("settings", name, _fitted_drift(survey, name, settings_file, present, texts))
             for file in host.files:
                 if isinstance(file, SecretFile) and file.path in facts.files:
                     secrets[file.secret][name, file.path] = facts.files[file.path].digest
@@ -84,6 +85,20 @@ def _compare_secrets(survey: Survey, digests: dict[tuple[str, str], str]) -> Non
 def _secrets(host_files: FileContents) -> dict[str, str]:
     files = (file for file in host_files.host.files if isinstance(file, SecretFile))
     return {file.secret: text.decode("latin-1") for file in files if (text := host_files.content(file.path))}
+
+
+def _fitted_drift(
+    survey: Survey,
+    host: str,
+    file: SettingsFile,
+    present: dict[str, str] | str | None,
+    secrets: Mapping[str, str],
+) -> Verdict:
+    try:
+        file = fitted(survey.desired, host, file, present if isinstance(present, dict) else {}).file
+    except HostError as error:
+        return failed(f"{error}.", "Then run `provision apply`.")
+    return drift(file, present, secrets)
 
 
 def drift(

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from posixpath import basename, dirname, join
 
+from provision.desired.kafka_listeners import by_protocol
 from provision.formats import settings as formats
 from provision.formats.errors import FormatError
 from provision.formats.hadoop_configuration import Configuration
@@ -106,7 +107,7 @@ class UnsafeSettings:
                 )
             return None if isinstance(own, str) or not path else (ChainMap(own, settings), {})  # type: ignore[arg-type]
         if unsafe.syntax != "xml":
-            return settings, settings.sources
+            return ChainMap(by_protocol(settings), settings), settings.sources  # type: ignore[arg-type]
         if content is None and self._survey.desired.roles[instance.role].is_any_daemon:
             return None
         if content is None or path in settings.sources.values():

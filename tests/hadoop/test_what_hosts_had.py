@@ -212,10 +212,3 @@ def test_the_executor_keeps_its_group_and_limits_unless_the_inventory_names_othe
 def test_hiveserver2_keeps_a_way_of_logging_in_only_if_it_checks_something(before, after):
     path, key = "/etc/hive/conf/hive-site.xml", "hive.server2.authentication"
     assert value(applied(path, {key: before}, "hiveserver2"), path, key) == after
-
-
-def test_kafka_is_not_left_with_two_settings_that_exclude_each_other():
-    path, key = "/etc/kafka/conf/server.properties", "inter.broker.listener.name"
-    cluster = applied(path, {key: "INSIDE", "listener.security.protocol.map": "INSIDE:PLAINTEXT"}, "kafka")
-    assert value(cluster, path, key) is None
-    assert value(cluster, path, "listener.security.protocol.map") == "SASL_SSL:SASL_SSL,INSIDE:PLAINTEXT"

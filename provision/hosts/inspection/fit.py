@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from posixpath import dirname, join
 
+from provision.hosts.inspection.own_files import passed_over
 from provision.model.desired import Desired
 from provision.model.files import File, KeytabFile, SettingsFile
 from provision.model.host_view import HostView, Installation, major_version
@@ -17,6 +18,8 @@ def mismatch(desired: Desired, view: HostView, files: Collection[File]) -> str |
         spec = desired.catalogue.products.get(product)
         if cause := spec and _elsewhere(view, product, spec, folder, files):
             return printable(cause)
+    for cause in passed_over(desired, view, [file for file in files if isinstance(file, SettingsFile)]):
+        return printable(cause)
     found = hadoop.version if (hadoop := view.installation(HADOOP)) else ""
     is_other = major_version(found) not in (None, desired.hadoop_version)
     if is_other and any(file.part == "settings" and file.directory == HADOOP for file in files):

@@ -6,7 +6,7 @@ from posixpath import basename, dirname, join, normpath
 
 from provision.hosts.inspection.disk import Disk
 from provision.model.host_view import HostFile, Process
-from provision.model.products import Product
+from provision.model.products import Catalogue, Product
 
 PROFILES = ("/etc/environment", "/etc/profile", "/etc/profile.d/*.sh", "/etc/default/hadoop")
 _OWN_PROFILES = (".profile", ".bash_profile", ".bashrc")
@@ -14,6 +14,8 @@ _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)=["']?([^\s"';]*)""", 
 _REFERENCE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^{}]*))?\})")
 _SETTINGS_ENDINGS = (".cfg", ".conf", ".properties")
 _MOST_PLACES = 32
+_JAAS_PROPERTY = "java.security.auth.login.config"
+_JAAS_FLAG = re.compile(rf"""^[^#\n]*?-D{re.escape(_JAAS_PROPERTY)}==?["']?([^\s"']+)""", re.MULTILINE)
 
 
 def assigned_in(text: str, before: Mapping[str, str]) -> dict[str, str]:
@@ -65,6 +67,22 @@ def settings_argument(product: Product, process: Process) -> str | None:
     named = (each for each in process.arguments if each.endswith(_SETTINGS_ENDINGS) and each[0] != "-")
     path = next(named, None) if product.syntax == "properties" else None
     return path and normpath(join(process.cwd, path))
+
+
+def is_script(path: str) -> bool:
+    return path.endswith(("-env.sh", ".env"))
+
+
+def jaas_of(process: Process) -> str | None:
+    path = process.properties.get(_JAAS_PROPERTY)
+    return path and join(process.cwd, path.lstrip("=").removeprefix("file:"))
+
+
+def jaas_named_in(script: HostFile, catalogue: Catalogue, profile: Mapping[str, str]) -> list[str]:
+    text = text_of(script)
+    names = (name for each in catalogue.products.values() for name in each.folder_variables)
+    variables = assigned_in(text, {**profile, **dict.fromkeys(names, dirname(script.path))})
+    return [expanded(path, variables) for path in _JAAS_FLAG.findall(text)]
 
 
 def marker_of(disk: Disk, product: Product, process: Process) -> HostFile | None:

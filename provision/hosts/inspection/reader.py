@@ -1,6 +1,5 @@
 """From a host's processes and files to a `HostView`."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from posixpath import basename, dirname, join
@@ -30,8 +29,6 @@ from provision.transport.session import Result
 from provision.transport.shell import printable
 
 SYSTEM_KEYTAB = "/etc/krb5.keytab"
-_JAAS_PROPERTY = "java.security.auth.login.config"
-_JAAS_FLAG = re.compile(rf"""^[^#\n]*?-D{re.escape(_JAAS_PROPERTY)}==?["']?([^\s"']+)""", re.MULTILINE)
 _PROFILE_USERS = ("root", "hduser", "hadoop", "hdfs")
 _MOST_ROUNDS = 12
 _MOST_FOLDERS = 48
@@ -152,8 +149,8 @@ class _Reading:
         files = (told,) if told else product.daemons[role].reads or product.reads
         settings = self._load(product, dirname(marker.path), files, process)
         logins = list(references.logins_in(settings, process.cwd))
-        if path := process.properties.get(_JAAS_PROPERTY):
-            logins += self._jaas(join(process.cwd, path.lstrip("=").removeprefix("file:")), process)
+        if path := locating.jaas_of(process):
+            logins += self._jaas(path, process)
         return Daemon(role, process, installation, settings, tuple(logins))
 
     def _search(self, name: str, product: Product) -> None:
@@ -254,10 +251,7 @@ class _Reading:
         for file in [
             each for glob in ("*-env.sh", "*.env") for each in self._disk.find("read", folder, glob)
         ]:
-            text = locating.text_of(file)
-            names = (name for each in self._catalogue.products.values() for name in each.folder_variables)
-            variables = locating.assigned_in(text, self._profile | dict.fromkeys(names, folder))
-            yield from (locating.expanded(path, variables) for path in _JAAS_FLAG.findall(text))
+            yield from locating.jaas_named_in(file, self._catalogue, self._profile)
 
     def _jaas(self, path: str, process: Process | None = None) -> list[Login]:
         try:
