@@ -1,8 +1,4 @@
-"""Spreads calls over other interpreters, so that they use other cores and wait for the disk together.
-
-ProcessPoolExecutor's workers would outlive a `kill -9`, and either hold the state's lock (forked) or import
-from the current folder (spawned). These end with their parent, and do neither.
-"""
+"""Spreads calls over other interpreters, so that they use other cores and wait for the disk together."""
 
 import os
 import pickle
@@ -17,6 +13,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from provision.model.errors import ProvisionError
+from provision.transport import interpreter
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -60,15 +57,10 @@ class Processes:
                 self._started.popitem()[1].communicate()
 
     def _elsewhere(self, calls: Sequence[Callable[[], T]]) -> list[T]:
-        if threading.get_ident() not in self._started:
-            self._started[threading.get_ident()] = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(os.getpid())],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                process_group=0,  # Ctrl-C is for us to handle.
-            )
-        process = self._started[threading.get_ident()]
+        thread = threading.get_ident()
+        if thread not in self._started:
+            self._started[thread] = interpreter.start(__name__, subprocess.PIPE, subprocess.PIPE)
+        process = self._started[thread]
         assert process.stdin and process.stdout
         try:
             process.stdin.write(pickle.dumps(calls))

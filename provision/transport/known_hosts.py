@@ -4,8 +4,10 @@ import base64
 import hmac
 import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from provision.state.durable import write_whole
@@ -37,6 +39,7 @@ def entry_name(settings: Settings, host: str | None = None) -> str:
 
 class KnownHosts:
     def __init__(self, files: Sequence[Path]) -> None:
+        self._source = tuple(files), time.monotonic_ns()
         self._literal: dict[str, set[tuple[str, str]]] = defaultdict(set)
         # By key, since trying every hashed line on every host would be quadratic.
         self._obscure: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -45,6 +48,10 @@ class KnownHosts:
             for line in _lines(path):
                 self._add(line.split())
         self._obscure_types = {key_type for key_type, _ in self._obscure}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process reads the files for itself, once for each time that this one did."""
+        return _read, self._source
 
     def has_marker(self, name: str) -> bool:
         """Whether a @cert-authority or @revoked line covers the name."""
@@ -77,6 +84,11 @@ class KnownHosts:
                 self._literal[name].add(key)
         else:
             self._obscure[key].append(names)
+
+
+@cache
+def _read(files: tuple[Path, ...], _: int) -> KnownHosts:
+    return KnownHosts(files)
 
 
 def replace_entries(files: Sequence[Path], names: set[str], new_line: str) -> None:

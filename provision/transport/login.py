@@ -1,9 +1,8 @@
 """From a host's name to a shell on it, by the cheapest client that does what `ssh HOST` would."""
 
 import contextlib
-import importlib
+import os
 import random
-import sys
 import threading
 import time
 from collections import Counter
@@ -12,18 +11,21 @@ from typing import TYPE_CHECKING
 
 from provision.model.ssh_target import SshTarget
 from provision.transport import openssh
-from provision.transport.plain import dial_if_direct
+from provision.transport.plain import dial_if_direct, native_client
 from provision.transport.route import NotPlain, Route, Router
 from provision.transport.session import Session
 from provision.transport.sudo import Sudo
 
 if TYPE_CHECKING:
     from provision.transport.native import NativeClient
+    from provision.transport.relay import Relays
 
 _LOGINS_PER_ENTRANCE = 8  # By default sshd starts to drop connections at ten unfinished logins.
 _LONGEST_QUEUE_STALL = 3.0  # Silent hosts behind a jump host must not hold up the others.
 _RETRY_PAUSES = (0.1, 0.3, 1.0, 2.0)
 _FUTILE_NATIVE_LOGINS = 4
+HOSTS_PER_RELAY = 200  # Fewer logins are done before another interpreter has started.
+_MOST_RELAYS = 4  # This process could not keep more of them busy.
 
 
 class _Entrance:
@@ -52,8 +54,14 @@ class Login:
         self._sudo = Sudo(ask_sudo_password)
         self._native: NativeClient | None = None
         self._native_lock = threading.Lock()
+        self._relays: Relays | None = None
+        self._relays_wanted = 0
         self._entrances: dict[tuple[str, int], _Entrance] = {}
         self._logins: Counter[str] = Counter()
+
+    def expect(self, hosts: int) -> None:
+        wanted = min(hosts // HOSTS_PER_RELAY, os.cpu_count() or 1, _MOST_RELAYS)
+        self._relays_wanted = max(self._relays_wanted, wanted)
 
     def open(self, access: SshTarget) -> Session:
         route = self._router.route(access)
@@ -73,18 +81,30 @@ class Login:
     def close(self) -> None:
         if self._native:
             self._native.close()
+        if self._relays:
+            self._relays.close()
 
     def _connect(self, route: Route) -> Session:
         # Where only OpenSSH gets in, as with GSSAPI, stop paying for a failed login on every host.
         if self._logins["native"] or self._logins["openssh"] < _FUTILE_NATIVE_LOGINS:
             with contextlib.suppress(NotPlain):
-                direct = dial_if_direct(route)  # First, so that sshd starts up while paramiko loads.
-                session = self._native_client().connect(route, direct)
+                session = self._connect_natively(route)
                 self._logins["native"] += 1
                 return session
         session = self._connect_with_openssh(route)
         self._logins["openssh"] += 1
         return session
+
+    def _connect_natively(self, route: Route) -> Session:
+        # Hosts behind a jump host share one connection to it, which only one process can hold.
+        if self._relays_wanted < 2 or route.jump:
+            direct = dial_if_direct(route)  # First, so that sshd starts up while paramiko loads.
+            return self._native_client().connect(route, direct)
+        from provision.transport.relay import Relays
+
+        with self._native_lock:
+            self._relays = self._relays or Relays(self._relays_wanted)
+        return self._relays.connect(route)
 
     def _connect_with_openssh(self, route: Route) -> Session:
         entrance = self._entrances.setdefault(route.entrance, _Entrance())
@@ -97,20 +117,5 @@ class Login:
 
     def _native_client(self) -> "NativeClient":
         with self._native_lock:
-            if self._native is None:
-                _import_paramiko()
-                from provision.transport.native import NativeClient
-
-                self._native = NativeClient()
+            self._native = self._native or native_client()
             return self._native
-
-
-def _import_paramiko() -> None:
-    """Half of its import time goes to `invoke`, an optional import that only its config parser uses."""
-    if "invoke" in sys.modules:
-        return
-    sys.modules["invoke"] = None  # type: ignore[assignment]
-    try:
-        importlib.import_module("paramiko")
-    finally:
-        del sys.modules["invoke"]

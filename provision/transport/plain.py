@@ -1,9 +1,14 @@
 """The start of a plain login, which needs no SSH library yet."""
 
 import socket
+import sys
+from typing import TYPE_CHECKING
 
 from provision.transport.route import NotPlain, Route
 from provision.transport.session import silent_for
+
+if TYPE_CHECKING:
+    from provision.transport.native import NativeClient
 
 _ONLY_OPENSSH = (
     "bindaddress",
@@ -43,3 +48,14 @@ def dial_if_direct(route: Route) -> socket.socket | None:
     except (OSError, UnicodeError) as error:
         raise NotPlain from error
     return connection
+
+
+def native_client() -> "NativeClient":
+    """Half of paramiko's import time would go to `invoke`, which only its config parser uses."""
+    is_hidden = sys.modules.setdefault("invoke", None) is None  # type: ignore[arg-type]
+    try:
+        from provision.transport.native import NativeClient
+    finally:
+        if is_hidden:
+            del sys.modules["invoke"]
+    return NativeClient()

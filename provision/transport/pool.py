@@ -4,6 +4,7 @@ import resource
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from operator import length_hint
 from typing import Self
 
 from provision.model.debug import log
@@ -78,6 +79,7 @@ class Pool:
 
         Unless the items are a sequence they are drawn only as needed, on the caller's thread.
         """
+        self._login.expect(length_hint(items))
         return self._workers.each(work, items)
 
     def accept_host_key(self, access: SshTarget, fingerprint: str) -> None:

@@ -54,6 +54,9 @@ class ShellEnded(HostError):
         )
         self.last_words = last_words
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return ShellEnded, (self.last_words,)
+
 
 def new_mark() -> bytes:
     return secrets.token_hex(12).encode()
