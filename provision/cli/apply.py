@@ -83,7 +83,7 @@ def plan(
     from provision.commands.apply import Apply
     from provision.commands.project import Project
 
-    project = Project(inventory)
+    project = Project(inventory, is_limited=bool(limit))
     command = Apply(scope_of(project, limit, only, recover=recover, new_realm=new_realm))
     result = running.run(project, command, dry_run=True, save_as=out, detail=detail, as_json=as_json)
     if check and result.differs:
@@ -119,7 +119,7 @@ def apply(
 
     if plan_file and (limit or only or recover or new_realm):
         raise UsageError("A saved plan has its own --limit, --only, --recover and --new-realm.")
-    project = Project(inventory)
+    project = Project(inventory, is_limited=bool(limit))
     if plan_file:
         running.run_saved(
             project, plan_file, dry_run=dry_run, detail=detail, as_json=as_json, max_removals=max_removals

@@ -33,11 +33,11 @@ def open_pool() -> "closing[Pool]":
 
 
 class Project:
-    def __init__(self, path: Path, edited: str | None = None) -> None:
+    def __init__(self, path: Path, edited: str | None = None, *, is_limited: bool = False) -> None:
         """With `edited`, the inventory as it will be once `save` has written that text."""
         self.path = path
         self.inventory = load(path, edited)
-        self.desired = desire(self.inventory)
+        self.desired = desire(self.inventory, lazily=is_limited)
         self._edited = edited
         self._original: str | None = None
         self._before: Project | None = None

@@ -2,7 +2,7 @@
 
 from provision.desired.context import Context
 from provision.desired.hosts import Holders, Hosts
-from provision.desired.profiles import profile_hosts
+from provision.desired.profiles import Profiles
 from provision.desired.risks import risks_of
 from provision.desired.service_names import in_force
 from provision.desired.services import kdc_settings, tls_settings
@@ -16,30 +16,35 @@ from provision.model.value import replace
 _SUFFIX = "{{service_suffix}}"
 
 
-def desire(inventory: Inventory) -> Desired:
-    """For a new cluster. Needs no state, secret or network, and raises every fault in the inventory."""
+def desire(inventory: Inventory, *, lazily: bool = False) -> Desired:
+    """For a new cluster. Needs no state, secret or network, and raises every fault in the inventory.
+
+    With `lazily`, a fault in one host's own folders may be raised only once that host is asked for.
+    """
     kdc, tls = kdc_settings(inventory), tls_settings(inventory)
-    return _desire(Context(inventory, Library(inventory), in_force(inventory, None)), kdc, tls)
+    return _desire(Context(inventory, Library(inventory), in_force(inventory, None)), kdc, tls, lazily)
 
 
-def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None) -> Desired:
+def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None, lazily: bool) -> Desired:
     inventory, library = context.inventory, context.library
     risks = risks_of(context)
-    profiles = profile_hosts(context, risks)
+    profiles = Profiles(context, risks, lazily=lazily)
     inventory.source.check()
-    hosts, holders = Hosts(inventory, profiles), Holders(profiles)
+    hosts, holders = Hosts(inventory, profiles), Holders(profiles.alike)
+    keytab_paths = profiles.keytab_paths()
 
     def under(stored: Conventions) -> Desired:
         wanted = in_force(inventory, stored, context.service_users)
         has_copies = not context.roles_in_use.isdisjoint(library.accounts)
         decisive = wanted if has_copies else replace(wanted, shared_files=context.conventions.shared_files)
         if decisive != context.conventions:
-            return _desire(Context(inventory, library, wanted), kdc, tls)
+            return _desire(Context(inventory, library, wanted), kdc, tls, lazily)
         return Desired(
             kdc=kdc,
             tls=tls,
             hosts=hosts,
             holders=holders,
+            keytab_paths=keytab_paths,
             roles={name: _role(context, name) for name in library.roles},
             groups=inventory.groups,
             conventions=wanted,

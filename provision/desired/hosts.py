@@ -8,7 +8,7 @@ from functools import cached_property
 from provision.desired.facts import THIS_HOST
 from provision.desired.layers import access_of
 from provision.desired.principals import on_host
-from provision.desired.profiles import Profile
+from provision.desired.profiles import Profile, Profiles
 from provision.inventory.loading import Inventory
 from provision.inventory.names import is_ip_address
 from provision.model.desired import Host
@@ -17,7 +17,7 @@ from provision.model.value import replace
 
 
 class Hosts(Mapping[str, Host]):
-    def __init__(self, inventory: Inventory, profiles: dict[str, Profile]) -> None:
+    def __init__(self, inventory: Inventory, profiles: Profiles) -> None:
         self._inventory = inventory
         self._profiles = profiles
         self._built: dict[str, Host] = {}
@@ -25,17 +25,17 @@ class Hosts(Mapping[str, Host]):
 
     def __getitem__(self, name: str) -> Host:
         if name not in self._built:
-            self._built[name] = self._build(name, self._profiles[name])
+            self._built[name] = self._build(name, self._profiles.of(name))
         return self._built[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._profiles
+        return name in self._profiles.alike
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._profiles)
+        return iter(self._profiles.alike)
 
     def __len__(self) -> int:
-        return len(self._profiles)
+        return len(self._profiles.alike)
 
     def _build(self, name: str, profile: Profile) -> Host:
         access = access_of(self._inventory, name, profile.said)

@@ -1,8 +1,8 @@
 """Sorts hosts into kinds, and works out each kind's files once."""
 
-from collections import defaultdict
-from collections.abc import Hashable
-from functools import lru_cache
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from functools import lru_cache, partial
 from pathlib import PurePosixPath
 
 import msgspec
@@ -13,6 +13,7 @@ from provision.desired.layers import Overrides, layout_of, own_entries, settled
 from provision.desired.placement import check_mode
 from provision.desired.principals import qualified
 from provision.desired.role_renderer import Balancers, RoleRenderer
+from provision.inventory.document import HostEntry
 from provision.inventory.loading import Inventory
 from provision.inventory.members import MAX_MENTIONS, Member
 from provision.inventory.names import normalise, select
@@ -21,6 +22,8 @@ from provision.model.errors import UsageError
 from provision.model.files import File, Folder, KeytabFile
 from provision.model.risks import Risks
 from provision.model.value import Value, replace
+
+_KINDS_ALWAYS_CHECKED = 20
 
 
 class Profile(Value, frozen=True):
@@ -33,25 +36,40 @@ class Profile(Value, frozen=True):
     offline: bool
 
 
-def profile_hosts(context: Context, risks: Risks) -> dict[str, Profile]:
-    inventory = context.inventory
-    extras = _extra_keytabs(inventory)
-    profiler = _Profiler(context, risks)
-    known: dict[Hashable, Profile] = {}
-    profiles = {}
-    for name, member in inventory.members.items():
-        keytabs = tuple(extras.get(name, ()))
-        kind = (member.groups, _unnamed(inventory, member), keytabs)
-        if kind not in known:
-            known[kind] = profiler.profile(name, member, keytabs)
-        profiles[name] = known[kind]
-    return profiles
+class Profiles:
+    """With `lazily`, a large inventory's hosts that differ only in their folders wait until asked for."""
+
+    def __init__(self, context: Context, risks: Risks, *, lazily: bool) -> None:
+        inventory = context.inventory
+        extras, profiler = _extra_keytabs(inventory), _Profiler(context, risks)
+        known: dict[Hashable, Profile] = {}
+        self.alike: dict[str, Profile] = {}  # Each host's own, or one with the same roles and principals.
+        self._waiting: dict[str, Callable[[], Profile]] = {}
+        for name, member in inventory.members.items():
+            keytabs, entries = tuple(extras.get(name, ())), own_entries(inventory, member)
+            kind: Hashable = (member.groups, keytabs, _unnamed(entries))
+            if kind not in known and lazily and len(known) > _KINDS_ALWAYS_CHECKED:
+                kind = ("any folders", member.groups, keytabs, _unnamed(entries, directories={}))
+                self._waiting[name] = partial(profiler.profile, name, member, keytabs)
+            if kind not in known:
+                known[kind] = profiler.profile(name, member, keytabs)
+            self.alike[name] = known[kind]
+
+    def of(self, host: str) -> Profile:
+        return self._waiting[host]() if host in self._waiting else self.alike[host]
+
+    def keytab_paths(self) -> tuple[str, ...]:
+        """The most usual first."""
+        profiles, paths = {id(each): each for each in self.alike.values()}, Counter[str]()
+        for identity, hosts in Counter(map(id, self.alike.values())).items():
+            paths.update({f.path: hosts for f in profiles[identity].files if isinstance(f, KeytabFile)})
+        return tuple(path for path, _ in paths.most_common())
 
 
-def _unnamed(inventory: Inventory, member: Member) -> bytes:
-    """Equal for hosts whose own entries differ only in names and addresses."""
-    entries = (entry for _, entry in own_entries(inventory, member))
-    return msgspec.msgpack.encode([replace(entry, name="", address=None, aliases=()) for entry in entries])
+def _unnamed(entries: list[tuple[int, HostEntry]], **blank: object) -> bytes:
+    """Equal for hosts whose own entries differ only in names and addresses, and in `blank`."""
+    bare = [replace(entry, name="", address=None, aliases=(), **blank) for _, entry in entries]
+    return msgspec.msgpack.encode(bare)
 
 
 def _extra_keytabs(inventory: Inventory) -> dict[str, list[int]]:
@@ -101,7 +119,7 @@ class _Profiler:
         self._risks = risks
         self._context = context
         self._inventory = context.inventory
-        self._outfits: dict[Hashable, RoleRenderer] = {}
+        self._renderers: dict[Hashable, RoleRenderer] = {}
         self._files: dict[Hashable, tuple[File, ...]] = {}
         self._distinct: dict[tuple[type, bytes], File] = {}
 
@@ -109,9 +127,9 @@ class _Profiler:
         said = settled(self._inventory, member, host)
         roles, layout, balancers = self._context.roles_of(member), layout_of(said), self._balancers(member)
         kind = (roles, frozenset((key, value) for key, (value, _) in layout.items()), balancers)
-        if kind not in self._outfits:
-            self._outfits[kind] = RoleRenderer(self._context, self._risks, roles, layout, balancers)
-        renderer = self._outfits[kind]
+        if kind not in self._renderers:
+            self._renderers[kind] = RoleRenderer(self._context, self._risks, roles, layout, balancers)
+        renderer = self._renderers[kind]
         if (kind, keytabs) not in self._files:
             self._files[kind, keytabs] = self._all_files(host, renderer, keytabs)
         offline = any(entry.offline for _, entry in own_entries(self._inventory, member))

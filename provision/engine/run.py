@@ -1,9 +1,7 @@
 """What one run works with, and what it has seen so far."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 
 from provision.engine.outcome import Clock, Operator, Report
 from provision.engine.snapshot import Scope, Snapshot
@@ -12,7 +10,6 @@ from provision.kdc.contract import Kdc
 from provision.kerberos.key_matching import is_current
 from provision.model.desired import Desired
 from provision.model.errors import HostError, KdcError
-from provision.model.files import KeytabFile
 from provision.model.host_view import InspectionRequest
 from provision.model.kerberos import KdcEntry
 from provision.model.notice import notice_file
@@ -155,7 +152,8 @@ class Run:
                 and name in self.desired.hosts
                 and not self.deployment(name).searched
             ):
-                paths |= dict.fromkeys(self._keytab_paths)
+                # Where a clone of any host would have keys.
+                paths |= dict.fromkeys(self.desired.keytab_paths[:MOST_KEYTAB_PATHS])
             users, groups = frozenset(f.owner for f in files), frozenset(f.group for f in files)
             queries.append(
                 Query(
@@ -168,13 +166,6 @@ class Run:
                 )
             )
         return self.target.observe(queries)
-
-    @cached_property
-    def _keytab_paths(self) -> list[str]:
-        """Where a clone of any host would have keys."""
-        files = (file for host in self.desired.hosts.values() for file in host.files)
-        counts = Counter(file.path for file in files if isinstance(file, KeytabFile))
-        return [path for path, _ in counts.most_common(MOST_KEYTAB_PATHS)]
 
     def collect(self, answers: Answers, count: int) -> None:
         for name, answer in self.operator.track(answers, "Looking at hosts", count):

@@ -109,6 +109,7 @@ class Desired(Value, frozen=True):
     contested: tuple[str, ...] = ()  # Its service names that another cluster in the realm may have too.
     service_stems: frozenset[str] = frozenset()  # Services to which a named cluster adds its name.
     service_users: tuple[str, ...] = ()  # The accounts that Hadoop gives power to, proxies included.
+    keytab_paths: tuple[str, ...] = ()  # Of all hosts, the most usual first.
     key_rules: KeyRules = KeyRules()
     catalogue: Catalogue = Catalogue()
     risks: Risks = Risks()
