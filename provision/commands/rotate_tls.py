@@ -9,8 +9,9 @@ from provision.engine.steps import CLUSTER, MakeRoot
 from provision.model.desired import TlsSettings
 from provision.model.errors import UsageError
 from provision.model.value import replace
+from provision.pki.execute.pool import retire
 from provision.pki.names import NamePlanner
-from provision.pki.plan import begun_roots
+from provision.pki.roots import begun_roots
 
 
 def _tls_of(project: Project) -> TlsSettings:
@@ -54,14 +55,16 @@ class RotateIssuer(_RotateTls, frozen=True, kw_only=True):
     compromised: bool = False
 
     def start(self, loop: Loop, project: Project) -> None:
-        _tls_with_issuer(project)
+        tls = _tls_with_issuer(project)
         self.begin_rotation(loop)
         if self.compromised:
             loop.consent.require("Hosts that are down will be cut off until they catch up.", at_once=True)
         records = loop.run.records
         with records.transaction():
-            urgent = self.compromised or records.cluster.urgent_trust
-            records.cluster = replace(records.cluster, replace_issuer=True, urgent_trust=urgent)
+            # Running processes trust the spares, so those stay unless they are stolen or of the wrong kind.
+            wanted = None if self.compromised else (tls.key, tls.subject)
+            going = (n for n, each in records.anchors.items() if not each.spare or each.made_for != wanted)
+            retire(records, going, urgent=self.compromised)
             if self.compromised:
                 records.requests.clear()  # A key that waits for the company's signature is stolen too.
             records.note("ask to replace the issuer")
@@ -87,14 +90,15 @@ class RotateRoot(_RotateTls, frozen=True, kw_only=True):
         with records.transaction():
             # A root that has signed nothing yet gives way, or it would take over again on its own date.
             begun = begun_roots(records.state, now)
-            urgent = self.compromised or records.cluster.urgent_trust
-            records.cluster = replace(records.cluster, roots=begun, urgent_trust=urgent)
+            records.cluster = replace(records.cluster, roots=begun)
+            if self.compromised:
+                retire(records, records.anchors, urgent=True)
             TrustExecutor(run, tls).execute([step])
             records.note("publish a new root certificate")
         run.report.steps.append(step)
         if days:
             run.report.notes.append(
-                f"The first `apply` after {days} days replaces the issuer, and every keystore and truststore."
+                f"The first `apply` after {days} days moves every host to an issuer under the new root."
             )
         if not run.dry_run:
             run.report.notes.append(warning)

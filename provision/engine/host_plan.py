@@ -44,6 +44,7 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
             files.passwords = record.passwords | kept
             record = replace(record, passwords=files.passwords)
         takeover.check_has_truststore(files, host)
+        record = takeover.with_issuers_found(files, host, record)
         if missing := [name for name in takeover.passwords_needed(host) if name not in record.passwords]:
             steps.append(MakePasswords(host.name, None, tuple(missing)))
         if certificates := takeover.trust_to_inherit(files, host):

@@ -35,6 +35,9 @@ class Reason(Enum):
     PUBLISH_NEXT_ROOT = auto()
     WIDEN_ROOT = auto()
     RUN_SIGN_COMMAND = auto()
+    CREATE_POOL = auto()
+    START_POOL = auto()
+    ADD_SPARES = auto()
     CREATE_ISSUER = auto()
     REPLACE_ISSUER = auto()
     RENEW_ISSUER = auto()
@@ -58,8 +61,8 @@ class Reason(Enum):
     FINISH_REMOVAL = auto()
 
 
-# Steps that concern clients outside the cluster, and so are taken only once the operator agrees.
-NEED_CONSENT = frozenset({Reason.WIDEN_ROOT, Reason.SELF_SIGNED})
+# Steps that concern outside clients, or come with an upgrade, and so wait until the operator agrees.
+NEED_CONSENT = frozenset({Reason.WIDEN_ROOT, Reason.SELF_SIGNED, Reason.START_POOL})
 
 
 class WaitReason(Enum):

@@ -77,11 +77,12 @@ class WidenRoot(Step, frozen=True):
 
 
 class MakeIssuer(Step, frozen=True):
-    pass
+    count: int = 1
+    is_for_next_root: bool = False  # The one that is published, and does not sign yet.
 
 
 class IssueLeaf(Step, frozen=True):
-    # Empty for the one that this wave makes; None if it is self-signed or a company signs.
+    # Empty for one that this wave makes; None if it is self-signed or a company signs.
     issuer: str | None
     left_out: tuple[str, ...] = ()  # Those of the host's names that it may not bear yet.
 

@@ -1,5 +1,7 @@
 """What Java's keystores and truststores have in common."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from keystore.errors import Damaged, KeystoreError
 from provision.files.handler import Comparison, Handler
 from provision.model.desired import TlsSettings
-from provision.model.files import KeystoreFile, TruststoreFile
+from provision.model.files import KEY_PASSWORD, KEYSTORE_PASSWORD, File, KeystoreFile, PemFile, TruststoreFile
 from provision.model.observed import FileFacts
 from provision.model.value import Secret, Value
 
@@ -51,6 +53,18 @@ def opened(facts: FileFacts, password: Secret | None, key_password: Secret | Non
         except KeystoreError:
             continue
     return Opened()
+
+
+def chains_in(file: File, facts: FileFacts, passwords: Mapping[str, Secret]) -> list[tuple[bytes, ...]]:
+    """The certificates that a host's keystore or PEM chain would serve."""
+    if isinstance(file, KeystoreFile):
+        return opened(facts, passwords.get(KEYSTORE_PASSWORD), passwords.get(KEY_PASSWORD)).chains
+    if isinstance(file, PemFile) and file.holds == "chain" and facts.content:
+        from keystore import pem  # Loads X.509 code, which a run that finds no change never needs.
+
+        with suppress(KeystoreError):
+            return [tuple(pem.read_certificates(facts.content.value))]
+    return []
 
 
 class StoreHandler(Handler[F]):

@@ -27,7 +27,9 @@ class WaveCache:
     def trusted(self) -> dict[str, bytes]:
         """The cluster's share of every truststore."""
         anchors, tls = self._snapshot.state.anchors, self._snapshot.desired.tls
-        ours = {name: anchor.certificate for name, anchor in anchors.items() if anchor.kind != "inherited"}
+        ours = {
+            name: anchor.certificate for name, anchor in sorted(anchors.items()) if anchor.kind != "inherited"
+        }
         return ours | {fingerprint(root): root for root in (tls.roots if tls else ())}
 
     @cached_property

@@ -12,19 +12,18 @@ from provision.engine.steps import (
     IssueLeaf,
     MakeIssuer,
     MakeRoot,
+    MarkDistributed,
     PromoteLeaf,
     Step,
     Wait,
 )
 from provision.model.desired import Host, TlsSettings
-from provision.model.observed import MOST_SKEW_SECONDS
 from provision.pki.domains import names_of
 from provision.pki.names import NamePlanner
+from provision.pki.pool import MARGIN, POOL_SIZE, Pool, is_in_the_future
 from provision.pki.stale_ports import check_reloads
 from provision.pki.trust_anchors import AnchorPlanner
-from provision.state.schema import HostRecord, Leaf, Root, StateView
-
-MARGIN = 90 * DAY  # For a new issuer to reach every host, or a new root every outside client.
+from provision.state.schema import HostRecord, Leaf
 
 
 def issuer_days(tls: TlsSettings) -> int:
@@ -35,27 +34,17 @@ def root_days(tls: TlsSettings) -> int:
     return 4 * issuer_days(tls)
 
 
-def begun_roots(state: StateView, now: float) -> tuple[Root, ...]:
-    """Those up to the one that signs. A root that has begun stays so, though the clock steps back."""
-    roots, used = state.cluster.roots, {anchor.root for anchor in state.anchors.values()}
-    begun = [at for at, root in enumerate(roots) if root.signs_from <= now or root.fingerprint in used]
-    return roots[: max(begun, default=0) + 1]
-
-
-def signing_root(state: StateView, now: float) -> Root | None:
-    return next(reversed(begun_roots(state, now)), None)
-
-
 class TrustPlanner:
     def __init__(self, snapshot: Snapshot, tls: TlsSettings, distrustful: Set[str]) -> None:
         self.snapshot = snapshot
         self.tls = tls
-        self.truststores = AnchorPlanner(snapshot, tls, distrustful)
+        self.pool = Pool(snapshot, tls)
+        self.truststores = AnchorPlanner(snapshot, self.pool, distrustful)
         self.names = NamePlanner(snapshot, tls)
         self.cluster = snapshot.state.cluster
         self.anchors = snapshot.state.anchors
         self._is_clock_confirmed = is_confirmed(snapshot.facts)
-        self.root = signing_root(snapshot.state, snapshot.now) if tls.has_own_root else None
+        self.root = self.pool.root
 
     def plan(self) -> Iterator[Step | Wait]:
         snapshot = self.snapshot
@@ -63,14 +52,15 @@ class TrustPlanner:
         if not hosts:
             return
         found = list(self._authority()) if self.tls.has_issuer else []
-        authority = [each for each in found if isinstance(each, Step)]
-        signer = self._signer(bool(authority)) if self.tls.has_issuer else None
+        authority = [each for each in found if isinstance(each, Step) and each.reason not in NEED_CONSENT]
+        spreading = list(self.truststores.distributed())
+        self.pool.count_as_trusted(
+            [n for e in spreading if isinstance(e, MarkDistributed) for n in e.anchors]
+        )
         doubts = list(self._clock_doubts(hosts))
         is_clock_doubted = any(each.reason is WaitReason.ISSUED_IN_THE_FUTURE for each in doubts)
-        found += [each for host in hosts for each in self._for_host(host, signer, is_clock_doubted)]
-        yield from (*found, *doubts, *self._signings(found))
-        spreading = list(self.truststores.distributed())
-        yield from spreading
+        found += [each for host in hosts for each in self._for_host(host, is_clock_doubted)]
+        yield from (*found, *doubts, *self._signings(found), *spreading)
         if snapshot.scope.limit is None and not authority:
             drops = list(self.truststores.drop())
             yield from drops or check_reloads(snapshot, self.tls)
@@ -84,38 +74,24 @@ class TrustPlanner:
         if self.tls.has_own_root and (root is None or root.expires_at < now + MARGIN):
             self.names.check_for_new_root()
             yield MakeRoot(CLUSTER, Reason.CREATE_ROOT, now)
-            yield MakeIssuer(CLUSTER, Reason.CREATE_ISSUER)
+            yield MakeIssuer(CLUSTER, Reason.CREATE_POOL, POOL_SIZE)
             return
         if root and self.cluster.roots[-1].expires_at < now + issuer_days(self.tls) * DAY + MARGIN:
             yield self.names.strays() or MakeRoot(CLUSTER, Reason.PUBLISH_NEXT_ROOT, now + MARGIN)
-        if reason := self._why_a_new_issuer():
-            yield MakeIssuer(CLUSTER, reason)
-
-    def _why_a_new_issuer(self) -> Reason | None:
-        issuer, root = self.anchors.get(self.cluster.issuer), self.root
-        if issuer is None:
-            return Reason.CREATE_ISSUER
-        if self.cluster.replace_issuer or issuer.root != (root.fingerprint if root else ""):
-            return Reason.REPLACE_ISSUER
-        if root and self._is_in_the_future(issuer.certificate) and self._is_clock_confirmed:
-            return Reason.REPLACE_ISSUER
-        # A company may give our issuer a short life; a leaf then simply ends with it.
-        margin = (
-            MARGIN + self.tls.days * DAY if root else min(MARGIN, (issuer.expires_at - issuer.issued_at) / 3)
-        )
-        return Reason.RENEW_ISSUER if issuer.expires_at < self.snapshot.now + margin else None
-
-    def _is_in_the_future(self, certificate: bytes) -> bool:
-        return start_of_validity(certificate) > self.snapshot.now + MOST_SKEW_SECONDS
+        yield from self.pool.top_up()
 
     def _is_early(self, leaf: Leaf) -> bool:
         """Made by our clock, and not valid yet by it."""
         is_ours = self.tls.signed_by != "company"
-        return is_ours and leaf.issued_at > self.snapshot.now and self._is_in_the_future(leaf.chain[0])
+        return (
+            is_ours
+            and leaf.issued_at > self.snapshot.now
+            and is_in_the_future(leaf.chain[0], self.snapshot.now)
+        )
 
     def _clock_doubts(self, hosts: list[Host]) -> Iterator[Wait]:
         """With no host to ask, as in a build, nothing tells whether the clock was wrong then or is now."""
-        if self.root and self._is_in_the_future(self.root.certificate):
+        if self.root and is_in_the_future(self.root.certificate, self.snapshot.now):
             yield Wait(CLUSTER, WaitReason.ROOT_IN_THE_FUTURE, when=start_of_validity(self.root.certificate))
         records = () if self._is_clock_confirmed else (self.snapshot.state.hosts.get(h.name) for h in hosts)
         if times := [r.leaf.issued_at for r in records if r and r.leaf and self._is_early(r.leaf)]:
@@ -130,16 +106,7 @@ class TrustPlanner:
                 Step(each.subject, Reason.RUN_SIGN_COMMAND) for each in found if isinstance(each, kind)
             )
 
-    def _signer(self, is_being_replaced: bool) -> str:
-        """The newest issuer that every host trusts, so that a new node need not wait for a rotation."""
-        trusted = [
-            (anchor.generation, name)
-            for name, anchor in self.anchors.items()
-            if anchor.kind == "issuer" and anchor.distributed and anchor.expires_at > self.snapshot.now
-        ]
-        return max(trusted)[1] if trusted else "" if is_being_replaced else self.cluster.issuer
-
-    def _for_host(self, host: Host, signer: str | None, is_clock_doubted: bool) -> Iterator[Step | Wait]:
+    def _for_host(self, host: Host, is_clock_doubted: bool) -> Iterator[Step | Wait]:
         if not (wanted := names_of(host)):
             return
         record = self.snapshot.state.hosts.get(host.name) or HostRecord(host.access)
@@ -148,6 +115,7 @@ class TrustPlanner:
         if host.name in review.left_out:
             return
         names, newest = set(wanted).difference(review.left_out), record.next_leaf or record.leaf
+        signer = self.pool.signer_for(newest) if self.tls.has_issuer else None
         reason = Reason.CERTIFICATE_ASKED_FOR if record.reissue else self._why_not(newest, names, signer)
         if reason and (not is_clock_doubted or reason in (Reason.CERTIFICATE_ASKED_FOR, Reason.NEW_ISSUER)):
             yield IssueLeaf(host.name, reason, signer, review.left_out)

@@ -8,16 +8,17 @@ from provision.state.ledger import root_name
 from provision.state.schema import Root
 
 _NUMBER_BITS = 16
+_MOST_ISSUERS = 1 << 32
 
 
 def serial_of(root: Root, number: int) -> int:
-    return int(root_name(root), 16) << _NUMBER_BITS | number
+    return (int(root_name(root), 16) << _NUMBER_BITS) + number
 
 
 def _numbers(root: Root, serials: Iterable[int]) -> set[int]:
     """Those of release 0.2.0 are random, and have none."""
     base = serial_of(root, 0)
-    return {serial - base for serial in serials if 0 < serial - base < 1 << _NUMBER_BITS}
+    return {serial - base for serial in serials if 0 < serial - base < _MOST_ISSUERS}
 
 
 def with_next_issuer(root: Root) -> Root:

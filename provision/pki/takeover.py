@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from keystore.fingerprint import fingerprint
 from provision.files.host_files import HostFiles, is_as_we_left_it
 from provision.files.settings_merge import values_in
-from provision.files.stores import Opened, opened
+from provision.files.stores import Opened, chains_in, opened
 from provision.model.desired import Host
 from provision.model.errors import HostError
 from provision.model.files import (
@@ -15,13 +15,15 @@ from provision.model.files import (
     KeystoreFile,
     SettingsFile,
     TruststoreFile,
+    carries_leaf,
 )
 from provision.model.observed import FileFacts
 from provision.model.system_stores import is_system_store
-from provision.model.value import Secret
-from provision.pki.certificates import described
+from provision.model.value import Secret, replace
+from provision.pki.certificates import described, is_signed_by
 from provision.pki.removed_certs import belongs_to
 from provision.state.ledger import is_retired
+from provision.state.schema import HostRecord
 
 _STORE_OF = {KEYSTORE_PASSWORD: KeystoreFile, KEY_PASSWORD: KeystoreFile, TRUSTSTORE_PASSWORD: TruststoreFile}
 
@@ -111,6 +113,25 @@ def _tried(files: HostFiles, host: Host, name: str, stated: dict[str, Secret]) -
 
 def found_chain(files: HostFiles, host: Host) -> tuple[bytes, ...]:
     return next((chain for chain in _found_keystore(files, host).chains if chain), ())
+
+
+def with_issuers_found(files: HostFiles, host: Host, record: HostRecord) -> HostRecord:
+    """Notes who signed a certificate that it has and we did not record: a clone's, or a later state's."""
+    anchors = files.snapshot.state.anchors
+    found = [
+        name
+        for chain in _unfamiliar_chains(files, host)
+        for name in map(fingerprint, chain[1:2])
+        if name in anchors and anchors[name].pooled and is_signed_by(chain[0], anchors[name].certificate)
+    ]
+    return replace(record, issuers=tuple(dict.fromkeys([*record.issuers, *found]))) if found else record
+
+
+def _unfamiliar_chains(files: HostFiles, host: Host) -> Iterator[tuple[bytes, ...]]:
+    for file in filter(carries_leaf, host.files):
+        facts = files.facts.get(file.path)
+        if facts and not is_as_we_left_it(facts, files.deployment.files.get(file.path)):
+            yield from chains_in(file, facts, files.passwords)
 
 
 def _found_keystore(files: HostFiles, host: Host) -> Opened:

@@ -13,56 +13,68 @@ from keystore.fingerprint import fingerprint
 from provision.engine.reasons import Reason, WaitReason
 from provision.engine.snapshot import DAY, Snapshot
 from provision.engine.steps import CLUSTER, CheckPorts, DropAnchors, MarkDistributed, Step, Wait
-from provision.model.desired import TlsSettings
 from provision.model.files import carries_leaf, carries_trust
 from provision.pki.certificates import is_signed_by, issuer_of, subject_of
+from provision.pki.pool import Pool
 from provision.state.schema import Anchor
 
 LAST_CALL = 0.02  # With this much of a certificate's life left, its successor waits for no host that is down.
 
 
 class AnchorPlanner:
-    def __init__(self, snapshot: Snapshot, tls: TlsSettings, distrustful: Set[str]) -> None:
+    def __init__(self, snapshot: Snapshot, pool: Pool, distrustful: Set[str]) -> None:
         self.snapshot = snapshot
-        self.tls = tls
+        self.pool = pool
+        self.tls = pool.tls
         self.distrustful = distrustful  # Hosts whose truststores are not yet as they should be.
         self.cluster = snapshot.state.cluster
         self.anchors = snapshot.state.anchors
 
     def distributed(self) -> Iterator[Step | Wait]:
         snapshot = self.snapshot
-        undistributed = [
-            name for name, each in self.anchors.items() if not each.distributed and each.kind != "inherited"
-        ]
+        undistributed = {
+            name: each
+            for name, each in self.anchors.items()
+            if not each.distributed and each.kind != "inherited"
+        }
         if not undistributed:
             return
+        awaited = self.pool.awaited()
+        # Nothing waits for a spare that no host needs yet. A later run finds that it has arrived.
+        needed = max(
+            (e.generation for n, e in undistributed.items() if not e.spare or n in awaited), default=0
+        )
         if not snapshot.delivered and len(undistributed) < len(self.anchors):
-            yield Wait(CLUSTER, WaitReason.UNDELIVERED)
+            if needed:
+                yield Wait(CLUSTER, WaitReason.UNDELIVERED)
             return
         taking_over = any(anchor.kind == "inherited" for anchor in self.anchors.values())
         judges = [host for host in self._active if self._has_truststore(host, taking_over)]
         if self._is_last_call():
             judges = [host for host in judges if not snapshot.is_down(host)]
-        newest = max(self.anchors[name].generation for name in undistributed)
-        behind = [
-            h for h in judges if h in self.distrustful or snapshot.deployment(h).trusts_through < newest
-        ]
+        through = {host: self._trusted_through(host) for host in judges}
+        oldest = min(through.values(), default=self.cluster.generation)
         times = [snapshot.deployment(host).trusting_since + self.tls.reload_seconds for host in judges]
-        if behind:
-            yield Wait(CLUSTER, WaitReason.NOT_YET_TRUSTED, names=tuple(behind))
+        if behind := tuple(host for host in judges if through[host] < needed):
+            yield Wait(CLUSTER, WaitReason.NOT_YET_TRUSTED, names=behind)
         elif times and snapshot.now < max(times):
-            yield Wait(CLUSTER, WaitReason.TRUSTSTORES_RELOADING, max(times))
-        else:
-            yield MarkDistributed(CLUSTER, None, tuple(undistributed))
+            if needed:
+                yield Wait(CLUSTER, WaitReason.TRUSTSTORES_RELOADING, max(times))
+        elif arrived := tuple(name for name, each in undistributed.items() if each.generation <= oldest):
+            yield MarkDistributed(CLUSTER, None, arrived)
+
+    def _trusted_through(self, host: str) -> int:
+        """The newest generation of anchors that it can be counted on to trust."""
+        return 0 if host in self.distrustful else self.snapshot.deployment(host).trusts_through
 
     def drop(self) -> Iterator[Step | Wait]:
-        snapshot, spare = self.snapshot, self._spare()
-        if not spare:
+        snapshot, outgoing = self.snapshot, self._outgoing()
+        if not outgoing:
             return
-        users = {name: self._users_of(name, anchor) for name, anchor in spare.items()}
+        users = {name: self._users_of(name, anchor) for name, anchor in outgoing.items()}
         if laggards := {host for hosts in users.values() for host in hosts}:
             yield Wait(CLUSTER, WaitReason.STILL_SERVED, names=tuple(laggards))
-        unused = {name: anchor for name, anchor in spare.items() if not users[name]}
+        unused = {name: anchor for name, anchor in outgoing.items() if not users[name]}
         if not unused:
             return
         last_moved = max((snapshot.deployment(host).serving_since for host in self._servers), default=0)
@@ -116,11 +128,10 @@ class AnchorPlanner:
             carries_trust(file) and file.path in present for file in snapshot.desired.hosts[host].files
         )
 
-    def _spare(self) -> dict[str, Anchor]:
-        """Those that are on their way out."""
+    def _outgoing(self) -> dict[str, Anchor]:
         snapshot, records = self.snapshot, self.snapshot.state.hosts
         members = [host for host in snapshot.members() if host in records]
-        wanted = {self.cluster.issuer} if self.tls.has_issuer else set()
+        wanted = set(self.pool.kept)
         for host in members:
             held = {leaf.anchor for leaf in (records[host].leaf, records[host].next_leaf) if leaf}
             held |= {snapshot.deployment(host).serving} if held else set()
@@ -136,17 +147,22 @@ class AnchorPlanner:
         return {name: anchor for name, anchor in self.anchors.items() if not stays(name, anchor)}
 
     def _users_of(self, name: str, anchor: Anchor) -> list[str]:
-        snapshot, records = self.snapshot, self.snapshot.state.hosts
         if anchor.kind == "pinned":
-            return []  # Its host would have kept it from being spare.
+            return []  # Its host would have kept it wanted.
         if anchor.kind == "inherited":
             return self._not_taken_over
-        return [
-            host
-            for host in self._active
-            if host in records and (leaf := records[host].leaf) is not None
-            if name in (leaf.anchor, snapshot.deployment(host).serving) or host not in snapshot.facts
-        ]
+        return self._users.get(name, []) + ([] if anchor.pooled else self._users.get(None, []))
+
+    @cached_property
+    def _users(self) -> dict[str | None, list[str]]:
+        """By anchor. A host that was not seen may serve any certificate that it has had; None has those."""
+        snapshot, users = self.snapshot, defaultdict(list)
+        for host in self._active:
+            if (record := snapshot.state.hosts.get(host)) and record.leaf:
+                unseen = () if host in snapshot.facts else (None, *record.issuers)
+                for name in {record.leaf.anchor, snapshot.deployment(host).serving, *unseen}:
+                    users[name].append(host)
+        return users
 
     def _drop_unserved(self, unused: dict[str, Anchor], patience: float) -> Iterator[Step | Wait]:
         in_use: set[str] = set()

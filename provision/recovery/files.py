@@ -7,11 +7,10 @@ a host that no longer has it, and makes a new one. A host that lies gains only a
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from keystore.errors import KeystoreError
 from keystore.fingerprint import fingerprint
 from provision.engine.snapshot import Snapshot
 from provision.files.host_files import is_as_we_left_it
-from provision.files.stores import opened
+from provision.files.stores import chains_in, opened
 from provision.model.files import (
     KEY_PASSWORD,
     KEYSTORE_PASSWORD,
@@ -81,15 +80,7 @@ class ChangedFiles:
     def _chains(self) -> Iterator[tuple[bytes, ...]]:
         passwords = self.snapshot.state.hosts[self.host].passwords
         for file, facts in self._of_kind(KeystoreFile, PemFile):
-            if isinstance(file, KeystoreFile):
-                yield from opened(facts, passwords.get(KEYSTORE_PASSWORD), passwords.get(KEY_PASSWORD)).chains
-            elif isinstance(file, PemFile) and file.holds == "chain" and facts.content:
-                from keystore import pem  # Loads X.509 code, which a run that finds no change never needs.
-
-                try:
-                    yield tuple(pem.read_certificates(facts.content.value))
-                except KeystoreError:
-                    continue
+            yield from chains_in(file, facts, passwords)
 
     def lost_passwords(self) -> list[str]:
         """Those that no unchanged file has. If the host has changed one that works, that one is kept."""

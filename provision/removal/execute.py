@@ -7,6 +7,7 @@ from provision.kerberos.key_matching import known_keys
 from provision.kerberos.rotation import rotating
 from provision.model.principal import Principal
 from provision.model.value import replace
+from provision.pki.execute.pool import retire
 from provision.removal.plan import is_own_secret
 from provision.state.ledger import new_name
 from provision.state.schema import HostRecord, LedgerEntry, Removal, Revocation, Tombstone
@@ -36,6 +37,7 @@ def enter_in_ledger(run: Run, revocation: Revocation, *, stolen: bool, successor
 def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_news: bool = True) -> None:
     """Stores the goals from which later waves delete, rotate, distrust and wipe."""
     records, name = run.records, revocation.host
+    revocation = _with_unknown_issuers(run, revocation)
     if revocation.leaves and is_news:
         enter_in_ledger(run, revocation, stolen=compromised)
     lost = {*revocation.deleted, *revocation.rotated, *revocation.not_ours} & records.principals.keys()
@@ -65,16 +67,12 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_ne
     deployment = run.deployment(name)
     if revocation.certificate_ends is not None:
         host, deployment = replace(host, leaf=None, next_leaf=None), replace(deployment, serving="")
-        urgent = compromised or records.cluster.urgent_trust
-        records.cluster = replace(records.cluster, replace_issuer=True, urgent_trust=urgent)
+    _distrust(run, revocation, compromised=compromised)
     if deployment.found_leaf:
         _reissue_original(run, deployment.found_leaf, compromised=compromised)
     if revocation.leaves or revocation.anchors:
         disowned = filter(None, (*records.cluster.disowned, name, deployment.found_leaf))
         records.cluster = replace(records.cluster, disowned=tuple(dict.fromkeys(disowned)))
-    for anchor in revocation.anchors:
-        if anchor in records.anchors and records.anchors[anchor].kind == "inherited":
-            records.anchors[anchor] = replace(records.anchors[anchor], orphan=True)
     records.hosts[name] = host
     leaving = {path: replace(deployment.files[path], clean_up=True) for path in revocation.paths}
     records.deployments[name] = replace(deployment, files=deployment.files | leaving)
@@ -84,6 +82,24 @@ def revoke(run: Run, revocation: Revocation, *, compromised: bool = False, is_ne
     records.note(what, [name])
     records.revocations[f"{len(records.history):09} {name}"] = revocation
     run.report.revocations.append(revocation)
+
+
+def _with_unknown_issuers(run: Run, revocation: Revocation) -> Revocation:
+    """A later state may have given it a certificate under any issuer, if we have not seen it since."""
+    records, name = run.records, revocation.host
+    is_unseen = records.cluster.restored or name in records.doubts
+    if not (is_unseen and (revocation.certificate_ends is not None or not run.deployment(name).files)):
+        return revocation
+    pool = (each for each, anchor in records.anchors.items() if anchor.pooled)
+    return replace(revocation, anchors=tuple(dict.fromkeys([*revocation.anchors, *pool])))
+
+
+def _distrust(run: Run, revocation: Revocation, *, compromised: bool) -> None:
+    anchors = run.records.anchors
+    held = {name: anchors[name] for name in revocation.anchors if name in anchors}
+    if revocation.certificate_ends is not None or any(each.pooled for each in held.values()):
+        retire(run.records, held, urgent=compromised)
+    anchors.update({name: replace(e, orphan=True) for name, e in held.items() if e.kind == "inherited"})
 
 
 def _is_still_wanted(run: Run, principal: str, revocation: Revocation) -> bool:
@@ -114,4 +130,4 @@ def _reissue_original(run: Run, found_leaf: str, *, compromised: bool) -> None:
         if host.leaf and host.leaf.fingerprint == found_leaf and name in run.desired.hosts:
             records.hosts[name] = replace(host, reissue=True)
             if compromised:
-                records.cluster = replace(records.cluster, replace_issuer=True, urgent_trust=True)
+                retire(records, [host.leaf.anchor], urgent=True)

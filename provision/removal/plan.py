@@ -29,6 +29,7 @@ def revocation(desired: Desired, state: StateView, name: str, stays_as: Host | N
     ours = [principal for principal in lost if state.principals[principal].owned]
     leaf = None if any(map(carries_leaf, files.values())) else record.leaf or record.next_leaf
     anchors = [each.anchor for each in (record.leaf, record.next_leaf) if each and leaf]
+    anchors += [each for each in record.issuers if each in state.anchors and (leaf or stays_as is None)]
     return Revocation(
         name,
         leaves=stays_as is None,

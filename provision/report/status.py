@@ -8,6 +8,7 @@ from keystore import enctypes
 from provision.engine.snapshot import DAY
 from provision.engine.steps import CLUSTER
 from provision.model.desired import Desired
+from provision.pki.pool import is_asked_to_go
 from provision.report.summary import Line
 from provision.report.wording import moment
 from provision.state.records import Records
@@ -124,7 +125,7 @@ def _certificates(records: Records) -> Iterator[CertificateRow]:
         if host.leaf:
             yield CertificateRow(name, "host", host.leaf.fingerprint, host.leaf.expires_at)
     for name, anchor in records.anchors.items():
-        if anchor.kind == "issuer":
+        if anchor.kind == "issuer" and not anchor.spare:
             yield CertificateRow(f"issuer {name[:8]}", "issuer", name, anchor.expires_at)
     for root in records.cluster.roots:
         yield CertificateRow(f"root {root.fingerprint[:8]}", "root", root.fingerprint, root.expires_at)
@@ -155,9 +156,20 @@ def _goals(desired: Desired, records: Records, now: float) -> Iterator[Line]:
             deployment.pending_hooks or any(file.pending_digest for file in deployment.files.values())
         ):
             yield Line(name, "installation under way")
-    issuers = sum(anchor.kind == "issuer" for anchor in records.anchors.values())
-    if desired.tls and (issuers > 1 or (issuers and records.cluster.replace_issuer)):
+    issuers = (each for each in records.anchors.items() if each[1].kind == "issuer")
+    if desired.tls and any(is_asked_to_go(records.cluster, *each) for each in issuers):
         yield Line(CLUSTER, "change of issuer under way")
+
+
+def _pool_notes(records: Records) -> Iterator[str]:
+    if records.cluster.issuer in records.anchors and not records.cluster.replace_issuer:
+        spares = [each.issued_at for each in records.anchors.values() if each.spare]
+        yield "All hosts share one issuer, so a removal gives them all new certificates. " + (
+            f"Once every process that read its truststore before {moment(min(spares))} has reloaded it or "
+            "restarted, `provision rotate ca` spreads them over the pool."
+            if spares
+            else "`provision apply --yes` adds a pool of issuers to the truststores."
+        )
 
 
 def _notes(desired: Desired, records: Records, now: float) -> Iterator[str]:
@@ -169,6 +181,8 @@ def _notes(desired: Desired, records: Records, now: float) -> Iterator[str]:
             )
     if desired.tls and desired.tls.has_own_root and any(not r.permitted for r in records.cluster.roots[-1:]):
         yield "The root can vouch for any name; `provision rotate ca --root` limits it to the cluster's."
+    if desired.tls and desired.tls.has_own_root:
+        yield from _pool_notes(records)
     if inherited := sum(anchor.kind == "inherited" for anchor in records.anchors.values()):
         yield (
             f"Truststores keep {inherited} certificate(s) from before provision; `provision rotate ca "

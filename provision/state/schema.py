@@ -97,6 +97,7 @@ class HostRecord(Value, frozen=True):
     reissue: bool = False
     tombstone: Tombstone | None = field(name="departure", default=None)
     strays: tuple[str, ...] = ()  # Other hosts' principals, whose keys were found on it.
+    issuers: tuple[str, ...] = ()  # The pooled issuers that have signed a certificate which it has had.
 
 
 class FileRecord(Value, frozen=True):
@@ -179,6 +180,10 @@ class Anchor(Value, frozen=True):
     distributed: bool = field(name="spread", default=False)
     orphan: bool = False  # Inherited, and due to go: from a lost state of ours, or of a removed host.
     issued_at: float = 0  # An issuer's.
+    pooled: bool = False  # An issuer that signs for some of the hosts. Any other may have signed for all.
+    spare: bool = False  # It is pooled, and has signed nothing yet.
+    retiring: bool = False  # It is pooled, and is to be dropped once its hosts have moved.
+    made_for: tuple[str, tuple[tuple[str, str], ...]] | None = None  # `tls.key` and `tls.subject`, if pooled.
 
 
 class Root(Value, frozen=True):
@@ -197,7 +202,7 @@ class ClusterRecord(Value, frozen=True):
     realm: str = ""
     kdc_identity: str = ""
     roots: tuple[Root, ...] = ()  # Oldest first.
-    issuer: str = ""  # The fingerprint of the newest issuer.
+    issuer: str = ""  # The fingerprint of the newest issuer that is not pooled.
     generation: int = 0  # Counts the anchors ever added.
     replace_issuer: bool = False
     urgent_trust: bool = False  # A certificate was stolen: trust steps wait for no host that is down.

@@ -114,7 +114,7 @@ def test_the_revocation_list_ends_a_retired_issuer_for_outside_clients(tmp_path)
     provision(tmp_path, *BUILD, inventory=SMALLEST + "pem: true\ntls: {reload_seconds: 0}\n")
     (old := tmp_path / "old.pem").write_bytes(chain.read_bytes())
     provision(tmp_path, "rotate", "ca", "--later")
-    for status in (1, 1, 0):
+    for status in (1, 0):
         provision(tmp_path, *BUILD, "--delivered", expect=status)
     (tmp_path / "ca.pem").write_text(provision(tmp_path, "export", "ca").stdout)
     (tmp_path / "crl.pem").write_text(provision(tmp_path, "export", "ca", "--crl").stdout)

@@ -9,6 +9,7 @@ from keystore.describing import describe
 from provision.engine.snapshot import DAY
 from provision.model.errors import KdcError, ProvisionError
 from provision.model.kerberos import Abilities
+from provision.pki.pool import POOL_SIZE
 from tests.engine.simulation import (
     CONF,
     ETL,
@@ -24,7 +25,6 @@ from tests.engine.simulation import (
     Kdc,
     SecretiveKdc,
     accepts,
-    chain_in,
     working_cluster,
 )
 
@@ -49,22 +49,22 @@ def test_recovery_from_a_stale_state_trusts_nothing_that_was_retired(trust):
         cluster.apply()
     assert cluster.apply(recover=True).is_finished
     assert not any(accepts(content, retired) for _, content in cluster.versions[H2, TRUSTSTORE][3:])
-    assert len(cluster.trusted(H2)) == (1 if trust == "ca" else 3)
+    assert len(cluster.trusted(H2)) == (POOL_SIZE if trust == "ca" else 3)
 
 
 def test_recovery_revokes_the_backups_issuer_and_the_one_that_the_hosts_had():
-    def serial():
-        return f"{describe(chain_in(cluster.read(H1, KEYSTORE))[1]).serial:x}"
+    def serials():
+        return {f"{describe(each.certificate).serial:x}" for each in cluster.records.anchors.values()}
 
     cluster = working_cluster()
-    backup, retired = cluster.state.database.serialize(), {serial()}
+    backup, retired = cluster.state.database.serialize(), serials()
     cluster.rotate_ca()
-    retired.add(serial())
+    retired |= serials()
     cluster.state.database.deserialize(backup)
     assert cluster.apply(recover=True).is_finished
     (root,) = cluster.records.cluster.roots
     assert dict(root.revoked).keys() == retired
-    assert serial() not in retired
+    assert serials().isdisjoint(retired)
 
 
 def test_recovery_of_a_stale_file_realm_does_not_bring_stolen_keys_back():
@@ -242,11 +242,11 @@ def test_files_at_a_former_path_hold_rotations_up_until_they_are_given_up():
     cluster.sections["keytabs"] = [{"path": "/etc/etl/new.keytab", "principals": ["etl"], "hosts": ["all"]}]
     cluster.sections["directories"] = {"stores": "/etc/tls"}
     cluster.clock.sleep(4 * 365 * DAY)
-    issuer = cluster.trusted(H1)
+    issuers = {host.leaf.anchor for host in cluster.records.hosts.values()}
     assert not cluster.apply(consents=False).is_finished
     assert cluster.kdc.entry(ETL).keys[0].kvno == 1
-    assert issuer < cluster.records.anchors.keys()
+    assert issuers < cluster.records.anchors.keys()
     cluster.watching = False
     assert cluster.apply().is_finished
     assert cluster.kdc.entry(ETL).keys[0].kvno == 3
-    assert issuer.isdisjoint(cluster.records.anchors)
+    assert issuers.isdisjoint(cluster.records.anchors)

@@ -10,11 +10,13 @@ from provision.commands.krbtgt import RotateKrbtgt
 from provision.engine.snapshot import DAY
 from provision.model.errors import ProvisionError
 from provision.model.value import Secret
+from provision.pki.pool import POOL_SIZE
 from provision.state.schema import Deployment
 from tests.engine.simulation import (
     HERE,
     KEYSTORE,
     KRBTGT,
+    RELOAD_SECONDS,
     TRUSTSTORE,
     Cluster,
     Crash,
@@ -42,7 +44,7 @@ class Life(RuleBasedStateMachine):
 
     def attempt(self, crash, operation):
         self.cluster.steps_left = crash
-        started = self.cluster.clock.time
+        started, left_behind = self.cluster.clock.time, set(self.cluster.excused)
         try:
             with suppress(Crash):
                 operation()
@@ -50,6 +52,8 @@ class Life(RuleBasedStateMachine):
             assert self.cluster.skews and "clock" in str(error)
         self.cluster.steps_left = None
         assert self.cluster.clock.time < started + 3600
+        if left_behind - self.cluster.excused:  # It has caught up once its daemons have reloaded.
+            self.cluster.clock.sleep(RELOAD_SECONDS)
 
     def pick(self, number):
         return self.cluster.hosts[number % len(self.cluster.hosts)]
@@ -140,7 +144,7 @@ class Life(RuleBasedStateMachine):
             assert len(cluster.entries(host)) == 5
             assert len(cluster.logins(cluster.entries(host))) == 4
             assert len(cluster.trusted(host)) == (
-                1 if cluster.sections["tls"]["trust"] == "ca" else len(cluster.hosts)
+                POOL_SIZE if cluster.sections["tls"]["trust"] == "ca" else len(cluster.hosts)
             )
         for entries, keystore in self.stolen:
             assert cluster.logins(entries) == set()

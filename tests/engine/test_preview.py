@@ -144,12 +144,12 @@ def test_rotate_ca_names_each_store_command_and_wait_and_so_does_its_report():
     }
     assert [(each.command, each.hosts) for each in plan.commands] == [
         ("systemctl restart kafka", (H1, H2))
-    ] * 3
-    assert plan.wait_seconds == 2 * RELOAD_SECONDS
+    ] * 2
+    assert plan.wait_seconds == RELOAD_SECONDS
     cluster.do(RotateIssuer())
-    assert cluster.target.commands == [[H1], [H2]] * 3
+    assert cluster.target.commands == [[H1], [H2]] * 2
     for text in (plan_text(plan, False), report_text(cluster.summary, False)):
-        assert f"3. `systemctl restart kafka` for kafka, on {H1}, {H2}" in text
+        assert f"2. `systemctl restart kafka` for kafka, on {H1}, {H2}" in text
 
 
 @pytest.mark.parametrize("command", [RotateKeys(), RemoveNodes(hosts=(H3,))])

@@ -12,6 +12,7 @@ from keystore.keys import new_key
 from provision.commands.rotate_tls import DropInheritedTrust
 from provision.engine.snapshot import DAY
 from provision.formats import settings
+from provision.pki.pool import POOL_SIZE
 from tests.engine.simulation import (
     H1,
     H2,
@@ -69,7 +70,7 @@ def test_no_handshake_fails_though_a_new_host_was_given_its_certificate_first(tr
     assert not cluster.apply().is_finished
     cluster.down.clear()
     assert cluster.apply().is_finished
-    assert len(cluster.trusted(H1)) == (1 if trust == "ca" else 4)
+    assert len(cluster.trusted(H1)) == (POOL_SIZE if trust == "ca" else 4)
 
 
 @pytest.mark.parametrize("reached", [True, False])
@@ -93,7 +94,7 @@ def test_a_host_taken_over_after_a_removal_does_not_go_on_trusting_the_removed_o
     cluster.watching = False
     assert cluster.apply().is_finished
     assert not accepts(cluster.read(H2, TRUSTSTORE), old)
-    assert len(cluster.trusted(H2)) == 2
+    assert len(cluster.trusted(H2)) == POOL_SIZE + 1
 
 
 @pytest.mark.parametrize(
@@ -154,9 +155,9 @@ def test_what_one_host_trusts_is_kept_and_never_passed_to_another():
         H1, TRUSTSTORE, stores.encode_truststore("jks", {"ldap": certified("ldap").chain[0]}, PASSWORD)
     )
     assert cluster.apply().is_finished
-    assert [len(cluster.trusted(host)) for host in cluster.hosts] == [2, 1, 1]
+    assert [len(cluster.trusted(host)) - POOL_SIZE for host in cluster.hosts] == [1, 0, 0]
     cluster.do(DropInheritedTrust())
-    assert len(cluster.trusted(H1)) == 1
+    assert len(cluster.trusted(H1)) == POOL_SIZE
 
 
 def test_a_client_file_that_holds_the_keystores_password_is_not_made_public():

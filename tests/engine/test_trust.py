@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 
 from keystore import pem, stores
@@ -33,6 +35,12 @@ def roots(cluster):
 
 def is_trusted_outside(cluster, trusted):
     return any(issued_by(chain_in(cluster.read(H1, KEYSTORE))[1], root) for root in trusted)
+
+
+def sharing_one_issuer(**options):
+    """As some hosts of any large cluster do."""
+    with mock.patch("provision.pki.pool.IN_USE", 1):
+        return working_cluster(**options)
 
 
 def test_a_certificate_is_renewed_in_its_last_third_and_waits_for_nobody():
@@ -93,12 +101,14 @@ def test_a_new_root_is_published_before_it_signs():
 
 def test_the_old_issuer_stays_while_a_live_port_serves_under_it():
     cluster = working_cluster()
-    cluster.target.stuck_ports[H2] = {9865: chain_in(cluster.read(H2, KEYSTORE))[0]}
+    old = [cluster.read(host, KEYSTORE) for host in (H2, H3)]
+    cluster.target.stuck_ports[H2] = {9865: chain_in(old[0])[0]}
     (wait,) = cluster.rotate_ca().waits
-    assert (wait.subject, wait.detail == "9865", len(cluster.trusted(H1))) == (H2, True, 2)
+    assert (wait.subject, wait.detail) == (H2, "9865")
+    assert [accepts(cluster.read(H1, TRUSTSTORE), each) for each in old] == [True, False]
     cluster.target.stuck_ports.clear()
     assert cluster.apply().is_finished
-    assert len(cluster.trusted(H1)) == 1
+    assert not accepts(cluster.read(H1, TRUSTSTORE), old[0])
 
 
 def test_a_daemon_that_never_loads_a_renewed_certificate_is_named_before_the_old_one_ends():
@@ -179,7 +189,7 @@ def test_pinned_certificates_do_not_run_out_for_a_host_that_stays_down():
     ],
 )
 def test_a_removal_says_who_still_accepts_the_certificate(trust, hindrance, verdict):
-    cluster = working_cluster(trust=trust)
+    cluster = sharing_one_issuer(trust=trust)
     old = cluster.read(H3, KEYSTORE)
     if hindrance == "port":
         cluster.target.stuck_ports[H2] = {9865: chain_in(cluster.read(H2, KEYSTORE))[0]}
@@ -191,7 +201,7 @@ def test_a_removal_says_who_still_accepts_the_certificate(trust, hindrance, verd
 
 
 def test_a_stalled_removal_can_be_hurried_when_the_host_turns_out_to_be_stolen():
-    cluster = working_cluster()
+    cluster = sharing_one_issuer()
     entries, keystore = cluster.entries(H3), cluster.read(H3, KEYSTORE)
     cluster.down.add(H2)
     for _ in range(2):

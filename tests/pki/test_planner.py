@@ -15,6 +15,7 @@ from provision.model.observed import HostFacts
 from provision.model.value import Secret, replace
 from provision.pki.domains import cluster_domains
 from provision.pki.plan import TrustPlanner
+from provision.pki.pool import POOL_SIZE
 from provision.state.schema import Anchor, ClusterRecord, Deployment, HostRecord, Leaf, Root, StateView
 from tests.engine.simulation import Kdc
 
@@ -25,8 +26,11 @@ VALID, FUTURE = (
     certificates.make_root("r", new_key("ec-p256"), at, 9).chain[0] for at in (NOW - YEAR, NOW + DAY)
 )
 ROOT = Root(VALID, "root", KEY, NOW - YEAR, NOW + 19 * YEAR, permitted=(".sim.test",))
-ISSUER = Anchor(VALID, "issuer", NOW + 4 * YEAR, 1, root="root", distributed=True, issued_at=NOW - YEAR)
-NEXT = replace(ISSUER, generation=2, distributed=False)
+ISSUER = Anchor(
+    VALID, "issuer", NOW + 4 * YEAR, 1, root="root", distributed=True, issued_at=NOW - YEAR, pooled=True
+)
+SPARES = {f"s{number}": replace(ISSUER, spare=True) for number in range(1, POOL_SIZE)}
+NEXT = replace(ISSUER, generation=2, distributed=False, spare=True)
 LEAF = Leaf(KEY, (VALID,), "leaf", "i1", (A,), "ec-p256", NOW - 30 * DAY, NOW + 367 * DAY)
 SETTLED = Deployment(serving="i1", serving_since=NOW - DAY, trusts_through=1, trusting_since=NOW - DAY)
 
@@ -40,6 +44,7 @@ def plan(
     tls=(),
     aliases=(),
     anchors=(),
+    spares=SPARES,
     leaf=(),
     record=(),
     deployed=(),
@@ -53,15 +58,17 @@ def plan(
     records = {
         A: replace(HostRecord(desired.hosts[A].access, leaf=replace(LEAF, **dict(leaf))), **dict(record)),
         B: HostRecord(
-            desired.hosts[B].access, leaf=replace(LEAF, names=(B,), anchor=dict(leaf).get("anchor", "i1"))
+            desired.hosts[B].access,
+            leaf=replace(LEAF, names=(B,), anchor=dict(leaf).get("anchor", "i1")),
+            issuers=("i1",),
         ),
     }
     state = StateView(
-        cluster=replace(ClusterRecord(roots=(ROOT,), issuer="i1", generation=1), **cluster),
+        cluster=replace(ClusterRecord(roots=(ROOT,), generation=1), **cluster),
         principals={},
         hosts=records,
         deployments=dict.fromkeys(records, replace(SETTLED, **dict(deployed))),
-        anchors={"i1": ISSUER} | dict(anchors),
+        anchors={"i1": ISSUER} | spares | dict(anchors),
         former_anchors={},
         secrets={},
     )
@@ -83,22 +90,24 @@ def plan(
     return " ".join(each.reason.name if each.reason else type(each).__name__ for each in steps)
 
 
-ROTATING = {"anchors": {"i2": NEXT}, "issuer": "i2", "generation": 2}
-TRUSTED = ROTATING | {"anchors": {"i2": replace(NEXT, distributed=True)}}
-MOVED = TRUSTED | {"leaf": {"anchor": "i2"}, "deployed": {"serving": "i2"}}
+RETIRING = {"i1": replace(ISSUER, retiring=True)}
+ROTATING = {"anchors": RETIRING, "spares": dict.fromkeys(SPARES, NEXT), "generation": 2}
+TRUSTED = {"anchors": RETIRING}
+MOVED = TRUSTED | {"leaf": {"anchor": "s1"}, "deployed": {"serving": "s1"}}
+ONLY_ISSUER = {"anchors": {"i1": replace(ISSUER, pooled=False)}, "spares": {}, "issuer": "i1"}
 BANK = {"aliases": ["login.bank.example"]}
 LISTED = BANK | {"tls": {"domains": ["bank.example"]}}
 WIDE = replace(ROOT, permitted=(".sim.test", ".bank.example"), announced={".bank.example": NOW + DAY})
 UNLIMITED = {"roots": (replace(ROOT, permitted=()),)}
 BEARS_BANK = {"leaf": {"names": (A, "login.bank.example")}}
 EARLY = {"leaf": {"chain": (FUTURE,), "issued_at": NOW + DAY}}
-PINNED = {"tls": {"trust": "pinned"}, "anchors": {"i1": replace(ISSUER, kind="pinned")}}
+PINNED = {"tls": {"trust": "pinned"}, "anchors": {"i1": replace(ISSUER, kind="pinned")}, "spares": {}}
 BY_COMMAND = {"signed_by": "company-issuer", "sign_command": "sign"}
 
 CASES = {
     "settled": ({}, ""),
     "no host answers": ({"seen": (), "replace_issuer": True}, ""),
-    "no root": ({"roots": ()}, "CREATE_ROOT CREATE_ISSUER"),
+    "no root": ({"roots": ()}, "CREATE_ROOT CREATE_POOL"),
     "the root signs from a time to come": ({"roots": (replace(ROOT, signs_from=NOW + 600),)}, ""),
     "the root is in its last five years": (
         {"roots": (replace(ROOT, expires_at=NOW + 5 * YEAR),)},
@@ -106,17 +115,26 @@ CASES = {
     ),
     "the next root is only published": (
         {"roots": (ROOT, replace(ROOT, fingerprint="r2", signs_from=NOW + 1))},
-        "",
+        "CREATE_POOL",
     ),
     "the next root's day has come": (
         {"roots": (ROOT, replace(ROOT, fingerprint="r2", signs_from=NOW))},
-        "REPLACE_ISSUER",
+        "CREATE_POOL",
     ),
     "the root is not valid yet": ({"roots": (replace(ROOT, certificate=FUTURE),)}, "ROOT_IN_THE_FUTURE"),
     "the issuer cannot cover a whole life": (
         {"anchors": {"i1": replace(ISSUER, expires_at=NOW + YEAR)}},
-        "RENEW_ISSUER",
+        "NEW_ISSUER NEW_ISSUER STILL_SERVED",
     ),
+    "it soon cannot": ({"anchors": {"i1": replace(ISSUER, expires_at=NOW + 600 * DAY)}}, "ADD_SPARES"),
+    "a new spare is not in the truststores": ({"anchors": {"s1": NEXT}, "generation": 2}, ""),
+    "it has been for a while": (
+        {"anchors": {"s1": NEXT}, "generation": 2, "deployed": {"trusts_through": 2}},
+        "MarkDistributed",
+    ),
+    "an earlier release made the issuer": (ONLY_ISSUER, "START_POOL"),
+    "that issuer is to go": (ONLY_ISSUER | {"replace_issuer": True}, "CREATE_POOL"),
+    "that issuer has a pool beside it": (ONLY_ISSUER | {"spares": SPARES | {"s0": SPARES["s1"]}}, ""),
     "a company is to sign": ({"tls": BY_COMMAND}, "REPLACE_ISSUER RUN_SIGN_COMMAND"),
     "a new issuer is not in the truststores": (ROTATING, "NOT_YET_TRUSTED STILL_SERVED"),
     "it has just arrived": (
@@ -125,11 +143,11 @@ CASES = {
     ),
     "daemons have loaded it": (
         ROTATING | {"deployed": {"trusts_through": 2}},
-        "MarkDistributed STILL_SERVED",
+        "NEW_ISSUER NEW_ISSUER MarkDistributed STILL_SERVED",
     ),
     "everyone trusts it": (TRUSTED, "NEW_ISSUER NEW_ISSUER STILL_SERVED"),
     "keystores have just moved": (
-        MOVED | {"deployed": {"serving": "i2", "serving_since": NOW}},
+        MOVED | {"deployed": {"serving": "s1", "serving_since": NOW}},
         "KEYSTORES_RELOADING",
     ),
     "ports are unseen": (MOVED, "CHECK_PORTS"),
@@ -177,7 +195,7 @@ CASES = {
     ),
     "pinned": (PINNED, ""),
     "pinned, and able to sign for others": (PINNED | {"leaf": {"fingerprint": "i1"}}, "SELF_SIGNED"),
-    "to be pinned": ({"tls": {"trust": "pinned"}}, "NEW_TRUST_MODE NEW_TRUST_MODE STILL_SERVED"),
+    "to be pinned": ({"tls": {"trust": "pinned"}}, "NEW_TRUST_MODE NEW_TRUST_MODE STILL_SERVED CHECK_PORTS"),
 }
 
 

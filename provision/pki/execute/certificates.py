@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from keystore import certificates
@@ -34,7 +35,9 @@ from provision.model.value import Secret, replace
 from provision.pki.certificates import made_by_provision, revoking
 from provision.pki.domains import cluster_domains
 from provision.pki.execute.sign_command import AT_ONCE, ISSUER, NotSigned, Request
-from provision.pki.plan import begun_roots, issuer_days, root_days, signing_root
+from provision.pki.plan import issuer_days, root_days
+from provision.pki.pool import Pool
+from provision.pki.roots import begun_roots, signing_root
 from provision.pki.serials import serial_of, with_next_issuer
 from provision.report.phrases import root_widened
 from provision.state.schema import Anchor, Leaf, Root
@@ -43,6 +46,9 @@ if TYPE_CHECKING:
     from provision.pki.execute.external_ca import CompanyCA
 
 ANNOUNCEMENT_DAYS = 30  # For outside clients to fetch a root that was widened.
+# In mutual TLS a server lists the name of every issuer that it trusts, and Java refuses a list over 32 KB.
+MOST_SUBJECT_BYTES = 110
+ATTRIBUTE_BYTES = 11
 
 
 class TrustExecutor:
@@ -54,15 +60,16 @@ class TrustExecutor:
         # Where no host vouches for our clock, as in a build, it may be a day fast and do no harm.
         self._early = 0 if is_confirmed(run.facts) else DAY - certificates.BACKDATE_SECONDS
         self.unsigned: dict[str, str] = {}  # The subjects that wait for a company CA, and what to do.
+        # The search for RSA's primes releases the GIL; little else here does.
+        self._cores = os.cpu_count() if tls.key.startswith("rsa") else 1
         self._signers: dict[str, Signer] = {}
         self._credentials: dict[str, Future[Credential]] = {}
 
     @contextmanager
     def executing(self, steps: Sequence[Step]) -> Iterator[None]:
         """Makes hosts' keys and certificates meanwhile, and carries the steps out at the end."""
-        # The search for RSA's primes releases the GIL; little else here does.
-        count = os.cpu_count() if self.tls.key.startswith("rsa") else 1
-        threads = ThreadPoolExecutor(AT_ONCE if self.tls.sign_command else count)
+        threads = ThreadPoolExecutor(AT_ONCE if self.tls.sign_command else self._cores)
+        steps = [self._with_issuer(step) for step in steps]
         try:
             for step in steps:
                 if isinstance(step, IssueLeaf) and (issue := self._issuing(step.issuer)):
@@ -87,6 +94,14 @@ class TrustExecutor:
 
         return CompanyCA(self.run, self.tls)
 
+    @cached_property
+    def _pool(self) -> Pool:
+        return Pool(self.run.snapshot(), self.tls)
+
+    def _with_issuer(self, step: Step) -> Step:
+        is_open = isinstance(step, IssueLeaf) and step.issuer == "" and CLUSTER not in self.unsigned
+        return replace(step, issuer=self._pool.signer_for(None)) if is_open else step
+
     def _request(self, step: IssueLeaf) -> Request:
         host = self.run.desired.hosts[step.subject]
         kinds = host.dns_names, host.ip_addresses
@@ -101,13 +116,9 @@ class TrustExecutor:
                 if self.tls.sign_command
                 else None
             )
-        if issuer == "" and CLUSTER in self.unsigned:
+        if issuer == "":
             return None
-        sign = (
-            certificates.pinned
-            if issuer is None
-            else self._signer(issuer or self.records.cluster.issuer).issue
-        )
+        sign = certificates.pinned if issuer is None else self._signer(issuer).issue
         validity, subject = self._validity(self.tls.days), self.tls.subject
         return lambda request: sign(self._new_key(), request.dns_names, request.addresses, *validity, subject)
 
@@ -124,8 +135,10 @@ class TrustExecutor:
                 self._make_root(step.signs_from)
             case WidenRoot():
                 self._widen(step.entries)
+            case MakeIssuer() if self.tls.has_own_root:
+                self._make_spares(step)
             case MakeIssuer():
-                self._make_issuer()
+                self._get_issuer_signed()
             case IssueLeaf():
                 self._issue(step)
             case PromoteLeaf():
@@ -177,38 +190,39 @@ class TrustExecutor:
             records.cluster = replace(records.cluster, roots=tuple(roots))
             self.run.report.notes.append(root_widened(entries))
 
-    def _make_issuer(self) -> None:
-        root = signing_root(self.records.state, self.now) if self.tls.has_own_root else None
-        if root:
-            signer, validity = (
-                Credential(root.key.value, (root.certificate,)),
-                self._validity(issuer_days(self.tls)),
-            )
-            numbered, cluster = with_next_issuer(root), self.records.cluster
-            roots = tuple(numbered if each == root else each for each in cluster.roots)
-            self.records.cluster, serial = replace(cluster, roots=roots), serial_of(root, numbered.issued)
-            issuer = certificates.make_issuer(
-                self._name("issuer"), self._new_key(), signer, *validity, self.tls.subject, serial
-            )
-        else:
-            company = self._company
-            issuer = (
-                company.by_command(ISSUER, self._new_key())
-                if self.tls.sign_command
-                else company.by_hand(ISSUER)
-            )
-            company.close(ISSUER)
-        made, *chain = issuer.chain
-        anchor = Anchor(
-            made,
-            "issuer",
-            end_of(issuer.chain),
-            key=Secret(issuer.key),
-            chain=tuple(chain),
-            issued_at=self.now,
+    def _make_spares(self, step: MakeIssuer) -> None:
+        records, tls = self.records, self.tls
+        root = records.cluster.roots[-1] if step.is_for_next_root else signing_root(records.state, self.now)
+        assert root is not None
+        with ThreadPoolExecutor(self._cores) as threads:
+            keys = list(threads.map(lambda _: self._new_key(), range(step.count)))
+        sizes = accumulate(ATTRIBUTE_BYTES + len(value.encode()) for _, value in tls.subject)
+        subject = tls.subject[: sum(size <= MOST_SUBJECT_BYTES for size in sizes)]
+        signer = Credential(root.key.value, (root.certificate,))
+        # Should the clock have stepped back, these spares must still show that their root has begun.
+        numbered = root if step.is_for_next_root else replace(root, signs_from=min(root.signs_from, self.now))
+        for key in keys:
+            numbered, validity = with_next_issuer(numbered), self._validity(issuer_days(tls))
+            serial = serial_of(root, numbered.issued)
+            issuer = certificates.make_issuer(self._name("issuer"), key, signer, *validity, subject, serial)
+            spare = replace(self._anchor_of(issuer), root=root.fingerprint, made_for=(tls.key, tls.subject))
+            self._add(replace(spare, pooled=True, spare=True))
+        roots = tuple(numbered if each == root else each for each in records.cluster.roots)
+        records.cluster = replace(records.cluster, roots=roots)
+
+    def _get_issuer_signed(self) -> None:
+        company = self._company
+        issuer = (
+            company.by_command(ISSUER, self._new_key()) if self.tls.sign_command else company.by_hand(ISSUER)
         )
-        name = self._add(replace(anchor, root=root.fingerprint if root else ""))
+        company.close(ISSUER)
+        name = self._add(self._anchor_of(issuer))
         self.records.cluster = replace(self.records.cluster, issuer=name, replace_issuer=False)
+
+    def _anchor_of(self, issuer: Credential) -> Anchor:
+        made, *chain = issuer.chain
+        ends = end_of(issuer.chain)
+        return Anchor(made, "issuer", ends, key=Secret(issuer.key), chain=tuple(chain), issued_at=self.now)
 
     def _add(self, anchor: Anchor) -> str:
         name, known = fingerprint(anchor.certificate), self.records.anchors
@@ -219,7 +233,7 @@ class TrustExecutor:
         return name
 
     def _issue(self, step: IssueLeaf) -> None:
-        if step.issuer == "" and CLUSTER in self.unsigned:
+        if step.issuer == "":
             raise NotSigned(f"its certificate waits for the issuer of {CLUSTER}")
         request, made = self._request(step), self._credentials.pop(step.subject, None)
         credential = made.result() if made else self._company.by_hand(request)
@@ -228,7 +242,7 @@ class TrustExecutor:
             anchor = self._add(Anchor(top, "pinned" if is_pinned else "company", describe(top).not_after))
             ends: float = end_of(credential.chain)
         else:
-            anchor = step.issuer or self.records.cluster.issuer
+            anchor = step.issuer
             ends = min(end_of(credential.chain[:1]), self.records.anchors[anchor].expires_at)
         if self.tls.signed_by == "company":
             self._company.close(request)
@@ -245,9 +259,12 @@ class TrustExecutor:
             expires_at=ends,
             subject=self.tls.subject,
         )
-        self.records.hosts[step.subject] = replace(
-            self.records.hosts[step.subject], next_leaf=leaf, reissue=False
-        )
+        anchors, host = self.records.anchors, self.records.hosts[step.subject]
+        if anchors[anchor].spare:
+            anchors[anchor] = replace(anchors[anchor], spare=False)
+        issuers = (name for name in dict.fromkeys([*host.issuers, anchor]) if name in anchors)
+        pooled = tuple(name for name in issuers if anchors[name].pooled)
+        self.records.hosts[step.subject] = replace(host, next_leaf=leaf, reissue=False, issuers=pooled)
 
     def _signer(self, name: str) -> Signer:
         if name not in self._signers:

@@ -100,6 +100,8 @@ def _retire_trust(records: Records, is_retired: IsRetired, news: Mapping[str, Le
                 del records.anchors[name]
             elif anchor.kind != "company" or name not in stolen:
                 is_stale = True
+        elif is_retired("signing", name, BY_NAME):
+            records.anchors[name] = replace(anchor, retiring=True)
     revoked = [each for entry in news.values() for each in entry.revoked]
     cluster = records.cluster
     roots = tuple(
