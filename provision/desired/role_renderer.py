@@ -174,7 +174,8 @@ class RoleRenderer:
     def _add_file(self, name: str, audience: _Audience) -> str | None:
         """The file, or the audience's copy. Each part is switched on as a whole, so rules need not say so."""
         part = self._part(name)
-        if part != "keytabs" and not self._facts["tls" if part == "tls" else "hadoop"]:
+        names_kdcs = name == "krb5.conf" and self._facts["kdc_installed"]
+        if part != "keytabs" and not (names_kdcs or self._facts["tls" if part == "tls" else "hadoop"]):
             return None
         if audience.is_optional and not self._library.files[name].shared_by:
             return None

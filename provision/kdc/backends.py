@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from provision.kdc.contract import Kdc
+from provision.kdc.permanent.record import check_names_primary
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
 from provision.state.store import State
@@ -14,11 +15,16 @@ if TYPE_CHECKING:
 
 def open_kdc(settings: KdcSettings, state: State, pool: "Pool") -> Kdc:
     """Contacts nothing yet."""
+    check_names_primary(settings, state)
     match settings.backend:
         case "file":
             from provision.kdc.embedded.backend import FileKdc
 
             return FileKdc(settings, state)
+        case "kadmin.local" if settings.machines:
+            from provision.kdc.permanent.backend import InstalledKdc
+
+            return InstalledKdc(settings, state, pool)
         case "kadmin.local" | "kadmin":
             from provision.kdc.kadmin.backend import KadminKdc
 

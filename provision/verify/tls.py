@@ -140,7 +140,9 @@ class Certificates:
             verdicts = [blocked(f"{answer.words}.", "Then run `provision verify` again.")]
         elif (leaf := ports.certificate_in(answer)) is not None:
             verdicts = self._port_faults(host, port, leaf)
-        elif ports.is_open(answer) and any(file.part == "settings" for file in host.files):
+        elif ports.is_open(answer) and any(
+            file.syntax != "krb5" for file in settings_files(host) if file.part == "settings"
+        ):
             remedy = "Restart its daemon, so that it reads its settings; if that stays so, see its log."
             verdicts = [failed(f"port {port} is open, but completes no TLS handshake.", remedy)]
         else:

@@ -17,7 +17,7 @@ from provision.state.store import State
 TABLE = "kdc"
 NO_KADMIND = (
     "The file back end runs no kadmind, so nobody could change that password. Leave out --must-change, or "
-    "move to a permanent KDC."
+    "move to a permanent KDC with `provision kdc install`."
 )
 
 
@@ -146,6 +146,11 @@ class FileKdc:
                 self._entries.pop(name, None)  # A host that was removed since the backup stays out.
         live.take_over(self._state, self._settings.realm)
         return live.publish(self._state, self._settings.realm, self._entries, ())
+
+    def hand_over(self) -> None:
+        """A permanent KDC has the realm now. Its keys are still in use, so the ledger must not hear of it."""
+        self._state.write("DELETE FROM records WHERE kind = ?", TABLE)
+        self._entries.forget()
 
     def _found_realm(self) -> None:
         if self._krbtgt not in self._entries:

@@ -8,10 +8,12 @@ from collections.abc import Mapping
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from keystore.enctypes import AES256_SHA1, AES256_SHA2
+from keystore import keytab
+from keystore.enctypes import AES256_SHA1, AES256_SHA2, random_key
 from provision.kdc import marks
-from provision.kdc.common import new_entry, random_keys
+from provision.kdc.common import PEOPLES_POLICY, new_entry, random_keys
 from provision.model.kerberos import KdcEntry, Key, is_krbtgt
+from provision.model.passwords import SHORTEST
 from provision.model.principal import Principal
 from provision.model.value import Secret, replace
 
@@ -25,16 +27,27 @@ PASSWORD_CHANGE_SERVICE = 0x2000
 LOCKDOWN_KEYS = 0x800000
 
 TAG_MODIFIED_BY = 2
+TAG_ADMIN_DATA = 3
 TAG_MASTER_KVNO = 8
 TAG_STRINGS = 11
+
+# A lockout ends by itself, or anyone who knows a name could keep its owner out for good.
+MOST_FAILURES, LOCKOUT_SECONDS = 10, 900
 
 
 def master_principal(realm: str) -> str:
     return f"K/M@{realm}"
 
 
-def encode(realm: str, entries: Mapping[str, KdcEntry], master_key: bytes, kept: Mapping[str, str]) -> bytes:
+def new_stash(realm: str) -> bytes:
+    return keytab.encode(
+        [keytab.Entry(master_principal(realm), 1, MASTER_ENCTYPE, random_key(MASTER_ENCTYPE))]
+    )
+
+
+def encode(realm: str, entries: Mapping[str, KdcEntry], stash: bytes, kept: Mapping[str, str]) -> bytes:
     """The realm, and what kadmind needs, as `kdb5_util create` would make it. `kept` lines win."""
+    master_key = keytab.decode(stash)[0].key
     seal = _KeySeal(master_key)
     stamp = struct.pack("<I", int(time.time())) + f"provision@{realm}\0".encode()
     own = {
@@ -55,19 +68,37 @@ def encode(realm: str, entries: Mapping[str, KdcEntry], master_key: bytes, kept:
         flags |= DISALLOW_ALL_TICKETS * bool(entry.locked)
         if name not in own and name not in kept:
             lines.append(_line(name, entry, flags, stamp, seal))
-    return "".join([*lines, *kept.values()]).encode()
+    return "".join([*lines, *kept.values(), _policy_line()]).encode()
 
 
 def lines_ahead(content: bytes, entries: Mapping[str, KdcEntry]) -> dict[str, str]:
     """Each principal's line in a dump of ours, if `entries` lack it or have only older keys."""
     ahead = {}
-    for line in content.decode().splitlines(keepends=True)[1:]:
+    for line in content.decode().splitlines(keepends=True):
+        if not line.startswith("princ\t"):
+            continue
         fields = line.split("\t")
         name, kvno = fields[6], int(fields[15 + 3 * int(fields[3]) + 1])
         is_ahead = name not in entries or kvno > entries[name].keys[0].kvno
         if is_ahead and not name.startswith(("K/M@", "kadmin/")):
             ahead[name] = line
     return ahead
+
+
+def _policy_line() -> str:
+    ages, passwords = [0, 0], [SHORTEST, 1, 1]  # Length, classes, and a history of the present one alone.
+    lockout = [MOST_FAILURES, LOCKOUT_SECONDS, LOCKOUT_SECONDS]
+    return (
+        "\t".join(map(str, ["policy", PEOPLES_POLICY, *ages, *passwords, 0, *lockout, 0, 0, 0, "-", 0]))
+        + "\n"
+    )
+
+
+def _under_policy(name: str) -> bytes:
+    """kadmin's own record, in XDR: its version, the policy, the flag that it has one, and no old keys."""
+    text = f"{name}\0".encode()
+    padded = text + bytes(-len(text) % 4)
+    return struct.pack(">II", 0x12345C01, len(text)) + padded + struct.pack(">IIII", 0x800, 0, 0, 0)
 
 
 def _admin_service(max_life: int) -> KdcEntry:
@@ -77,6 +108,8 @@ def _admin_service(max_life: int) -> KdcEntry:
 
 def _line(name: str, entry: KdcEntry, flags: int, stamp: bytes, seal: "_KeySeal") -> str:
     tagged = {TAG_MODIFIED_BY: stamp, TAG_MASTER_KVNO: struct.pack("<H", 1)}
+    if entry.requires_preauth:  # Only people do.
+        tagged[TAG_ADMIN_DATA] = _under_policy(PEOPLES_POLICY)
     strings = {
         # A TGT's session key may be of any AES type, so that a host under FIPS can join an older realm.
         "session_enctypes": entry.attributes.session_enctypes or ("aes" if is_krbtgt(name) else ""),

@@ -6,8 +6,7 @@ import subprocess
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from keystore import keytab
-from keystore.enctypes import name_of, random_key
+from keystore.enctypes import name_of
 from provision.kdc import common, waiting
 from provision.kdc.embedded import dump
 from provision.model.errors import KdcError
@@ -31,16 +30,14 @@ class RealmFolder:
 
     def write_settings(self, *, listen: str, servers: Sequence[str], enctypes: Sequence[int]) -> None:
         """With a new master key."""
-        master_key = random_key(dump.MASTER_ENCTYPE)
-        stashed = keytab.Entry(dump.master_principal(self.realm), 1, dump.MASTER_ENCTYPE, master_key)
-        write_whole(self.stash, keytab.encode([stashed]))
+        write_whole(self.stash, dump.new_stash(self.realm))
         write_whole(self.acl, f"# Who may use kadmin, for example:\n# */admin@{self.realm} *\n".encode())
-        write_whole(self.kdc_conf, self._kdc_settings(listen, enctypes).encode())
+        profile = kdc_settings(self.realm, enctypes, listen, self.path / "principal", self.stash, self.acl)
+        write_whole(self.kdc_conf, profile.encode())
         write_whole(self.krb5_conf, self._client_settings(servers).encode(), 0o644)
 
     def write_dump(self, entries: Mapping[str, KdcEntry], kept: Mapping[str, str] | None = None) -> None:
-        (master,) = keytab.decode(self.stash.read_bytes())
-        write_whole(self.dump, dump.encode(self.realm, entries, master.key, kept or {}))
+        write_whole(self.dump, dump.encode(self.realm, entries, self.stash.read_bytes(), kept or {}))
 
     def principals(self) -> Collection[str]:
         return dump.lines_ahead(self.dump.read_bytes(), {}).keys()
@@ -70,32 +67,6 @@ class RealmFolder:
         if done.returncode:
             raise KdcError(f"kdb5_util could not load the realm into {self.path}: {done.stderr.strip()}")
 
-    def _kdc_settings(self, listen: str, enctypes: Sequence[int]) -> str:
-        return f"""\
-[kdcdefaults]
-    kdc_listen = {listen}
-    kdc_tcp_listen = {listen}
-
-[realms]
-    {self.realm} = {{
-        key_stash_file = {_quoted(self.stash)}
-        acl_file = {_quoted(self.acl)}
-        master_key_type = {name_of(dump.MASTER_ENCTYPE)}
-        supported_enctypes = {" ".join(f"{name_of(enctype)}:normal" for enctype in enctypes)}
-        max_life = {common.MAX_LIFE}s
-        max_renewable_life = {common.MAX_RENEWABLE_LIFE}s
-    }}
-
-[dbmodules]
-    {self.realm} = {{
-        db_library = db2
-        database_name = {_quoted(self.path / "principal")}
-        # The KDC's own write after a login can undo a key change made at the same moment.
-        disable_last_success = true
-        disable_lockout = true
-    }}
-"""
-
     def _client_settings(self, servers: Sequence[str]) -> str:
         kdcs = "".join(f"        kdc = {server}\n" for server in servers)
         return f"""\
@@ -112,6 +83,35 @@ class RealmFolder:
 """
 
 
+def kdc_settings(
+    realm: str, enctypes: Sequence[int], listen: str, database: str | Path, stash: str | Path, acl: str | Path
+) -> str:
+    return f"""\
+[kdcdefaults]
+    kdc_listen = {listen}
+    kdc_tcp_listen = {listen}
+
+[realms]
+    {realm} = {{
+        key_stash_file = {_quoted(stash)}
+        acl_file = {_quoted(acl)}
+        database_name = {_quoted(database)}
+        master_key_type = {name_of(dump.MASTER_ENCTYPE)}
+        supported_enctypes = {" ".join(f"{name_of(enctype)}:normal" for enctype in enctypes)}
+        max_life = {common.MAX_LIFE}s
+        max_renewable_life = {common.MAX_RENEWABLE_LIFE}s
+    }}
+
+[dbmodules]
+    {realm} = {{
+        db_library = db2
+        # The KDC's own write after a login can undo a key change made at the same moment. With this,
+        # it writes only to count a wrong password, or to clear that count.
+        disable_last_success = true
+    }}
+"""
+
+
 def mit_program(name: str) -> str:
     path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/local/sbin"])
     if not (program := shutil.which(name, path=path)):
@@ -122,5 +122,5 @@ def mit_program(name: str) -> str:
     return program
 
 
-def _quoted(path: Path) -> str:
+def _quoted(path: str | Path) -> str:
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -10,17 +10,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from keystore import keytab
+from provision.formats import settings as formats
 from provision.kdc import common
 from provision.kdc.as_probe import KERBEROS_PORT, address_of
 from provision.kdc.embedded import live
 from provision.kdc.embedded.backend import FileKdc
 from provision.kdc.embedded.realm_folder import RealmFolder, mit_program
+from provision.kdc.permanent.record import check_names_primary
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
 from provision.model.kerberos import KdcEntry
 from provision.model.value import Value
 from provision.state.durable import write_whole
 from provision.state.git import check_untracked, ignore_folder
+from provision.state.records import Records
 from provision.state.store import State
 
 # Its input ends only if we are killed outright; it then stops the KDC and removes the keys for us.
@@ -52,8 +55,9 @@ def serve(settings: KdcSettings, state: State, port: int | None, address: str | 
             servers=[f"{host or '127.0.0.1'}:{port}"],
             enctypes=settings.enctypes,
         )
-        with folder.kdc_conf.open("a") as conf:
-            conf.write("\n[logging]\n    kdc = STDERR\n")
+        # Each change loads the whole database anew, which would clear the counts of failed logins.
+        own = {"logging/kdc": "STDERR", f"dbmodules/{settings.realm}/disable_lockout": "true"}
+        write_whole(folder.kdc_conf, formats.edit("krb5", folder.kdc_conf.read_bytes(), own))
         folder.write_dump(entries)
         folder.load()
         log = cleanup.enter_context(_running(program, folder, lock))
@@ -64,13 +68,24 @@ def serve(settings: KdcSettings, state: State, port: int | None, address: str | 
 
 def check_exportable(settings: KdcSettings, state: State, out: Path) -> int:
     """Returns the number of principals."""
-    _require_file_backend(settings)
+    _require_file_backend(settings, state)
+    check_none_staged(state)
     if not FileKdc(settings, state).observe([common.krbtgt_of(settings.realm)]):
         raise KdcError("The realm has no principals yet. Run `provision apply` or `provision build` first.")
     check_untracked(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} already exists and is not an empty folder. Name a new one.")
     return sum(not common.guards_realm(name) for name in _whole_realm(settings, state))
+
+
+def check_none_staged(state: State) -> None:
+    """This realm stages random keys, and kadmin can only be given a password."""
+    for name, record in Records(state).principals.items():
+        if record.staged:
+            raise KdcError(
+                f"The key of {name} is being rotated, which another KDC could not finish. Nothing was "
+                "changed. Run `provision apply` first."
+            )
 
 
 def export(settings: KdcSettings, state: State, out: Path) -> RealmFolder:
@@ -88,13 +103,14 @@ def export(settings: KdcSettings, state: State, out: Path) -> RealmFolder:
     return folder
 
 
-def _require_file_backend(settings: KdcSettings) -> None:
+def _require_file_backend(settings: KdcSettings, state: State) -> None:
     if settings.backend != "file":
         raise UsageError(f"This is for `backend: file`. With {settings.backend}, the realm has its own KDC.")
+    check_names_primary(settings, state)
 
 
 def _whole_realm(settings: KdcSettings, state: State) -> Mapping[str, KdcEntry]:
-    _require_file_backend(settings)
+    _require_file_backend(settings, state)
     return FileKdc(settings, state).whole_realm()
 
 

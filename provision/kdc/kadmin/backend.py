@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import starmap
 from typing import TYPE_CHECKING, TypeVar
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 PRINCIPALS_PER_KEYTAB = 20  # Each ktadd reads through the whole of its file.
+MOST_ATTEMPTS = 8
 MOST_PROCESSES = 4  # Readers share the database's lock, and a `cpw` hashes its password outside it.
 MIN_READS_PER_PROCESS = 120
 MIN_REKEYS_PER_PROCESS = 16
@@ -187,16 +188,39 @@ class KadminKdc:
         self, principal: str, password: Secret, enctypes: Sequence[int], *, must_change: bool = False
     ) -> None:
         common.check_takes_password(principal, self._settings.realm)
-        is_trust = Principal.of(principal).is_krbtgt
+        is_trust, before = Principal.of(principal).is_krbtgt, self._listed([principal]).get(principal)
         keys, needchange = (*_keysalts(enctypes), "-pw", password, principal), ["+needchange"] * must_change
-        reason = self._change([("cpw", *(["-keepold"] if is_trust else []), *keys)]).get(principal)
-        if reason == common.ABSENT:
-            flags = ("-pwexpire", "never") if is_trust else ("+requires_preauth",)
-            reason = self._change([("addprinc", *RENEWABLE, *flags, *needchange, *keys)]).get(principal)
-        elif must_change and not reason:
-            reason = self._change([("modprinc", *needchange, principal)]).get(principal)
-        if reason:
-            raise KdcError(f"The KDC did not set the password of {principal}: {reason}.")
+        if before is None:
+            flags = ("-pwexpire", "never") if is_trust else ("+requires_preauth", *self._peoples_policy())
+            self._require(("addprinc", *RENEWABLE, *flags, *needchange, *keys))
+        elif is_trust:
+            self._require(("cpw", "-keepold", *keys))
+        else:
+            old = [key.kvno for key in before.keys]
+            self._make_hold(("cpw", *keys), lambda entry: [key.kvno for key in entry.keys] != old)
+            if must_change:
+                self._make_hold(
+                    ("modprinc", *needchange, principal), lambda entry: entry.must_change_password
+                )
+
+    def _peoples_policy(self) -> Request:
+        """Realms from `kdc install` and `kdc export` have one."""
+        (listed,) = self._session.ask([("listpols", common.PEOPLES_POLICY)])
+        return ("-policy", common.PEOPLES_POLICY) if common.PEOPLES_POLICY in listed.splitlines() else ()
+
+    def _require(self, request: Request) -> None:
+        for name, reason in self._change([request]).items():
+            raise KdcError(f"The KDC did not set the password of {name}: {reason}.")
+
+    def _make_hold(self, request: Request, holds: Callable[[KdcEntry], bool]) -> None:
+        """A KDC that is counting a failed login writes the entry back, which can undo the change."""
+        name = str(request[-1])
+        for _ in range(MOST_ATTEMPTS):
+            self._require(request)
+            time.sleep(common.SETTLE_SECONDS)
+            if any(map(holds, self._listed([name]).values())):
+                return
+        raise KdcError(f"The new password of {name} does not hold. Disable the account, and try again.")
 
     def restore(self, keys: Mapping[str, tuple[Key, ...]]) -> Outcome:
         return Outcome(dict.fromkeys(keys, "kadmin cannot be given a key"))

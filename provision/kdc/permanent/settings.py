@@ -1,0 +1,66 @@
+"""What a KDC's own files hold. Once a file is ours, whatever an administrator has added to it stays."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from provision.formats import settings
+from provision.kdc.as_probe import KERBEROS_PORT
+from provision.kdc.embedded.realm_folder import kdc_settings
+from provision.kdc.permanent.layouts import Layout
+from provision.model.desired import KdcSettings
+
+HEADER = b"# Set up by `provision kdc install`, which keeps what you add.\n"
+POLL_SECONDS = 2
+# kpropd's own port, which is free on the primary. So a firewall between the KDCs needs only this one.
+PROPAGATION_PORT = 754
+_MAY_PROPAGATE = re.compile(rb"^kiprop/\S+\s+p\n", re.MULTILINE)
+
+
+def own_principals(realm: str, host: str) -> tuple[str, str]:
+    """kprop uses the first for a whole database, and kpropd the second to ask for changes."""
+    return f"host/{host}@{realm}", f"kiprop/{host}@{realm}"
+
+
+def files_of(kdc: KdcSettings, layout: Layout, host: str) -> dict[str, Callable[[bytes], bytes]]:
+    """By path, what turns the file's content into what it should be."""
+    primary, *replicas = kdc.servers
+    files = {
+        layout.kdc_conf: lambda old: _kdc_conf(kdc, layout, old),
+        layout.kadm5_acl: lambda old: _kadm5_acl(kdc.realm, replicas if host == primary else (), old),
+    }
+    if host != primary:
+        files[layout.kpropd_acl] = lambda _: f"{own_principals(kdc.realm, primary)[0]}\n".encode()
+    return files
+
+
+def naming_kdcs(realm: str, servers: Sequence[str], profile: bytes) -> bytes:
+    values = {f"realms/{realm}/kdc": "\n".join(servers), f"realms/{realm}/admin_server": servers[0]}
+    return settings.edit("krb5", profile, values)
+
+
+def _kdc_conf(kdc: KdcSettings, layout: Layout, old: bytes) -> bytes:
+    """The daemons read it before krb5.conf, so they need nothing from that."""
+    if not old.startswith(HEADER):
+        database = f"{layout.data}/principal"
+        plain = kdc_settings(
+            kdc.realm, kdc.enctypes, str(KERBEROS_PORT), database, layout.stash, layout.kadm5_acl
+        )
+        propagation = {
+            "iprop_enable": "true",
+            "iprop_port": str(PROPAGATION_PORT),
+            "iprop_logfile": f"{database}.ulog",
+            "iprop_replica_poll": f"{POLL_SECONDS}s",
+            "iprop_slave_poll": f"{POLL_SECONDS}s",  # Its name before MIT 1.17.
+        }
+        values = {f"realms/{kdc.realm}/{key}": value for key, value in propagation.items()}
+        values |= {"libdefaults/default_realm": kdc.realm, "logging/default": "SYSLOG:INFO:AUTH"}
+        # The star makes a block final. Without it, kpropd would go by the admin_server in krb5.conf.
+        old = settings.edit("krb5", HEADER + plain.replace("}\n", "}*\n").encode(), values)
+    return naming_kdcs(kdc.realm, kdc.servers, old)
+
+
+def _kadm5_acl(realm: str, replicas: Sequence[str], old: bytes) -> bytes:
+    """Nobody may administer the realm over the network. Changing one's own password needs no entry."""
+    theirs = _MAY_PROPAGATE.sub(b"", old.removeprefix(HEADER)) if old.startswith(HEADER) else b""
+    ours = "".join(f"{own_principals(realm, replica)[1]} p\n" for replica in replicas)
+    return HEADER + ours.encode() + theirs  # The first line that matches counts.

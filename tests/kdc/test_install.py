@@ -1,0 +1,272 @@
+"""`kdc install`, with MIT's krb5kdc, kadmind and kpropd on separate hosts. The tests are one realm's life."""
+
+import threading
+from contextlib import contextmanager
+
+import pytest
+from typer.testing import CliRunner
+
+from keystore import keytab
+from provision.cli.main import app
+from provision.commands import install_kdc
+from provision.commands.project import Project
+from provision.kdc.permanent.machine import Machine
+from tests.kdc.kdc_machines import RED_HAT, as_debian, as_red_hat
+from tests.lab import REALM, Lab, wait_until
+from tests.lab.realm import krb5_conf
+
+pytestmark = pytest.mark.lab
+
+# The first KDC has Debian's layout. The second has Red Hat's, and is one of the cluster's hosts too.
+WORKER, FIRST, SECOND, THIRD = (f"{name}.lab.test" for name in ("worker", "first", "second", "third"))
+INVENTORY = f"realm: {REALM}  # Ours.\ntls: false\nhosts: [{WORKER}, {SECOND}]\n"
+KEYTAB = "/etc/hadoop/conf/hdfs.keytab"
+HDFS = f"hdfs/{WORKER}"
+PASSWORD, HER_OWN = "Handed-0ver-by-phone", "Chosen-by-her-al0ne"
+PASSPHRASE = {"PROVISION_BACKUP_PASSPHRASE": "a passphrase for the test"}
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab([WORKER, FIRST, SECOND, THIRD], realm=False, own_network=True) as lab:
+        as_debian(lab.host(FIRST))
+        as_red_hat(lab.host(SECOND))
+        as_debian(lab.host(THIRD))
+        for name in FIRST, SECOND, THIRD:
+            lab.host(WORKER).write(f"/etc/{name}.conf", krb5_conf({REALM: [name]}))
+        lab.provision("apply", inventory=INVENTORY)
+        lab.provision("passwd", "alice", input=f"{PASSWORD}\n")
+        yield lab
+
+
+def install(lab, *arguments, **options):
+    return lab.provision("kdc", "install", *arguments, "--yes", **options)
+
+
+def on_worker(lab, script, kdc=None, **options):
+    """With `kdc`, that one alone is asked. Otherwise the host's own krb5.conf counts."""
+    env = {"KRB5_CONFIG": f"/etc/{kdc or 'krb5'}.conf", "KRB5CCNAME": f"/tmp/{threading.get_ident()}"}
+    return lab.host(WORKER).run(script, env=env, check=False, **options)
+
+
+def service_logs_in(lab, kdc=None):
+    """With one copy of the keytab, as a rotation may replace it between the two programs."""
+    script = f'cp {KEYTAB} "$KRB5CCNAME.kt" && kinit -kt "$KRB5CCNAME.kt" {HDFS} && kvno {HDFS}'
+    return on_worker(lab, script, kdc).returncode == 0
+
+
+def logs_in(lab, name, *typed, kdc=None):
+    return on_worker(lab, ["kinit", name], kdc, input="".join(f"{each}\n" for each in typed)).returncode == 0
+
+
+def kadmin(lab, name, *request):
+    return lab.host(name).run(["kadmin.local", *request]).stdout
+
+
+@contextmanager
+def no_login_fails(lab):
+    results, done = [], threading.Event()
+
+    def log_in():
+        while not done.wait(0.1):
+            results.append(service_logs_in(lab))
+
+    probe = threading.Thread(target=log_in)
+    probe.start()
+    try:
+        yield
+    finally:
+        done.set()
+        probe.join()
+    assert results
+    assert all(results)
+
+
+def test_nothing_changes_on_a_dry_run_without_consent_or_where_a_machine_is_unfit(lab):
+    plan = lab.provision("kdc", "install", FIRST, SECOND, "--dry-run").stdout
+    assert "start krb5-kdc and krb5-admin-server" in plan
+    assert f"{RED_HAT} and its own keys in /etc/krb5.keytab, start krb5kdc and kprop" in plan
+    assert "--yes" in lab.provision("kdc", "install", FIRST, SECOND, expect=1).stderr
+    lost = install(lab, FIRST, inventory=f"{INVENTORY}state: lost\n", expect=1)
+    assert "The state is lost" in lost.stderr
+
+    third, second = lab.host(THIRD), lab.host(SECOND)
+    third.run("kdb5_util -r EXAMPLE.COM create -s -W -P theirs")
+    third.hide("kpropd")
+    second.hide("kvno")
+    theirs = third.read("/var/lib/krb5kdc/principal")
+    refusal = install(lab, FIRST, SECOND, THIRD, inventory=INVENTORY, expect=1).stderr
+    assert f"{SECOND} lacks a package. Install krb5-workstation there" in refusal
+    assert f"{THIRD} lacks a package. Install krb5-kpropd there" in refusal
+    assert f"{THIRD} already holds a realm" in refusal
+    assert third.read("/var/lib/krb5kdc/principal") == theirs
+    third.run("umount /usr/sbin/kpropd; rm /var/lib/krb5kdc/* /etc/krb5kdc/stash")
+    second.run("umount /usr/bin/kvno")
+    assert not lab.host(FIRST).path("/etc/krb5kdc/stash").exists()
+    assert (lab.work / "inventory.yaml").read_text() == INVENTORY
+
+
+def test_the_realm_moves_with_no_new_key_and_no_failed_login_however_often_it_is_killed(lab, monkeypatch):
+    served = lab.spawn_provision("kdc", "serve")
+    served.wait_until(lambda: "provision kdc install" in served.output(), "kdc serve")
+    before, seen = lab.host(WORKER).read(KEYTAB), set()
+
+    def kill_once_after(owner, name):
+        real = getattr(owner, name)
+
+        def dying(*arguments, **options):
+            result = real(*arguments, **options)
+            if name not in seen:
+                seen.add(name)
+                raise Killed
+            return result
+
+        monkeypatch.setattr(owner, name, dying)
+
+    monkeypatch.chdir(lab.work)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(lab.home / ".config"))
+    moments = {
+        install_kdc: ["save_installation", "rewrite"],
+        Machine: ["load", "push_to", "stamp"],
+        Project: ["save"],
+    }
+    for owner, names in moments.items():
+        for name in names:
+            kill_once_after(owner, name)
+    with no_login_fails(lab):
+        for _ in range(6):
+            with pytest.raises(Killed):
+                ended = CliRunner().invoke(app, ["kdc", "install", FIRST, SECOND, "--yes"])
+                raise AssertionError(f"{ended.output}{ended.exception!r}")
+            if (
+                seen >= {"push_to"} and "stamp" not in seen
+            ):  # The state still has the realm, and may change it.
+                lab.provision("passwd", "bob", input=f"{PASSWORD}\n")
+            if "stamp" in seen and "save" not in seen:
+                assert "kdc install" in lab.provision("user", "remove", "bob", "--yes", expect=1).stderr
+        done = install(lab, FIRST, SECOND, "--debug")
+        assert "stop `provision kdc serve`" in done.stdout
+        assert "AS_REQ" in served.output()
+        served.stop()
+        assert service_logs_in(lab)
+    assert lab.host(WORKER).read(KEYTAB) == before
+    assert (lab.work / "inventory.yaml").read_text().startswith(INVENTORY)
+    for name in FIRST, SECOND:
+        assert service_logs_in(lab, name)
+        assert logs_in(lab, "bob", PASSWORD, kdc=name)
+    assert "nothing to do" in lab.provision("plan", "--check").stdout.lower()
+
+    (master,) = keytab.decode(lab.host(FIRST).read("/etc/krb5kdc/stash"))
+    assert master.key.hex() not in done.stdout + done.stderr
+    assert master.key not in (lab.work / ".provision/state.db").read_bytes()
+    modes = lab.host(SECOND).run(f"stat -c %a /etc/krb5.keytab {RED_HAT}/stash {RED_HAT}/principal")
+    assert modes.stdout.split() == ["600"] * 3
+
+
+def test_people_change_their_passwords_and_are_locked_out_but_services_are_not(lab):
+    lab.provision("passwd", "carol/admin", "--must-change", input=f"{PASSWORD}\n")
+    assert not logs_in(lab, "carol/admin", PASSWORD)
+    assert logs_in(lab, "carol/admin", PASSWORD, HER_OWN, HER_OWN)
+    listing = on_worker(lab, "kadmin -p carol/admin listprincs", input=f"{HER_OWN}\n")
+    assert "requires ``list'' privilege" in listing.stderr
+    assert on_worker(lab, "kpasswd alice", input=f"{PASSWORD}\nshort\nshort\n").returncode
+    assert not on_worker(lab, "kpasswd alice", input=f"{PASSWORD}\n{HER_OWN}\n{HER_OWN}\n").returncode
+    wait_until(lambda: "vno 2" in kadmin(lab, SECOND, "getprinc", "alice"), "the replica")
+
+    for name, kdc in ("alice", SECOND), ("carol/admin", FIRST):
+        assert logs_in(lab, name, HER_OWN, kdc=kdc)
+        on_worker(
+            lab, f"for i in $(seq 10); do echo wrong | kinit {name}; echo wrong | kinit {HDFS}; done", kdc
+        )
+        assert not logs_in(lab, name, HER_OWN, kdc=kdc)
+        assert service_logs_in(lab, kdc)
+    assert "Policy: [none]" in kadmin(lab, FIRST, "getprinc", HDFS)
+    assert "Last successful authentication: [never]" in kadmin(lab, FIRST, "getprinc", "bob")
+    lab.provision("user", "enable", "alice", "carol/admin")
+    assert logs_in(lab, "carol/admin", HER_OWN, kdc=FIRST)
+    wait_until(lambda: logs_in(lab, "alice", HER_OWN, kdc=SECOND), "the replica")
+
+
+def test_a_rotation_reaches_the_replica_by_itself(lab):
+    before = lab.host(WORKER).read(KEYTAB)
+    with no_login_fails(lab):
+        lab.provision("rotate", "keys", "--yes")
+    assert lab.host(WORKER).read(KEYTAB) != before
+    assert service_logs_in(lab, SECOND)
+    assert "vno 3" in kadmin(lab, SECOND, "getprinc", f"host/{SECOND}")
+
+
+def test_a_replica_that_has_stopped_following_is_mended_or_reported(lab):
+    second = lab.host(SECOND)
+    second.run("systemctl stop kprop")
+    lab.provision("user", "disable", "bob")
+    assert not logs_in(lab, "bob", PASSWORD, kdc=SECOND)
+    second.stop()
+    assert (
+        f"{SECOND}: this replica may lack changes" in lab.provision("user", "enable", "bob", expect=1).stderr
+    )
+    second.start()
+    second.run("systemctl stop krb5kdc")
+    assert "krb5kdc stopped" in lab.provision("apply", expect=1).stderr
+    assert "is also a KDC" in lab.provision("node", "remove", SECOND, "--yes", expect=2).stderr
+
+
+def test_a_replica_is_added_later(lab):
+    acl = lab.host(FIRST).path("/etc/krb5kdc/kadm5.acl")
+    acl.write_text(f"{acl.read_text()}carol/admin@{REALM} l\n")
+    with no_login_fails(lab):
+        install(lab, FIRST, THIRD)
+    assert service_logs_in(lab, SECOND)
+    assert service_logs_in(lab, THIRD)
+    assert acl.read_text().splitlines()[1:] == [
+        f"kiprop/{SECOND}@{REALM} p",
+        f"kiprop/{THIRD}@{REALM} p",
+        f"carol/admin@{REALM} l",
+    ]
+
+
+def test_logins_go_on_without_the_primary_and_a_replica_is_promoted(lab):
+    first, old_inventory = lab.host(FIRST), (lab.work / "inventory.yaml").read_text()
+    with no_login_fails(lab):
+        first.run("systemctl stop krb5-kdc; systemctl stop krb5-admin-server")
+        first.stop()
+        assert not service_logs_in(lab, FIRST)
+        assert "name a replica first" in install(lab, FIRST, expect=1).stderr
+        install(lab, SECOND)
+    assert FIRST not in lab.host(WORKER).read("/etc/krb5.conf").decode()
+    assert not on_worker(lab, "kpasswd alice", input=f"{HER_OWN}\n{PASSWORD}\n{PASSWORD}\n").returncode
+    wait_until(lambda: "vno 3" in kadmin(lab, THIRD, "getprinc", "alice"), "the replica")
+
+    first.start()
+    new_inventory = (lab.work / "inventory.yaml").read_text()
+    assert f"primary KDC is {SECOND}" in lab.provision("apply", inventory=old_inventory, expect=1).stderr
+    assert "newest database" in install(lab, FIRST, SECOND, expect=1).stderr
+    lab.provision("apply", inventory=new_inventory)
+
+
+def test_a_primary_that_is_up_hands_over_its_last_changes(lab):
+    lab.host(THIRD).run("systemctl stop krb5-kpropd")
+    kadmin(lab, SECOND, "addprinc", "-pw", PASSWORD, "dave")
+    with no_login_fails(lab):
+        install(lab, THIRD, SECOND)
+    assert logs_in(lab, "dave", PASSWORD, kdc=THIRD)
+    assert lab.host(SECOND).run("systemctl is-active kadmin", check=False).returncode
+
+
+def test_a_backup_and_a_dump_bring_back_a_realm_that_has_lost_every_kdc(lab):
+    lab.provision("backup", "saved", env=PASSPHRASE)
+    (lab.work / "realm.dump").write_text(lab.host(THIRD).run("kdb5_util dump").stdout)
+    lab.host(THIRD).stop()
+    lab.host(FIRST).run("rm /etc/krb5kdc/stash /var/lib/krb5kdc/*")
+    (lab.work / ".provision").rename(lab.dir / "lost")
+    lab.provision("restore", "saved", "--yes", env=PASSPHRASE)
+    assert "--from-dump" in install(lab, FIRST, "--remove", SECOND, expect=1).stderr
+    install(lab, FIRST, "--remove", SECOND, "--from-dump", "realm.dump")
+    assert logs_in(lab, "dave", PASSWORD)
+    assert service_logs_in(lab, FIRST)
+    assert not service_logs_in(lab, SECOND)
+    lab.provision("apply")
