@@ -8,6 +8,7 @@ from typing import NotRequired, TypedDict
 import msgspec
 
 from provision.audit.records import Read, Verdict
+from provision.commands.roles import RoleRow
 from provision.commands.users import Person
 from provision.report.evidence import Evidence
 from provision.report.status import PrincipalRow, Status
@@ -89,6 +90,7 @@ OUTPUTS: dict[str, object] = {
     "verify": Verification,
     "status": Status,
     "principals": list[PrincipalRow],
+    "roles": list[RoleRow],
     "history": list[Event],
     "report": Evidence,
     "adopt": Adoption,

@@ -133,6 +133,10 @@ def _say_metrics(current: "Status") -> None:
             ],
         ),
         "unfinished": ("Hosts and principals with unfinished work.", [("", len(current.unfinished))]),
+        "pending_restarts": (
+            "Running daemons that need a restart.",
+            [("", sum(len(each.hosts) for each in current.restarts))],
+        ),
         "needs_attention": (
             "1 if `provision status --check` would exit 3.",
             [("", bool(current.problems or current.unfinished))],

@@ -13,6 +13,7 @@ from provision.commands.activity import as_upkeep
 from provision.commands.apply import Apply
 from provision.commands.command import Command, OnKdc
 from provision.commands.project import Project
+from provision.commands.restart import Restart
 from provision.commands.runner import Runner, runner_for
 from provision.engine.consent import USUAL_MAX_REMOVALS
 from provision.engine.loop import Work
@@ -92,7 +93,7 @@ def _show(command: Command, result: Summary, *, as_json: bool, detail: bool) -> 
     else:
         render = text.report_text if result.applied else text.plan_text
         say("\n".join(result.notes) if command.later else render(result, detail))
-        if trouble := text.trouble_text(result, detail):
+        if trouble := text.trouble_text(result, detail, restarting=isinstance(command, Restart)):
             complain(trouble)
     if not result.ok:
         raise typer.Exit(1)

@@ -6,7 +6,7 @@ from provision.desired.profiles import Profiles
 from provision.desired.risks import risks_of
 from provision.desired.service_names import in_force
 from provision.desired.services import kdc_settings, tls_settings
-from provision.inventory.document import OnChange, RoleOverride
+from provision.inventory.document import OnChange, Restart, RoleOverride
 from provision.inventory.loading import Inventory
 from provision.inventory.playbooks import Library
 from provision.model.conventions import Conventions
@@ -66,13 +66,20 @@ def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None, lazily:
 
 
 def _role(context: Context, name: str) -> Role:
-    written = context.inventory.document.roles.get(name, RoleOverride()).on_change
+    override = context.inventory.document.roles.get(name, RoleOverride())
+    written = override.on_change
+    restart = Restart(override.restart) if isinstance(override.restart, str) else override.restart
     on_change = OnChange(written) if isinstance(written, str) else written
     hook = Hook(on_change.command, on_change.batch, on_change.timeout) if on_change else None
     spec = context.library.roles[name]
     return Role(
         spec.restart_order,
         hook,
+        Hook(restart.command or "", restart.batch, restart.timeout or 0) if restart else None,
+        reloads=spec.reloads,
+        reload=spec.reload,
+        health=spec.health,
+        stands_for=spec.stands_for,
         calls=spec.calls,
         is_master=spec.master,
         runs_jobs=spec.runs_jobs,

@@ -8,6 +8,7 @@ from provision.desired.layers import own_entries
 from provision.desired.principals import qualified
 from provision.desired.service_names import ServiceLogin, ServiceNames, cluster_suffix, in_force
 from provision.inventory.document import Document, HostEntry, Layout, Tls
+from provision.inventory.importing.roles import suggest_role
 from provision.inventory.loading import Inventory
 from provision.inventory.members import Member
 from provision.inventory.playbooks import Library, TlsPort
@@ -146,7 +147,8 @@ class Context:
             for where, name in _references(layer):
                 valid = known[where[-1]]
                 if name not in valid:
-                    cause = f"the playbooks have no {name!r} among their {where[-1]}{suggest(name, valid)}"
+                    hint = (suggest_role if where == ("roles",) else suggest)(name, valid)
+                    cause = f"the playbooks have no {name!r} among their {where[-1]}{hint}"
                     source.complain((*place, *where, name), cause)
                 elif where == ("roles",) and not role_holds(name):
                     needs = " and ".join(library.roles[name].when)

@@ -9,15 +9,43 @@ from provision.engine.steps import CLUSTER, Plan, Wait
 from provision.model.files import carries_trust
 from provision.recovery.execute import doubts
 from provision.report import phrases
+from provision.restarts.pending import pending_restarts
+
+_LISTED_AS_RESTARTS = (WaitReason.RESTART_NEEDED, WaitReason.TRUSTS_TOO_MUCH)
+_WAITS_FOR = {
+    WaitReason.NOT_YET_TRUSTED: "truststore",
+    WaitReason.STILL_SERVED: "keystore",
+    WaitReason.HOLDERS_BEHIND: "keytab",
+}
 
 
 def close(run: Run, last: Plan) -> Report:
-    run.report.waits.extend([*last.waits, *_left_over(last)])
+    run.report.waits.extend([*_with_restarts(run, last.waits), *_left_over(last)])
     run.report.old_trust.update(_with_old_trust(last))
     doubts.settle(run)
     _remember_unfinished(run)
     _hand_over_notices(run)
     return run.report
+
+
+def _with_restarts(run: Run, waits: list[Wait]) -> Iterator[Wait]:
+    """Names the restarts that work is waiting for. Those that `restart` was told to leave are no fault."""
+    pending = pending_restarts(run.desired, run.records.state)
+    for host, roles in pending.items():
+        for role in roles if run.scope.covers(host) else ():
+            if any(each.trusts_too_much for each in roles[role]):
+                yield Wait(host, WaitReason.TRUSTS_TOO_MUCH, detail=role)
+    for wait in waits:
+        material = _WAITS_FOR.get(wait.reason)
+        causes = [
+            Wait(host, WaitReason.RESTART_NEEDED, detail=role)
+            for host in wait.names
+            for role, unread in pending.get(host, {}).items()
+            if any(each.material == material for each in unread)
+        ]
+        left_out = {each.subject for each in causes if not run.scope.covers(each.subject)}
+        if not (run.scope.restarts and causes and left_out.issuperset(wait.names)):
+            yield from (wait, *causes)
 
 
 def _left_over(plan: Plan) -> Iterator[Wait]:
@@ -58,7 +86,8 @@ def _hand_over_notices(run: Run) -> None:
 
 def _remember_unfinished(run: Run) -> None:
     stored, report = run.records.unfinished, run.report
-    current = {wait.subject: phrases.of_wait(wait) for wait in reversed(report.waits)} | report.failures
+    waits = (wait for wait in reversed(report.waits) if wait.reason not in _LISTED_AS_RESTARTS)
+    current = {wait.subject: phrases.of_wait(wait) for wait in waits} | report.failures
     looked_at = {
         *run.facts,
         *run.principals,

@@ -18,6 +18,7 @@ from provision.kerberos.execute.enctype_probe import EnctypeProbe
 from provision.model.value import Value, replace
 from provision.removal.execute import revoke
 from provision.report import phrases
+from provision.restarts.execute.tracking import Tracker
 from provision.state.schema import Deployment
 
 # A busy KDC undoes about one change in eight, so a step may need repeating, but not without end.
@@ -48,6 +49,7 @@ class Loop:
         self.run = run
         self.consent = consent
         self.probe = EnctypeProbe(run)
+        self.tracker = Tracker(run)
         self._reviewed = reviewed
         self._attempts: dict[type, Counter[str]] = defaultdict(Counter)
         self._stuck: dict[tuple[type, str], str] = {}
@@ -84,10 +86,14 @@ class Loop:
         while steps := self._possible([step for step in self.plan().steps if isinstance(step, SaveRecord)]):
             self._execute(steps)
 
-    def converge(self) -> Report:
-        run = self.run
-        while self._advance(plan := self.plan()):
+    def advance(self) -> Plan:
+        """Does all that can be done now, and returns the plan of what is left."""
+        while self._advance(plan := self.plan()) or self.tracker.catch_up(plan.waits):
             del plan  # A large one would stay in memory while the next is made.
+        return plan
+
+    def converge(self) -> Report:
+        run, plan = self.run, self.advance()
         for (_, subject), reason in self._stuck.items():
             if run.dry_run:  # Foreseeing that the run will have to stop is no failure of the preview.
                 run.report.waits.append(Wait(subject, WaitReason.REFUSED, detail=reason))
@@ -188,6 +194,7 @@ class Loop:
     def _execute(self, steps: list[Step]) -> None:
         for step, reason in execute(self.run, self.probe, steps):
             self._stuck[type(step), step.subject] = reason
+        self.tracker.take_note_of_ports()
         counted = (step for step in steps if not isinstance(step, CheckPorts))
         for kind, subject in {(type(step), step.subject) for step in counted}:
             self._attempts[kind][subject] += 1

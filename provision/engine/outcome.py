@@ -20,10 +20,20 @@ class CommandRun(Value, frozen=True):
     hosts: list[str]
 
 
+class DaemonRun(Value, frozen=True):
+    """One batch of a role's daemons that were restarted, or told to reload."""
+
+    role: str
+    hosts: list[str]
+    command: str = ""  # What restarted them.
+
+
 class Report(msgspec.Struct):
     steps: list[Step] = []
     changes: list[FileChange] = []
     commands: list[CommandRun] = []
+    reloads: list[DaemonRun] = []
+    restarted: list[DaemonRun] = []
     pauses: list[tuple[Wait, float]] = []  # Each with its seconds.
     revocations: list[Revocation] = []
     reminders: list[Revocation] = []  # Of earlier runs that did not finish them.

@@ -13,10 +13,13 @@ from provision.hosts.target import Answers, KerberosSetup, Target
 from provision.kdc.common import random_keys
 from provision.kdc.contract import Kdc, Outcome
 from provision.kdc.embedded.backend import FileKdc
+from provision.model.daemons import RunningProcess
 from provision.model.desired import KdcSettings
 from provision.model.errors import HostError
+from provision.model.host_view import Survey
 from provision.model.kerberos import Issuing, KdcEntry, Mark, Rekey
 from provision.model.observed import ChangeSet, Edit, HostFacts, Query
+from provision.model.products import Catalogue
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from provision.state.database import empty_state
@@ -108,6 +111,22 @@ class PreviewHosts:
         self._served |= {host: {} for host in self._edits}
         self._served.update(self._real.served([each for each in ports if each[0].name not in self._served]))
         return ((access.name, self._served[access.name]) for access, _ in ports)
+
+    def processes(
+        self, ports: Sequence[tuple[SshTarget, Sequence[int]]], catalogue: Catalogue
+    ) -> Iterator[tuple[str, list[RunningProcess] | HostError]]:
+        return self._real.processes(ports, catalogue)
+
+    def run_as_daemon(
+        self,
+        hosts: Sequence[tuple[SshTarget, Survey]],
+        catalogue: Catalogue,
+        role: str,
+        script: str,
+        timeout: float,
+    ) -> Iterator[tuple[str, HostError | None]]:
+        """A preview runs only the commands that change nothing."""
+        return self._real.run_as_daemon(hosts, catalogue, role, script, timeout)
 
     def kerberos_setup(
         self, hosts: Sequence[SshTarget], realm: str, check_java: bool

@@ -105,6 +105,8 @@ class WaitReason(Enum):
     UNREADABLE = auto()
     CLOSED_FOLDER = auto()
     HOOK_HELD = auto()
+    RESTART_NEEDED = auto()
+    TRUSTS_TOO_MUCH = auto()
     REFUSED = auto()
 
 

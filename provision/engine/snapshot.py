@@ -25,6 +25,7 @@ class Scope(Value, frozen=True):
     resume_settings: bool = False  # After a rollback.
     bundles: bool = False  # Files go to `build`'s folder.
     delivered: bool = False  # What that folder holds is on every host.
+    restarts: bool = False  # The run is one of `restart`.
 
     @property
     def whole(self) -> bool:

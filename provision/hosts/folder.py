@@ -11,9 +11,12 @@ from provision.hosts.bundle import Bundle, Found, Outcome
 from provision.hosts.manifest import Entry, Manifest
 from provision.hosts.processes import Processes
 from provision.hosts.target import Answers, KerberosSetup
+from provision.model.daemons import RunningProcess
 from provision.model.errors import HostError
 from provision.model.files import File
+from provision.model.host_view import Survey
 from provision.model.observed import ChangeSet, FileFacts, HostFacts, Query
+from provision.model.products import Catalogue
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret
 from provision.state.git import ignore_folder
@@ -65,6 +68,21 @@ class BuildFolder:
         self, ports: Sequence[tuple[SshTarget, Sequence[int]]]
     ) -> Iterator[tuple[str, dict[int, bytes] | HostError]]:
         return ((access.name, {}) for access, _ in ports)
+
+    def processes(
+        self, ports: Sequence[tuple[SshTarget, Sequence[int]]], catalogue: Catalogue
+    ) -> Iterator[tuple[str, list[RunningProcess] | HostError]]:
+        return ((access.name, []) for access, _ in ports)
+
+    def run_as_daemon(
+        self,
+        hosts: Sequence[tuple[SshTarget, Survey]],
+        catalogue: Catalogue,
+        role: str,
+        script: str,
+        timeout: float,
+    ) -> Iterator[tuple[str, HostError | None]]:
+        return ((access.name, None) for access, _ in hosts)
 
     def kerberos_setup(
         self, hosts: Sequence[SshTarget], realm: str, check_java: bool

@@ -8,20 +8,24 @@ from functools import partial
 from posixpath import normpath
 from typing import TypeVar
 
-from provision.hosts import installing, kerberos_setup, observing
+from provision.hosts import daemons, installing, kerberos_setup, observing
 from provision.hosts.inspection.disk import OCCUPIED
 from provision.hosts.inspection.reader import inspect
 from provision.hosts.inspection.stamp import has_changed
 from provision.hosts.script import MAX_FILE_SIZE, Redirected, call, complaint, compose, garbled
 from provision.hosts.spill import Spill
 from provision.hosts.target import Answers, KerberosSetup
+from provision.model.daemons import RunningProcess
 from provision.model.debug import log
 from provision.model.errors import HostError
+from provision.model.host_view import Survey
 from provision.model.observed import ChangeSet, Content, HostFacts, Query
+from provision.model.products import Catalogue
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from provision.transport.pool import Pool
 from provision.transport.scratch import WORK_FOLDER
+from provision.transport.session import Result
 from provision.transport.shell import emit, printable, quote
 
 Outcome = TypeVar("Outcome")
@@ -94,10 +98,7 @@ class RemoteHosts:
         script = f"eval {quote(command)} >&2".encode()
 
         def attempt(access: SshTarget) -> None:
-            result = self._pool.run(access, script, timeout)
-            if result.status:
-                words = printable(result.stderr) or "it printed nothing"
-                raise HostError(f"the command ended with status {result.status}: {words}")
+            _check_command(self._pool.run(access, script, timeout))
 
         return self._on_each(attempt, hosts)
 
@@ -105,6 +106,33 @@ class RemoteHosts:
         self, ports: Sequence[tuple[SshTarget, Sequence[int]]]
     ) -> Iterator[tuple[str, dict[int, bytes] | HostError]]:
         return ((access.name, served) for (access, _), served in self._pool.each(self._served, ports))
+
+    def processes(
+        self, ports: Sequence[tuple[SshTarget, Sequence[int]]], catalogue: Catalogue
+    ) -> Iterator[tuple[str, list[RunningProcess] | HostError]]:
+        def look(asked: tuple[SshTarget, Sequence[int]]) -> list[RunningProcess]:
+            return daemons.processes_from(
+                self._pool.run(asked[0], daemons.script_to_list(catalogue, asked[1]))
+            )
+
+        return ((access.name, found) for (access, _), found in self._pool.each(look, ports))
+
+    def run_as_daemon(
+        self,
+        hosts: Sequence[tuple[SshTarget, Survey]],
+        catalogue: Catalogue,
+        role: str,
+        script: str,
+        timeout: float,
+    ) -> Iterator[tuple[str, HostError | None]]:
+        def attempt(asked: tuple[SshTarget, Survey]) -> None:
+            access, survey = asked
+            view = inspect(partial(self._pool.run, access), catalogue, survey)
+            for each in daemons.of_role(view, role):
+                wrapped = daemons.script_as(each, access.name, catalogue.roles[role][1], script, timeout)
+                _check_command(self._pool.run(access, wrapped, timeout + access.timeout))
+
+        return ((access.name, error) for (access, _), error in self._pool.each(attempt, hosts))
 
     def kerberos_setup(
         self, hosts: Sequence[SshTarget], realm: str, check_java: bool
@@ -182,6 +210,12 @@ class RemoteHosts:
             }
         except ValueError:
             raise garbled() from None
+
+
+def _check_command(result: Result) -> None:
+    if result.status:
+        words = printable(result.stderr) or "it printed nothing"
+        raise HostError(f"the command ended with status {result.status}: {words}")
 
 
 def _following_links(paths: Iterable[str], attempt: Callable[[dict[str, str]], Outcome]) -> Outcome:

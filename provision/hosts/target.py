@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
+from provision.model.daemons import RunningProcess
 from provision.model.errors import HostError
+from provision.model.host_view import Survey
 from provision.model.observed import ChangeSet, HostFacts, Query
+from provision.model.products import Catalogue
 from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, Value
 
@@ -38,6 +41,21 @@ class Target(Protocol):
         self, ports: Sequence[tuple[SshTarget, Sequence[int]]]
     ) -> Iterator[tuple[str, dict[int, bytes] | HostError]]:
         """The DER certificate that each port serves now. Closed and plain ports are left out."""
+
+    def processes(
+        self, ports: Sequence[tuple[SshTarget, Sequence[int]]], catalogue: Catalogue
+    ) -> Iterator[tuple[str, list[RunningProcess] | HostError]]:
+        """Those that look like a daemon, and those that listen on one of the ports."""
+
+    def run_as_daemon(
+        self,
+        hosts: Sequence[tuple[SshTarget, Survey]],
+        catalogue: Catalogue,
+        role: str,
+        script: str,
+        timeout: float,
+    ) -> Iterator[tuple[str, HostError | None]]:
+        """Run a playbook's command under the account of the role's running daemon."""
 
     def kerberos_setup(
         self, hosts: Sequence[SshTarget], realm: str, check_java: bool

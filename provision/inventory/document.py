@@ -173,10 +173,19 @@ class OnChange(Value, frozen=True):
     timeout: Annotated[float, Meta(ge=0.1, le=86400)] = 300.0
 
 
+class Restart(Value, frozen=True):
+    """How `provision restart` restarts a role's daemons. With no command, it asks systemd."""
+
+    command: f.Command | None = None
+    batch: Annotated[int, Meta(ge=1)] = 1
+    timeout: Annotated[float, Meta(ge=0.1, le=86400)] | None = None
+
+
 class RoleOverride(Value, frozen=True):
     """Changes to one of the playbooks' roles."""
 
     on_change: OnChange | f.Command | None = None
+    restart: Restart | f.Command | None = None
     tls_ports: tuple[f.Port, ...] | None = None
 
 

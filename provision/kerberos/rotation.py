@@ -18,6 +18,7 @@ from provision.kerberos.retired_keys import all_retired, is_retired
 from provision.model.files import KeytabFile
 from provision.model.kerberos import KdcEntry, Key
 from provision.model.value import replace
+from provision.restarts.pending import unread_on
 from provision.state.schema import PrincipalRecord, Rotation, StagedKeys
 
 BRIDGES = (enctypes.AES128_SHA1, enctypes.AES256_SHA2, enctypes.AES128_SHA2, enctypes.AES256_SHA1)
@@ -157,7 +158,10 @@ class RotationPlanner:
         if host not in self.snapshot.facts:
             return True
         is_behind = self.behind is None or (host, name) in self.behind
-        return record.staged is not None and (is_behind or bool(self.snapshot.deployment(host).pending_hooks))
+        is_unread = self.snapshot.deployment(host).pending_hooks or unread_on(
+            self.snapshot.state, host, "keytab"
+        )
+        return record.staged is not None and bool(is_behind or is_unread)
 
     def _finish(self, name: str, record: PrincipalRecord, rotation: Rotation, entry: KdcEntry) -> Next:
         if rotation.found is not None and entry.attributes != rotation.found:

@@ -51,3 +51,15 @@ class Health(Value, frozen=True):
     before: Script | None = None
     after: Script | None = None
     timeout: Timeout = 300.0
+
+
+class RunningProcess(Value, frozen=True):
+    """All of it is its host's own word."""
+
+    name: str  # Its pid and start, which no later process has.
+    user: str
+    age: float  # In seconds.
+    mains: tuple[str, ...] = ()  # Those of its arguments that name a daemon.
+    listens_on: tuple[int, ...] = ()
+    unit: str = ""  # The systemd service that it is in,
+    leads_unit: bool = False  # and whether that started it, at most through a shell.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 from provision.model.conventions import Conventions
+from provision.model.daemons import Health, Reload, Reloads
 from provision.model.files import File, KeyRules, KeytabFile, SecretFile, SettingsFile
 from provision.model.products import Catalogue
 from provision.model.risks import Risks
@@ -50,9 +51,9 @@ class TlsSettings(Value, frozen=True):
 
 
 class Hook(Value, frozen=True):
-    """A command to run on a role's hosts after one of its files changes."""
+    """A command to run on a role's hosts: after one of its files changes, or to restart its daemon."""
 
-    command: str
+    command: str  # For a restart, it may be empty and `timeout` 0, to go by systemd and the playbook.
     batch: int = 1
     timeout: float = 300.0
 
@@ -68,6 +69,11 @@ class Tokens(Value, frozen=True):
 class Role(Value, frozen=True):
     restart_order: int | None = None  # Lower restarts first; None has no daemon.
     on_change: Hook | None = None
+    restart: Hook | None = None
+    reloads: Reloads = Reloads()
+    reload: Reload | None = None
+    health: Health = Health()
+    stands_for: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()  # The roles that its daemon logs in to.
     is_master: bool = False  # Users call it from any host, and it looks up their groups.
     runs_jobs: bool = False  # Under the users' own accounts.

@@ -88,6 +88,7 @@ class KeyRules(Value, frozen=True):
     acls: dict[str, str] = {}  # A glob of keys where `*` admits all, and the key that stands in for them.
     harmless: tuple[str, ...] = ()  # Globs of keys whose values are never secret.
     password_sources: tuple[str, ...] = ()  # Keys that make a product take its passwords from elsewhere.
+    not_rolling: tuple[str, ...] = ()  # Keys on which all of a cluster's daemons have to agree.
 
     def is_harmless(self, key: str) -> bool:
         return any(fnmatchcase(key.lower(), glob) for glob in self.harmless)

@@ -16,6 +16,7 @@ from provision.engine.steps import CLUSTER, CheckPorts, DropAnchors, MarkDistrib
 from provision.model.files import carries_leaf, carries_trust
 from provision.pki.certificates import is_signed_by, issuer_of, subject_of
 from provision.pki.pool import Pool
+from provision.restarts.pending import loaded_through, still_serving
 from provision.state.schema import Anchor
 
 LAST_CALL = 0.02  # With this much of a certificate's life left, its successor waits for no host that is down.
@@ -65,13 +66,17 @@ class AnchorPlanner:
 
     def _trusted_through(self, host: str) -> int:
         """The newest generation of anchors that it can be counted on to trust."""
-        return 0 if host in self.distrustful else self.snapshot.deployment(host).trusts_through
+        return 0 if host in self.distrustful else loaded_through(self.snapshot, host)
 
     def drop(self) -> Iterator[Step | Wait]:
         snapshot, outgoing = self.snapshot, self._outgoing()
         if not outgoing:
             return
-        users = {name: self._users_of(name, anchor) for name, anchor in outgoing.items()}
+        serving_old = still_serving(snapshot)
+        users = {
+            name: self._users_of(name, anchor) + serving_old.get(name, [])
+            for name, anchor in outgoing.items()
+        }
         if laggards := {host for hosts in users.values() for host in hosts}:
             yield Wait(CLUSTER, WaitReason.STILL_SERVED, names=tuple(laggards))
         unused = {name: anchor for name, anchor in outgoing.items() if not users[name]}

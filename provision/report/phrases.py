@@ -1,9 +1,12 @@
 """The words for each typed reason, in plans, reports and the history."""
 
+from collections.abc import Collection
+
 from provision.engine.reasons import FileReason, Reason, WaitReason
 from provision.engine.steps import FileChange, Wait
 from provision.model.access import CLOSED_FILE, OPEN_IT
 from provision.report.wording import moment, naming
+from provision.state.schema import Unread
 
 STEPS = {
     Reason.CREATE: "create principal",
@@ -52,7 +55,7 @@ STEPS = {
     Reason.SELF_SIGNED: (
         "issue certificate that cannot sign for other hosts (outside clients then need `provision export ca`)"
     ),
-    Reason.SERVE_CERTIFICATE: "serve the new certificate",
+    Reason.SERVE_CERTIFICATE: "install the new certificate",
     Reason.INHERIT_TRUST: "keep what its truststore trusts now",
     Reason.CHECK_PORTS: "check that no daemon serves an old certificate",
     Reason.DROP_TRUST: "stop trusting old certificates",
@@ -135,6 +138,12 @@ WAITS = {
         "{names} cannot enter {detail}, and so cannot read its files. To let it, run "
         "`setfacl -m u:{names}:x {detail}` there, or `chmod o+x {detail}`"
     ),
+    WaitReason.RESTART_NEEDED: (
+        "work waits until its {detail} has been restarted. `provision restart` does that, and carries on"
+    ),
+    WaitReason.TRUSTS_TOO_MUCH: (
+        "its {detail} still trusts certificates that it must not, until it restarts. Run `provision restart`"
+    ),
     WaitReason.HOOK_HELD: (
         "a command that follows a change was held back, after that of {detail} failed on {names}"
     ),
@@ -159,6 +168,15 @@ FILES = {
 
 def of_wait(wait: Wait) -> str:
     return WAITS[wait.reason].format(names=naming(wait.names), detail=wait.detail, when=moment(wait.when))
+
+
+def of_restart(role: str, unread: Collection[Unread]) -> str:
+    if not unread:
+        return f"the restart of its {role} was begun, and the daemon has not been seen healthy since"
+    if any(each.trusts_too_much for each in unread):
+        return f"its {role} needs a restart, as it still trusts certificates that it must not"
+    old = " and ".join(sorted({each.material for each in unread}))
+    return f"its {role} needs a restart, as it runs with the old {old}"
 
 
 def of_change(change: FileChange) -> str:

@@ -7,6 +7,7 @@ from provision.desired.name_rules import host_rule
 from provision.engine.run import Run
 from provision.engine.snapshot import DAY
 from provision.report.wording import moment, naming
+from provision.restarts.pending import unread_on
 from provision.state.schema import ExternalCA, Revocation
 
 OUTSIDE_REMEDIES = {
@@ -141,6 +142,11 @@ def _vouched_for(run: Run, external_cas: list[ExternalCA]) -> Iterator[str]:
             )
 
 
+def _with_old_truststore(run: Run) -> list[str]:
+    state = run.records.state
+    return [f"the {e.role} on {host}" for host in state.unread for e in unread_on(state, host, "truststore")]
+
+
 def _certificate(run: Run, revocation: Revocation, behind: list[str]) -> Iterator[str]:
     tls, anchors = run.desired.tls, run.records.anchors
     external_cas = _live_external_cas(run, revocation)
@@ -153,6 +159,11 @@ def _certificate(run: Run, revocation: Revocation, behind: list[str]) -> Iterato
         yield (
             f"Its certificate is accepted by {naming(behind)}, until `provision apply` brings "
             "them up to date."
+        )
+    elif running := _with_old_truststore(run):
+        yield (
+            f"Its certificate is accepted by {naming(running)}, until those daemons restart. The rest of the "
+            "cluster rejects it."
         )
     elif not external_cas:
         yield (

@@ -9,8 +9,10 @@ from provision.engine.snapshot import DAY
 from provision.engine.steps import CLUSTER
 from provision.model.desired import Desired
 from provision.pki.pool import is_asked_to_go
-from provision.report.summary import Line
+from provision.report.phrases import of_restart
+from provision.report.summary import Line, Restart, in_order
 from provision.report.wording import moment
+from provision.restarts.pending import ANY_DAEMON, pending_restarts
 from provision.state.records import Records
 from provision.state.schema import Activity, PrincipalRecord
 
@@ -47,6 +49,7 @@ class Status(msgspec.Struct, frozen=True):
     last_backup_at: float | None = None
     last_run_failed: bool = False
     problems: list[Line] = []  # Why someone has to act, besides what is unfinished.
+    restarts: list[Restart] = []  # Those that are pending, in order.
 
 
 def principal_rows(desired: Desired, records: Records) -> list[PrincipalRow]:
@@ -75,6 +78,12 @@ def status(desired: Desired, records: Records, now: float, max_age: float = USUA
     problems += [
         Line(row.principal, "not created yet; run `provision apply`") for row in keys if not row.kvno
     ]
+    pending = pending_restarts(desired, records.state)
+    problems += [
+        Line(host, f"{of_restart(role, unread)}; run `provision restart`")
+        for host, roles in sorted(pending.items())
+        for role, unread in roles.items()
+    ]
     return Status(
         now,
         certificates,
@@ -86,6 +95,7 @@ def status(desired: Desired, records: Records, now: float, max_age: float = USUA
         records.activity.backed_up_at,
         bool(_failure(activity, now)),
         problems,
+        in_order(desired, pending),
     )
 
 
@@ -152,6 +162,8 @@ def _goals(desired: Desired, records: Records, now: float) -> Iterator[Line]:
             or (host.leaf and deployment and deployment.serving != host.leaf.anchor)
         ):
             yield Line(name, "new certificate under way")
+        elif any(each.role == ANY_DAEMON for each in records.unread.get(name, ())):
+            yield Line(name, "new certificate installed, and not yet seen on its ports")
         elif deployment and (
             deployment.pending_hooks or any(file.pending_digest for file in deployment.files.values())
         ):

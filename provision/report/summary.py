@@ -10,9 +10,11 @@ from provision.engine.outcome import Report
 from provision.engine.reasons import Reason
 from provision.engine.run import Run
 from provision.engine.steps import CreatePrincipal, SwitchKeys, Wait
+from provision.model.desired import Desired
 from provision.model.value import replace
 from provision.report import phrases, residual_access
 from provision.report.wording import moment, naming
+from provision.restarts.pending import pending_restarts
 from provision.state.schema import Revocation
 
 _CONSENT_TO_A_BUILD = (
@@ -38,6 +40,14 @@ class FileLine(msgspec.Struct, frozen=True):
 class Restart(msgspec.Struct, frozen=True):
     role: str
     hosts: list[str]
+
+
+class Batch(msgspec.Struct, frozen=True):
+    """Daemons that are restarted together."""
+
+    role: str
+    hosts: list[str]
+    command: str
 
 
 class CommandLine(msgspec.Struct, frozen=True):
@@ -74,6 +84,9 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     pauses: list[Pause]  # In order.
     wait_seconds: float  # Their sum.
     restarts: list[Restart]  # In order.
+    reloads: list[Restart]  # Daemons that are told to reload, in order.
+    restarted: list[Batch]  # By `restart`, in order.
+    pending_restarts: list[Restart]  # Of running daemons, as they stand after the run.
     waiting: list[Line]
     failures: list[Line]
     notes: list[str]
@@ -110,6 +123,8 @@ def of_stored_goal(run: Run) -> Summary:
 
 
 def after_interruption(run: Run) -> str:
+    if run.scope.restarts:
+        return "A daemon may be down. Run `provision restart` again, which carries on."
     goals = (run.records.principals.get(name) for name in run.principals)
     if any(record and record.rotation and record.rotation.allow_gap for record in goals):
         return "Some hosts may lack their new keys, and cannot log in. Run `provision apply` now."
@@ -131,10 +146,21 @@ def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:
     pauses = _pauses(work)
     limit = run.scope.limit
     touched = {line.host for line in files} | {wait.subject for wait in work.waits}
+    touched |= {host for each in (*work.restarted, *work.reloads) for host in each.hosts}
+    pending = {} if run.scope.bundles else pending_restarts(run.desired, run.records.state)
+    done = (dict.fromkeys(each.hosts, (each.role,)) for each in work.restarted)
     return Summary(
         applied=applied,
         ok=ok,
-        differs=bool(steps or files or work.commands or work.revocations or work.waits),
+        differs=bool(
+            steps
+            or files
+            or work.commands
+            or work.revocations
+            or work.waits
+            or work.reloads
+            or work.restarted
+        ),
         up_to_date=sum(name in run.desired.hosts and name not in touched for name in run.facts),
         offline=sorted(set(run.desired.hosts if limit is None else limit) - set(run.hosts_in_scope())),
         revocations=list(_revocations(run, work)),
@@ -144,7 +170,10 @@ def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:
         commands=list(_commands(run)),
         pauses=pauses,
         wait_seconds=sum(each.seconds for each in pauses),
-        restarts=_restarts(run, work.restarts),
+        restarts=in_order(run.desired, work.restarts, pending, *(() if applied else done)),
+        reloads=[Restart(each.role, each.hosts) for each in work.reloads],
+        restarted=[Batch(each.role, each.hosts, each.command) for each in work.restarted],
+        pending_restarts=in_order(run.desired, pending),
         waiting=_lines(work.waits, is_build=run.scope.bundles),
         failures=[Line(*failure) for failure in sorted(work.failures.items())],
         notes=work.notes,
@@ -181,11 +210,11 @@ def _lines(waits: list[Wait], *, is_build: bool) -> list[Line]:
     return list(dict.fromkeys(lines))
 
 
-def _restarts(run: Run, due: Mapping[str, Collection[str]]) -> list[Restart]:
-    roles, hosts = run.desired.roles, defaultdict(list)
-    for host, names in due.items():
+def in_order(desired: Desired, *due: Mapping[str, Collection[str]]) -> list[Restart]:
+    roles, hosts = desired.roles, defaultdict(set)
+    for host, names in (item for each in due for item in each.items()):
         for role in names:
-            hosts[role].append(host)
+            hosts[role].add(host)
     ordered = sorted(hosts.keys() & roles.keys(), key=lambda role: (roles[role].restart_order or 0, role))
     return [Restart(role, sorted(hosts[role])) for role in ordered]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from provision.engine.steps import CLUSTER
 from provision.model.files import WARNING
-from provision.report.summary import FileLine, KeyLine, Line, Summary
+from provision.report.summary import FileLine, KeyLine, Line, Restart, Summary
 from provision.report.wording import counted, naming
 from provision.state.schema import Revocation
 
@@ -49,6 +49,8 @@ def report_text(report: Summary, detail: bool) -> str:
 
 def _outlook(plan: Summary) -> str:
     failed = naming([line.subject for line in plan.failures])
+    if plan.restarted and not failed:
+        return f"{counted(sum(len(each.hosts) for each in plan.restarted), 'restart')} to carry out"
     if not plan.differs:
         return (
             f"Could not look at {failed}, so what is to be done there is not known"
@@ -63,14 +65,15 @@ def _file_count(result: Summary, verb: str) -> str:
     return f"{counted(len(files), 'file')} {verb} on {counted(len(hosts), 'host')}"
 
 
-def trouble_text(result: Summary, detail: bool) -> str:
+def trouble_text(result: Summary, detail: bool, *, restarting: bool = False) -> str:
     waiting = result.waiting if result.applied else []
     lines = [
         *_section("Failed", _grouped(result.failures, detail, causes=True)),
         *_section("Unfinished", _grouped(waiting, detail, causes=True)),
     ]
     if lines and result.applied:
-        lines.append("Everything else is done. Once that is mended, `provision apply` carries on.")
+        done = "Everything else is done. Once that is mended, `provision apply` carries on."
+        lines.append("Once that is mended, `provision restart` carries on." if restarting else done)
     return "\n".join(lines)
 
 
@@ -101,11 +104,17 @@ def _work(result: Summary, files: list[FileLine], detail: bool, *, show_diffs: b
         f"{n}. `{each.command}` for {each.role}, on {naming(each.hosts, every=detail)}"
         for n, each in enumerate(result.commands, 1)
     )
+    restarts = (
+        f"{n}. {each.role} on {naming(each.hosts, every=detail)}: `{each.command.strip()}`"
+        for n, each in enumerate(result.restarted, 1)
+    )
     return [
         *_section("Keys and certificates", _grouped(result.steps, detail)),
         *_section("Holders of the new keys", _holders(result.keys, detail)),
         *_section("Files", _files(files, detail, show_diffs)),
         *_section("Commands", commands),
+        *_section("Reloads", _numbered(result.reloads, detail)),
+        *_section("Restarts", restarts),
     ]
 
 
@@ -184,7 +193,10 @@ def _diff(group: list[FileLine], detail: bool, *, only_warnings: bool) -> Iterat
 
 
 def _restarts(result: Summary, detail: bool) -> list[str]:
-    lines = (
-        f"{n}. {each.role} on {naming(each.hosts, every=detail)}" for n, each in enumerate(result.restarts, 1)
-    )
-    return _section("Then restart, in this order", lines)
+    left = result.pending_restarts if result.restarted else result.restarts
+    how = ["`provision restart` does that for the daemons that are running."] * bool(result.pending_restarts)
+    return _section("Then restart, in this order", [*_numbered(left, detail), *how])
+
+
+def _numbered(restarts: list[Restart], detail: bool) -> Iterator[str]:
+    return (f"{n}. {each.role} on {naming(each.hosts, every=detail)}" for n, each in enumerate(restarts, 1))

@@ -21,9 +21,11 @@ from provision.state.schema import (
     Inspection,
     LedgerEntry,
     PrincipalRecord,
+    Restarting,
     Retirement,
     Revocation,
     StateView,
+    Unread,
 )
 from provision.state.store import State
 
@@ -49,6 +51,8 @@ class Records:
         # What the operator has yet to be told, which must outlast a run that is cut short.
         self.revocations = state.table("withdrawal", Revocation)
         self.restarts = state.table("restart", tuple[str, ...])  # A host's roles.
+        self.unread = state.table("unread", tuple[Unread, ...])  # By host.
+        self.restarting = state.table("restarting", Restarting)
         self.secrets = state.table("secret", Secret)
         self.copies = state.table("copy", Copy)  # By `copy_name`.
         self.ledger = state.table("ledger", LedgerEntry)
@@ -88,6 +92,8 @@ class Records:
             self.secrets.frozen(),
             self.inspections.frozen(),
             identity=self.identity,
+            unread=self.unread.frozen(),
+            restarting=self.restarting.frozen(),
             ledger=self.ledger.frozen(),
         )
 
@@ -111,6 +117,9 @@ class Records:
             table.pop(host, None)
         self.doubts.pop(host, None)
         self.inspections.pop(host, None)
+        self.unread.pop(host, None)
+        for name in [name for name, each in self.restarting.items() if each.host == host]:
+            del self.restarting[name]
 
     def note(self, what: str, subjects: Iterable[str] = (), values: Iterable[str] = ()) -> None:
         distinct = tuple(islice(dict.fromkeys(values), MOST_VALUES))

@@ -10,6 +10,7 @@ from msgspec import field
 
 from provision.model.access import Access
 from provision.model.conventions import Conventions
+from provision.model.daemons import Material
 from provision.model.files import Part
 from provision.model.kerberos import Attributes, Key
 from provision.model.ssh_target import SshTarget
@@ -131,6 +132,8 @@ class Deployment(Value, frozen=True):
     oldest_leaf_ends: float = 0  # Of the certificates that a daemon which never reloads could be serving.
     trusts_through: int = 0  # The newest anchor generation in its truststore.
     trusting_since: float = 0
+    # The cluster's `distrusts` and a digest of `tls.roots`, when its truststore was last written.
+    trust_edition: tuple[int, str] | None = None
     inherited: tuple[str, ...] = ()  # Anchors that its truststore held before it was ours.
     found_leaf: str = ""  # The fingerprint of the certificate that it served before.
     found_chain: tuple[bytes, ...] = ()  # That certificate and its CAs'. Release 0.1.0 did not keep them.
@@ -141,6 +144,34 @@ class Deployment(Value, frozen=True):
     settings_edition: int = 0  # Of the playbooks whose settings the operator has agreed to.
     access_checked: bool = False  # It has been seen with no stray ACL or open folder, so a new one is drift.
     former_names: tuple[str, ...] = ()  # Copies of its files may be kept under these.
+
+
+class Unread(Value, frozen=True):
+    """A change to a role's files that its daemon on one host has not taken up."""
+
+    role: str
+    material: Material
+    written_at: float = 0  # 0 while the write may be under way.
+    processes: tuple[str, ...] | None = None  # Those that missed it. None until the host has been looked at.
+    can_reload: bool = False  # The daemon has yet to be told to.
+    anchor: str = ""  # For a keystore: of the certificate that those processes have,
+    ports: tuple[int, ...] = ()  # and where an old one was seen.
+    generation: int = 0  # For a truststore: the newest of the anchors that they have,
+    harmless: bool = False  # whether those will do for now,
+    trusts_too_much: bool = False  # and whether one of them was stolen or is no longer wanted.
+    stops_all: bool = False  # For settings: daemons with the old and the new ones cannot talk to each other.
+
+
+class Restarting(Value, frozen=True):
+    """A restart that has been begun, and whose daemon has not been seen healthy since."""
+
+    host: str
+    role: str
+    processes: tuple[str, ...] = ()  # The old ones.
+    units: tuple[str, ...] = ()
+    listened: bool = False  # What the new one has to do too: listen on a port,
+    served: bool = False  # answer a TLS handshake,
+    needs_certificate: bool = False  # and serve only the newest certificate.
 
 
 class Obstacle(Value, frozen=True):
@@ -161,6 +192,7 @@ class Inspection(Value, frozen=True):
     # The path and principal of each copy that settings name, but that was never seen with a working key.
     unproven: tuple[tuple[str, str], ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
+    daemons: dict[str, str] = {}  # The role of each that was running, and its version if that is known.
     called_for: dict[str, str] = {}  # Conditional files that its settings need: by usual path, the real one.
     overridden: dict[str, tuple[str, ...]] = {}  # By path: our keys that another file sets, as final.
     tls_ports: tuple[int, ...] = ()  # Those that its settings name.
@@ -207,6 +239,7 @@ class ClusterRecord(Value, frozen=True):
     replace_issuer: bool = False
     urgent_trust: bool = False  # A certificate was stolen: trust steps wait for no host that is down.
     drop_inherited: bool = False
+    distrusts: int = 0  # Counts the times that trust was dropped for one of those two reasons.
     disowned: tuple[str, ...] = ()  # Names and fingerprints of removed hosts' certificates, never to inherit.
     rolled_back: bool = False
     restored: bool = False  # It is an old state, and its hosts have yet to be put in doubt.
@@ -259,6 +292,8 @@ class StateView(Value, frozen=True):
     inspections: Mapping[str, Inspection] = {}
     ledger: Mapping[str, LedgerEntry] = {}
     identity: str = ""
+    unread: Mapping[str, tuple[Unread, ...]] = {}  # By host.
+    restarting: Mapping[str, Restarting] = {}
 
     def knows_anchor(self, name: str) -> bool:
         return name in self.anchors or name in self.former_anchors

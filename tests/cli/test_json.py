@@ -18,7 +18,7 @@ from tests.lifecycle.hosts import CONF, inventory
 
 HERE = Path(__file__).parent
 PUBLISHED = HERE.parents[1] / "docs/json"
-RUNS = ("plan", "apply", "build", "rollback", "node", "rotate")
+RUNS = ("plan", "apply", "build", "rollback", "node", "rotate", "restart")
 
 
 def output_of(command):
@@ -78,6 +78,6 @@ def test_real_outputs_fit_their_schemas():
         assert printed("verify --only keytabs")["findings"]
         assert printed("status")["certificates"]
         assert printed(f"keytab show {lab.hosts[0].path(CONF)}/hdfs.keytab")["entries"]
-        assert all(printed(command) for command in ("principals", "history", "replaced"))
+        assert all(printed(command) for command in ("principals", "history", "replaced", "roles", "restart"))
         lab.hosts[1].stop()
         assert printed("apply")["failures"]

@@ -218,6 +218,9 @@ class Target:
     def served(self, ports):
         return self._each([access for access, _ in ports], lambda host: self.stuck_ports.get(host, {}))
 
+    def processes(self, ports, catalogue):
+        return self._each([access for access, _ in ports], lambda host: [])
+
     def kerberos_setup(self, hosts, realm, check_java):
         return self._each(hosts, lambda host: KerberosSetup("", self.forbidden.get(host, {}), (), False))
 

@@ -86,6 +86,9 @@ class Inspector:
             found,
             stamp=stamp,
             watched=view.watched,
+            daemons={
+                each.role: each.installation.version if each.installation else "" for each in view.daemons
+            },
             called_for=called_for(wanted, view),
             tls_ports=tls_ports.on_host(snapshot.desired, view, before.tls_ports),
             overridden={} if is_accepted else overridden_as_final(wanted, view),

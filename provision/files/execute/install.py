@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 from provision.engine.run import Run
+from provision.engine.snapshot import Snapshot
 from provision.engine.steps import FileChange
 from provision.files.execute.render import Item, Rendered, rendered
 from provision.files.host_files import is_as_we_left_it
-from provision.files.restarts import roles_to_restart
+from provision.model.files import carries_trust
 from provision.model.observed import ChangeSet, FileFacts
 from provision.model.value import EMPTY, Secret, replace
 from provision.report import phrases
+from provision.restarts.pending import trust_edition, unread_after
 from provision.state.records import copy_name
 from provision.state.schema import Copy
 
@@ -49,8 +51,10 @@ def _orders(run: Run, waiting: Iterator[Rendered], batch: dict[str, list[Item]])
     one_batch = _until_full(waiting)
     while share := dict(islice(one_batch, FIRST_SHARE + len(batch))):
         with run.records.transaction():
+            snapshot = run.snapshot()
             for host, items in share.items():
                 _write_down(run, host, items)
+                _write_down_restarts(run, snapshot, host, [item.change for item in items if item.edit])
         batch.update(share)
         for host, items in share.items():
             if edits := tuple(item.edit for item in items if item.edit):
@@ -98,8 +102,15 @@ def _write_down(run: Run, host: str, items: list[Item]) -> None:
         if change.action == "write" and not (run.scope.bundles or is_unused):
             hooks |= dict.fromkeys(role for role in change.file.roles if run.desired.roles[role].on_change)
     run.records.deployments[host] = replace(deployment, files=files, pending_hooks=tuple(hooks))
-    if roles := roles_to_restart(run.desired, (item.change for item in items if item.edit)).get(host):
-        run.records.restarts[host] = tuple(roles.union(run.records.restarts.get(host, ())))
+
+
+def _write_down_restarts(run: Run, before: Snapshot, host: str, changes: list[FileChange]) -> None:
+    records, unread = run.records, unread_after(before, host, changes)
+    if roles := {each.role for each in unread if each.material == "settings" and not each.can_reload}:
+        named = roles.intersection(run.desired.hosts[host].roles)
+        records.restarts[host] = tuple(named.union(records.restarts.get(host, ())))
+    if unread and not run.scope.bundles:
+        records.unread[host] = tuple(dict.fromkeys([*records.unread.get(host, ()), *unread]))
 
 
 def _keep_copy(run: Run, change: FileChange, facts: FileFacts, *, is_theirs: bool) -> None:
@@ -138,7 +149,12 @@ def _record(run: Run, host: str, items: list[Item]) -> None:
         for path, digest in deployment.approved.items()
         if all(i.change.path != path for i in items)
     }
+    if any(item.edit and item.change.file and carries_trust(item.change.file) for item in items):
+        deployment = replace(deployment, trust_edition=trust_edition(run.desired, run.records.cluster))
     run.records.deployments[host] = replace(deployment, files=files, approved=approved)
+    if not run.scope.bundles and (unread := run.records.unread.get(host)):
+        now = run.clock.now()
+        run.records.unread[host] = tuple(replace(each, written_at=each.written_at or now) for each in unread)
     run.learn(host, replace(run.facts[host], files=facts))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from difflib import get_close_matches
 
 _PREFIX = re.compile(r"(hadoop)?(hdfs|yarn|mapreduce|mapred)?")
 _SUFFIXES = ("", "s", "server", "servers", "node", "nodes", "host", "hosts")
@@ -24,6 +25,11 @@ _OTHER_NAMES = {
     "hs2": "hiveserver2",
     "hivems": "hive-metastore",
     "hms": "hive-metastore",
+    "ats": "timelineserver",
+    "apptimeline": "timelineserver",
+    "sparkjobhistory": "spark-history",
+    "shs": "spark-history",
+    "failovercontroller": "zkfc",
     "edge": "gateway",
 }
 # A group called `hdfs` often holds the clients too, and these roles' keys make their holder a superuser.
@@ -36,6 +42,25 @@ def role_of(group: str, roles: Collection[str]) -> str | None:
     name = _PREFIX.sub("", _letters(group), count=1)
     stems = (name.removesuffix(suffix) for suffix in _SUFFIXES)
     return next((known[stem] for stem in stems if stem in known), None)
+
+
+def suggest_role(name: str, roles: Collection[str]) -> str:
+    """The end of a sentence that rejects `name`. Only here is a guess good enough."""
+    typed = _letters(name[:300])
+    by_letters = {_letters(role): role for role in roles}
+    by_letters |= {other: role for other, role in _OTHER_NAMES.items() if role in roles}
+    plain = role_of(name[:300], roles)
+    guesses = (
+        [plain] * bool(plain),
+        get_close_matches(typed, by_letters, n=1, cutoff=0.85),
+        sorted(each for each in map(_letters, roles) if len(typed) > 1 and typed in each),
+        ["resourcemanager", "nodemanager"] * (typed == "yarn"),
+        get_close_matches(typed, by_letters, n=1, cutoff=0.7),
+        sorted((each for each in map(_letters, roles) if each in typed), key=len)[-1:],
+    )
+    found = next(filter(None, ([by_letters.get(each or "", each) for each in some] for some in guesses)), [])
+    names = [repr(each) for each in dict.fromkeys(found) if each in roles]
+    return f"; did you mean {' or '.join(names[:4])}?" if names else "; `provision roles` lists them"
 
 
 def _letters(name: str) -> str:

@@ -304,4 +304,6 @@ class TrustExecutor:
             for at, r in enumerate(revoking(records.cluster.roots, issuers, self.now))
             if r.fingerprint in in_use or at >= past
         ]
-        records.cluster = replace(records.cluster, roots=tuple(kept))
+        cluster = records.cluster
+        distrusts = cluster.distrusts + (cluster.urgent_trust or cluster.drop_inherited)
+        records.cluster = replace(cluster, roots=tuple(kept), distrusts=distrusts)

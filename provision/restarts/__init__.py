@@ -1,0 +1,1 @@
+"""Restarts as tracked work: what running daemons have yet to read, and making them read it."""

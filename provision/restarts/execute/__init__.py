@@ -1,0 +1,1 @@
+"""The executors for restarts."""
