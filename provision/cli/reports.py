@@ -91,14 +91,18 @@ def _say_status(current: "Status", detail: bool) -> None:
     from provision.engine.snapshot import DAY
     from provision.report.wording import counted, moment
 
-    hosts = [row for row in current.certificates if row.kind == "host"]
-    shown = hosts[: None if detail else SHOWN] + [row for row in current.certificates if row.kind != "host"]
+    hosts, issuers, spares, roots = (
+        [row for row in current.certificates if row.kind == kind]
+        for kind in ("host", "issuer", "spare", "root")
+    )
+    shown = [*hosts, *issuers, *spares, *roots] if detail else [*hosts[:SHOWN], *issuers[:1], *roots]
     if shown:
         cells = (
             (row.name, moment(row.expires_at), int((row.expires_at - current.now) // DAY)) for row in shown
         )
         say_table(("CERTIFICATE", "EXPIRES", "DAYS LEFT"), cells)
-        say(f"({counted(len(hosts), 'host certificate')}, soonest first)\n")
+        pool = f"; {counted(len(issuers), 'issuer')} in use, and {len(spares)} spare" if spares else ""
+        say(f"({counted(len(hosts), 'host certificate')}, soonest first{pool})\n")
     keyed = sorted((row for row in current.keys if row.keyed_at), key=lambda row: row.keyed_at or 0)
     if keyed:
         ages = (

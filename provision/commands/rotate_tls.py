@@ -64,7 +64,8 @@ class RotateIssuer(_RotateTls, frozen=True, kw_only=True):
             # Running processes trust the spares, so those stay unless they are stolen or of the wrong kind.
             wanted = None if self.compromised else (tls.key, tls.subject)
             going = (n for n, each in records.anchors.items() if not each.spare or each.made_for != wanted)
-            retire(records, going, urgent=self.compromised)
+            found = {name for host in records.hosts.values() for name in host.issuers}
+            retire(records, found.union(going), urgent=self.compromised)
             if self.compromised:
                 records.requests.clear()  # A key that waits for the company's signature is stolen too.
             records.note("ask to replace the issuer")

@@ -1,6 +1,7 @@
 """Questions about certificates that may come from a host, and so may not parse."""
 
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from keystore.errors import KeystoreError
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from keystore.describing import Certificate
 
 
+@lru_cache(maxsize=256)  # Every truststore holds the same pool of issuers.
 def described(certificate: bytes) -> "Certificate | None":
     """None if it cannot be read, as what comes from a host may not be."""
     from keystore.describing import describe

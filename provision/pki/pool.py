@@ -46,8 +46,10 @@ class Pool:
         self.tls = tls
         state = snapshot.state
         self.root = signing_root(state, snapshot.now) if tls.has_own_root else None
-        # The one that signs, and any that is only published so far.
-        self._roots = state.cluster.roots[state.cluster.roots.index(self.root) :] if self.root else ()
+        # The one that signs, and the one that is only published so far.
+        self._roots = [
+            root for root in state.cluster.roots if self.root and root in (self.root, state.cluster.roots[-1])
+        ]
         issuers = (each for each in state.anchors.items() if each[1].kind == "issuer")
         self._issuers = dict(sorted(issuers, key=lambda each: each[1].generation))
         self.kept = {name: each for name, each in self._issuers.items() if self._stays(name, each)}

@@ -168,7 +168,7 @@ def _certificate(run: Run, revocation: Revocation, behind: list[str]) -> Iterato
     elif not external_cas:
         yield (
             "The cluster rejects its certificate; a client may resume an open TLS session for a day, or "
-            "until restarted."
+            "until restarted. A process that does not reload its truststore accepts it until it restarts."
         )
     if revocation.certificate_ends:
         remedy = (

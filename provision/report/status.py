@@ -135,8 +135,10 @@ def _certificates(records: Records) -> Iterator[CertificateRow]:
         if host.leaf:
             yield CertificateRow(name, "host", host.leaf.fingerprint, host.leaf.expires_at)
     for name, anchor in records.anchors.items():
-        if anchor.kind == "issuer" and not anchor.spare:
-            yield CertificateRow(f"issuer {name[:8]}", "issuer", name, anchor.expires_at)
+        if anchor.kind == "issuer":
+            yield CertificateRow(
+                f"issuer {name[:8]}", "spare" if anchor.spare else "issuer", name, anchor.expires_at
+            )
     for root in records.cluster.roots:
         yield CertificateRow(f"root {root.fingerprint[:8]}", "root", root.fingerprint, root.expires_at)
 

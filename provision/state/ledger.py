@@ -34,9 +34,19 @@ TABLE = "ledger"
 DIGEST_BYTES = 8
 # A Kerberos key is retired twice: when the KDC stops issuing with it, and when no ticket under it is good.
 # A principal of the file realm also gives up being "enabled", and being "present".
-# A pooled issuer gives up "signing" before it is dropped as an anchor.
+# A pooled issuer gives up being "spare", and then "signing", before it is dropped as an anchor.
 Use = Literal[
-    "issuing", "accepted", "enabled", "present", "leaf", "password", "secret", "anchor", "signing", "root"
+    "issuing",
+    "accepted",
+    "enabled",
+    "present",
+    "leaf",
+    "password",
+    "secret",
+    "anchor",
+    "spare",
+    "signing",
+    "root",
 ]
 Held = tuple[Use, str, bytes]  # What a secret is for, whose it is, and the secret.
 BY_NAME = Secret(b"")  # For a certificate, whose fingerprint says it all.
@@ -86,6 +96,8 @@ def _held_in(name: str, record: object) -> Iterator[Held]:
             yield "secret", name, record.value
         case Anchor():
             yield "anchor", name, b""
+            if record.spare:
+                yield "spare", name, b""
             if record.pooled and not record.retiring:
                 yield "signing", name, b""
         case ClusterRecord():

@@ -290,7 +290,11 @@ class TrustExecutor:
 
     def _drop(self, names: tuple[str, ...]) -> None:
         records = self.records
-        issuers = []
+        issuers, gone = [], set(names)
+        for host, deployment in records.deployments.items():
+            if not gone.isdisjoint(deployment.inherited):
+                inherited = tuple(name for name in deployment.inherited if name not in gone)
+                records.deployments[host] = replace(deployment, inherited=inherited)
         for name in names:
             anchor = records.anchors.pop(name)
             if anchor.kind != "inherited":

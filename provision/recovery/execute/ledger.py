@@ -102,6 +102,8 @@ def _retire_trust(records: Records, is_retired: IsRetired, news: Mapping[str, Le
                 is_stale = True
         elif is_retired("signing", name, BY_NAME):
             records.anchors[name] = replace(anchor, retiring=True)
+        elif is_retired("spare", name, BY_NAME):
+            records.anchors[name] = replace(anchor, spare=False)
     revoked = [each for entry in news.values() for each in entry.revoked]
     cluster = records.cluster
     roots = tuple(
