@@ -4,12 +4,14 @@ import csv
 import json
 import re
 from base64 import b64encode
+from collections import Counter
 from html.parser import HTMLParser
 
 import pytest
 
 from keystore import keytab
 from provision.cli.json_schemas import schema
+from provision.pki.pool import POOL_SIZE
 from tests.cli.json_outputs import check
 from tests.cli.running import NO_SSH, provision
 from tests.lab import Lab
@@ -65,7 +67,12 @@ def test_the_json_has_every_section(lab):
     report = check(read(lab, "json"), schema("report"))
     etl = next(each for each in report["principals"] if each["principal"] == "etl@LAB.TEST")
     assert (etl["holders"], etl["files"], etl["kvno"]) == (lab.names, ["/etc/etl/etl.keytab"], 3)
-    assert sorted(each["kind"] for each in report["certificates"]) == ["host", "host", "issuer", "root"]
+    assert Counter(each["kind"] for each in report["certificates"]) == {
+        "host": 2,
+        "issuer": 2,
+        "spare": POOL_SIZE - 2,
+        "root": 1,
+    }
     assert [each["what"] for each in report["exports"]] == ["export keytab", "backup"]
     assert any(
         each["name"] == "mallory@LAB.TEST" and each["state"] != "can log in" for each in report["people"]

@@ -8,6 +8,7 @@ from base64 import b64encode
 import pytest
 
 from keystore import stores
+from provision.pki.pool import POOL_SIZE
 from tests.lab import Lab
 from tests.lab.cluster import PROVISION
 from tests.lab.machine import run
@@ -185,7 +186,7 @@ def test_a_lost_state_is_refused_then_restored_or_recovered(backend):
         keystore, truststore = store(lab.hosts[1], "keystore"), store(lab.hosts[0], "truststore")
         assert handshake(keystore, truststore, lab.names[1]) == "ok"
         assert handshake(keystore, truststore._replace(path=old_trust), lab.names[1]) != "ok"
-        assert len(stores.decode(truststore.path.read_bytes(), None).trusted) == 1
+        assert len(stores.decode(truststore.path.read_bytes(), None).trusted) == POOL_SIZE
         lab.provision("adopt", "*")
         lab.provision("rotate", "keys", "--yes")
         assert keytabs_work(lab, *lab.hosts)

@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+from provision.pki.pool import POOL_SIZE
 from tests.lab import REALM, Lab, jdk
 from tests.lab.machine import run
 from tests.lifecycle.hosts import (
@@ -84,7 +85,7 @@ def test_java_accepts_the_stores(format, trust, builder, key):
         keystore, truststore = store(server, "keystore", format), store(client, "truststore", format)
         for each, entry, count in (
             (keystore, "PrivateKeyEntry", 1),
-            (truststore, "trustedCertEntry", 1 + (trust == "pinned")),
+            (truststore, "trustedCertEntry", 2 if trust == "pinned" else POOL_SIZE),
         ):
             listing = run(["keytool", "-list", "-keystore", each.path, "-storepass", each.password]).stdout
             assert f"type: {format}" in listing.lower()
