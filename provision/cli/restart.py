@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 def restart(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     limit: Limit = None,
+    allow_outage: Annotated[
+        bool, typer.Option("--allow-outage", help="Restart all of a role at once, and keep no quorum.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Agree to the restarts.")] = False,
     dry_run: DryRun = False,
     detail: Detail = False,
@@ -29,7 +32,7 @@ def restart(
     from provision.commands.restart import Restart
 
     project = Project(inventory)
-    command = Restart(limit=project.select(limit))
+    command = Restart(limit=project.select(limit), allow_outage=allow_outage)
     run(project, command, yes=yes, dry_run=dry_run, detail=detail, as_json=as_json)
 
 

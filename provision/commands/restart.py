@@ -8,14 +8,23 @@ from provision.engine.loop import Loop
 from provision.engine.snapshot import Scope
 from provision.model.errors import ProvisionError
 from provision.model.files import Part
-from provision.restarts.execute.rolling import RollingRestart, Stopped, check_can_roll, due
+from provision.restarts.execute.rolling import (
+    RollingRestart,
+    Stopped,
+    check_can_roll,
+    due,
+    restart_all_at_once,
+)
 
 # A key rotation takes three restarts of a daemon that reads its keytab once, and a change of issuer two.
 _MOST_ROUNDS = 8
+_ROLLING = "This restarts the daemons that need it, a batch at a time."
+_AT_ONCE = "This restarts all of a role's daemons that need it at once, so their services stop for a while."
 
 
 class Restart(Command, frozen=True, kw_only=True):
     limit: frozenset[str] | None = None
+    allow_outage: bool = False
 
     def scope_in(self, project: Project) -> Scope:
         """Only work on keys needs the KDC, and that seldom waits for a restart."""
@@ -31,19 +40,23 @@ class Restart(Command, frozen=True, kw_only=True):
             raise ProvisionError("Nothing has been installed yet. Run `provision apply` first.")
         loop.observe()
         loop.tracker.look()
-        check_can_roll(run)
+        if not self.allow_outage:
+            check_can_roll(run)
         has_consent = False
         with suppress(Stopped):
             for _ in range(_MOST_ROUNDS):
                 if not due(run):
                     loop.advance()
                 if not (has_consent or not due(run)):
-                    loop.consent.require("This restarts the daemons that need it, a batch at a time.")
+                    loop.consent.require(_AT_ONCE if self.allow_outage else _ROLLING)
                     has_consent = True
                     loop.advance()  # Or a daemon might start on files that are about to change.
                 if not (roles := due(run)):
                     return
-                for role in roles:
-                    RollingRestart(run, role).carry_out()
+                if self.allow_outage:
+                    restart_all_at_once(run)
+                else:
+                    for role in roles:
+                        RollingRestart(run, role).carry_out()
             for hosts in due(run).values():
                 run.fail(hosts[0], "its daemons need a restart again after each one")

@@ -17,7 +17,7 @@ from provision.hosts.spill import Spill
 from provision.hosts.target import Answers, KerberosSetup
 from provision.model.daemons import RunningProcess
 from provision.model.debug import log
-from provision.model.errors import HostError
+from provision.model.errors import CommandFailed, HostError
 from provision.model.host_view import Survey
 from provision.model.observed import ChangeSet, Content, HostFacts, Query
 from provision.model.products import Catalogue
@@ -214,8 +214,7 @@ class RemoteHosts:
 
 def _check_command(result: Result) -> None:
     if result.status:
-        words = printable(result.stderr) or "it printed nothing"
-        raise HostError(f"the command ended with status {result.status}: {words}")
+        raise CommandFailed(result.status, printable(result.stderr))
 
 
 def _following_links(paths: Iterable[str], attempt: Callable[[dict[str, str]], Outcome]) -> Outcome:

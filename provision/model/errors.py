@@ -23,6 +23,12 @@ class HostError(ProvisionError):
         return self.about("HOST")
 
 
+class CommandFailed(HostError):
+    def __init__(self, status: int, words: str) -> None:
+        super().__init__(f"the command ended with status {status}: {words or 'it printed nothing'}")
+        self.status = status
+
+
 class KdcError(ProvisionError):
     """The KDC could not be asked, or gave an answer that we don't recognise."""
 

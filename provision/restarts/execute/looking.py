@@ -133,7 +133,7 @@ def _still_unread(run: Run, host: str, seen: Seen) -> Iterator[Unread]:
         elif not can_be_found(run, entry.role):
             # Nothing shows whether it runs, and only its restart command could ever settle it.
             if (restart := run.desired.roles[entry.role].restart) and restart.command:
-                yield replace(entry, processes=(), can_reload=False)
+                yield replace(entry, processes=(), can_reload=False, stops_all=False)
         else:
             names = tuple(p.name for p in seen.daemons.get(entry.role, ()) if _predates(p, entry, seen))
             ports = seen.ports_of(entry.role) if entry.material == "keystore" else {}
@@ -144,7 +144,8 @@ def _still_unread(run: Run, host: str, seen: Seen) -> Iterator[Unread]:
                     names or seen.names_of(entry.role),
                     entry.can_reload and seen.knows(entry.role),
                 )
-                yield replace(entry, processes=names, ports=old, can_reload=can_reload)
+                stops_all = entry.stops_all and seen.knows(entry.role)
+                yield replace(entry, processes=names, ports=old, can_reload=can_reload, stops_all=stops_all)
 
 
 def _predates(process: RunningProcess, entry: Unread, seen: Seen) -> bool:

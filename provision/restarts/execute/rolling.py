@@ -7,6 +7,7 @@ from typing import NoReturn
 from provision.engine.outcome import DaemonRun
 from provision.engine.run import Run
 from provision.hosts.daemons import detached, restart_of
+from provision.model.daemons import Health
 from provision.model.desired import Hook
 from provision.model.errors import HostError, ProvisionError
 from provision.report.wording import naming
@@ -41,12 +42,11 @@ def due(run: Run) -> dict[str, list[str]]:
 
 def check_can_roll(run: Run) -> None:
     pending = pending_restarts(run.desired, run.records.state).items()
-    inspections = run.records.inspections
     found = [
         (host, role)
         for host, roles in pending
         for role, unread in roles.items()
-        if any(each.stops_all for each in unread) and role in (inspections.get(host) or Inspection()).daemons
+        if any(each.stops_all for each in unread)
     ]
     if len(found) > 1:
         order = sorted(
@@ -56,8 +56,23 @@ def check_can_roll(run: Run) -> None:
             "The way in which daemons log in to each other has changed, so one that restarts could not talk "
             "to the rest. Nothing was restarted.\n"
             f"Stop the daemons on {naming({host for host, _ in found})}, and start them in this order: "
-            f"{', '.join(order)}."
+            f"{', '.join(order)}. Or run `provision restart --allow-outage`."
         )
+
+
+def restart_all_at_once(run: Run) -> None:
+    """All are on record first, as one daemon may exit when another goes. They get ready only at the end."""
+    roles = sorted(due(run), key=lambda role: run.desired.roles[role].restart_order or 0)
+    restarts = [RollingRestart(run, role) for role in roles]
+    planned = [(each, *each.all_attempts()) for each in restarts]
+    with run.records.transaction():
+        for _, attempts, _ in planned:
+            run.records.restarting.update({_key(each.host, each.role): each for each in attempts})
+    for restart, _, unbegun in planned:
+        restart.run_commands(unbegun)
+        restart.wait_for(unbegun, is_ready=False)
+    for restart, attempts, _ in planned:
+        restart.finish(attempts)
 
 
 def _key(host: str, role: str) -> str:
@@ -84,6 +99,20 @@ class RollingRestart:
             if waiting := [host for host in due(run).get(self._name, ()) if host in seen]:
                 attempts = {host: self._attempt(host, seen[host]) for host in waiting}
                 self._restart([attempts[host] for host in self._next_batch(waiting, size, seen)], seen)
+
+    def all_attempts(self) -> tuple[list[Restarting], list[Restarting]]:
+        """And those of them for which no new process is running yet."""
+        run = self._run
+        seen = self._settled(due(run).get(self._name, ()))
+        attempts = [
+            run.records.restarting.get(_key(host, self._name)) or self._attempt(host, seen[host])
+            for host in due(run).get(self._name, ())
+        ]
+        return attempts, [each for each in attempts if not self._is_new(each, seen[each.host])]
+
+    def _is_new(self, attempt: Restarting, seen: Seen) -> bool:
+        running = seen.names_of(self._name)
+        return bool(running) and set(running).isdisjoint(attempt.processes)
 
     def _settled(self, hosts: Collection[str]) -> dict[str, Seen]:
         """A daemon may have been restarted or stopped since it was last seen."""
@@ -167,11 +196,12 @@ class RollingRestart:
             unready = {host: fault for host, fault in faults.items() if fault}
             if not unready or run.clock.now() >= deadline:
                 causes = "".join(f" On {host}, {fault}." for host, fault in list(unready.items())[:3])
-                advice = "Mend that first" if unready else "Restart it yourself when the service may pause"
+                advice = "Mend that first or, if" if unready else "If"
                 self._stop(
                     batch[0],
                     f"its {self._name} was not restarted, as {needed} of the {len(members)} must stay "
-                    f"ready, and {len(ready)} would.{causes} {advice}",
+                    f"ready, and {len(ready)} would.{causes} {advice} "
+                    "the service may stop for a while, pass --allow-outage",
                 )
             run.clock.sleep(_LONGEST_PAUSE)
 
@@ -214,11 +244,11 @@ class RollingRestart:
     def _resume(self, hosts: list[str]) -> None:
         run, seen = self._run, self._settled(hosts)
         for host in hosts:
-            attempt, running = run.records.restarting[_key(host, self._name)], seen[host].names_of(self._name)
-            if running and set(running).isdisjoint(attempt.processes):
-                self._finish([attempt])
+            attempt = run.records.restarting[_key(host, self._name)]
+            if self._is_new(attempt, seen[host]):
+                self.finish([attempt])
             else:
-                if running:
+                if seen[host].names_of(self._name):
                     self._that_can_be_spared([host])
                 self._restart([attempt], seen)
 
@@ -227,6 +257,13 @@ class RollingRestart:
         for host, error in self._script(None if run.dry_run else self._health.before, hosts, seen).items():
             if error:
                 self._stop(host, f"its {self._name} could not be prepared, so it was not restarted: {error}")
+        self.run_commands(attempts)
+        self.finish(attempts)
+
+    def run_commands(self, attempts: list[Restarting]) -> None:
+        if not attempts:
+            return
+        run, hosts = self._run, [each.host for each in attempts]
         commands: dict[str, list[str]] = {}
         with run.records.transaction():
             for each in attempts:
@@ -244,12 +281,10 @@ class RollingRestart:
             }
             self._stop_if(failed)
         run.served = None
-        self._finish(attempts)
 
-    def _finish(self, attempts: list[Restarting]) -> None:
+    def finish(self, attempts: list[Restarting]) -> None:
         run = self._run
-        if not run.dry_run and looking.can_be_found(run, self._name):
-            self._await(attempts)
+        self.wait_for(attempts, is_ready=True)
         with run.records.transaction():
             for each in attempts:
                 entries = run.records.unread.get(each.host, ())
@@ -262,8 +297,12 @@ class RollingRestart:
                 if roles := set(run.records.restarts.pop(each.host, ())) - {self._name}:
                     run.records.restarts[each.host] = tuple(roles)
 
-    def _await(self, attempts: list[Restarting]) -> None:
+    def wait_for(self, attempts: list[Restarting], *, is_ready: bool) -> None:
+        """Until each has a new process that listens and, with `is_ready`, passes the playbook's check."""
         run, waiting = self._run, {each.host: each for each in attempts}
+        if run.dry_run or not (attempts and looking.can_be_found(run, self._name)):
+            return
+        health = self._health if is_ready else Health()
         started, timeout, pause = run.clock.now(), self._timeout(attempts[0].host), 0.5
         rejoined: set[str] = set()
         steady: dict[str, tuple[str, ...]] = {}  # The processes of each that was ready at the last look.
@@ -280,9 +319,9 @@ class RollingRestart:
             # One that crashes as it starts is seen once at most.
             stable = {host for host in up if steady.get(host) == up[host].names_of(self._name)}
             steady = {host: seen.names_of(self._name) for host, seen in up.items()}
-            faults |= _failing(self._script(self._health.after, stable - rejoined, up))
+            faults |= _failing(self._script(health.after, stable - rejoined, up))
             rejoined |= stable.difference(faults)
-            faults |= _failing(self._script(self._health.ready, stable.difference(faults), up))
+            faults |= _failing(self._script(health.ready, stable.difference(faults), up))
             for host in stable.difference(faults):
                 del waiting[host]
             if run.clock.now() - started > timeout:

@@ -8,7 +8,7 @@ from provision.engine.reasons import WaitReason
 from provision.engine.run import Run
 from provision.engine.steps import CLUSTER, Wait
 from provision.hosts.inspection.reader import survey_for
-from provision.model.errors import HostError
+from provision.model.errors import CommandFailed, HostError
 from provision.model.value import replace
 from provision.pki.pool import generation_needed
 from provision.restarts.execute import looking
@@ -18,6 +18,7 @@ from provision.state.schema import Unread
 
 _OLD_ON_PORT = (WaitReason.OLD_CERTIFICATE_ON_PORT, WaitReason.EXPIRING_CERTIFICATE_ON_PORT)
 _LOOKS_IN_A_RELOAD = 5
+_KEEPS_TRUSTSTORE = 3  # The status of a reload that worked for all but the truststore.
 
 
 def run_as_daemon(
@@ -122,21 +123,27 @@ class Tracker:
                 errors = dict.fromkeys(hosts, HostError("its playbook no longer says how"))
             elif not run.dry_run:
                 errors = run_as_daemon(run, role, hosts, reload.command, reload.timeout)
+            partly = {
+                h for h, e in errors.items() if isinstance(e, CommandFailed) and e.status == _KEEPS_TRUSTSTORE
+            }
+            errors |= dict.fromkeys(partly)
             with run.records.transaction():
                 for host, error in errors.items():
-                    looking.store(run, host, list(self._after_reload(host, role, error)))
+                    looking.store(run, host, list(self._after_reload(host, role, error, host in partly)))
                 if done := [host for host in hosts if not errors[host]]:
                     run.report.reloads.append(DaemonRun(role, done))
                     run.records.note(f"tell {role} to reload", done)
 
-    def _after_reload(self, host: str, role: str, error: HostError | None) -> Iterator[Unread]:
+    def _after_reload(
+        self, host: str, role: str, error: HostError | None, keeps_trust: bool
+    ) -> Iterator[Unread]:
         run = self._run
         if error:
             run.report.notes.append(f"The {role} on {host} could not be told to reload: {error}")
         for each in run.records.unread[host]:
             if not (each.role == role and each.can_reload):
                 yield each
-            elif error:
+            elif error or (keeps_trust and each.material == "truststore"):
                 yield replace(each, can_reload=False)
             elif each.material == "keystore":  # Its ports will show whether it did.
                 yield Unread(ANY_DAEMON, "keystore", written_at=run.clock.now())
