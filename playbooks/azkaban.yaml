@@ -10,6 +10,7 @@ files:
     {kind: settings, syntax: properties, keep_access: true, directory: azkaban-jobtypes, owner: azkaban, group: hadoop, mode: "0644"}
   commonprivate.properties: {<<: *properties, mode: "0600"}
   plugin.properties: {<<: *properties, directory: azkaban-viewer}
+  azkaban.properties: {<<: *properties, directory: azkaban, mode: "0600"}
 
 identities:
   azkaban:
@@ -19,10 +20,18 @@ identities:
     ambari: {principal: azkaban/_HOST, keytab: azkaban.service.keytab}
 
 roles:
-  azkaban: {includes: [client], identities: [azkaban], keystore: optional, restart_order: 100}
+  # The solo server, or a host with both of the others.
+  azkaban: &web
+    includes: [client]
+    identities: [azkaban]
+    keystore: optional
+    restart_order: 100
+    tls_ports: [{port: 8443, when: [hadoop]}]
+  azkaban-web: *web
+  azkaban-executor: {includes: [client], identities: [azkaban], keystore: false, restart_order: 99}
 
 rules:
-  - roles: [azkaban]
+  - roles: &webs [azkaban, azkaban-web]
     settings:
       plugin.properties: &login
         hadoop.security.manager.class: azkaban.security.HadoopSecurityManager_H_2_0
@@ -30,6 +39,22 @@ rules:
         # Azkaban does not expand _HOST.
         proxy.user: "{{azkaban.login}}"
         proxy.keytab.location: "{{azkaban.keytab}}"
+        # The folder of execute-as-user, without which the security manager does not start.
+        azkaban.native.lib: {value: /opt/azkaban/native, merge: default}
+  - roles: *webs
+    when: [tls, keystore]
+    settings:
+      azkaban.properties:
+        jetty.use.ssl: "true"
+        jetty.ssl.port: {value: "8443", merge: default}
+        jetty.keystore: "{{path.keystore.jks}}"
+        jetty.password: {password: keystore-password}
+        jetty.keypassword: {password: key-password}
+        jetty.truststore: "{{path.truststore.jks}}"
+        jetty.trustpassword: {password: truststore-password}
+
+  - roles: &executors [azkaban, azkaban-executor]
+    settings:
       common.properties: &tokens
         obtain.binary.token: "true"
         obtain.namenode.token: "true"
@@ -38,14 +63,14 @@ rules:
         <<: [*login, *tokens]
         # Otherwise jobs run as Azkaban's own account, and can read its keytab.
         execute.as.user: "true"
-        azkaban.native.lib: {value: /opt/azkaban/native, merge: default}
-  - roles: [azkaban]
+  - roles: *executors
     when: [history_host]
     settings:
       common.properties: {obtain.jobhistoryserver.token: "true"}
       commonprivate.properties: {obtain.jobhistoryserver.token: "true"}
-  - roles: [azkaban]
+
+  - roles: *webs
     when: [version=1]
     settings:
       plugin.properties: &first {hadoop.security.manager.class: azkaban.security.HadoopSecurityManager_H_1_0}
-      commonprivate.properties: *first
+  - {roles: *executors, when: [version=1], settings: {commonprivate.properties: *first}}

@@ -207,7 +207,54 @@ products:
         principal: desktop/kerberos/hue_principal
         keytab: desktop/kerberos/hue_keytab
 
+  azkaban:
+    reads: [azkaban.properties]
+    syntax: properties
+    homes: [/opt/azkaban, /opt/azkaban*web*, /opt/azkaban*solo*]
+    home_variables: [serverpath]
+    daemons:
+      azkaban: {main: [azkaban.soloserver.AzkabanSingleServer]}
+      azkaban-web: {main: [azkaban.webapp.AzkabanWebServer]}
+
+  azkaban-jobtypes:
+    reads: [commonprivate.properties]
+    syntax: properties
+    homes: [/opt/azkaban*]
+    in_home: [plugins/jobtypes]
+    home_variables: [serverpath]
+    daemons:
+      azkaban-executor: {main: [azkaban.execapp.AzkabanExecutorServer], principal: proxy.user, keytab: proxy.keytab.location}
+
+  trino:
+    reads: [config.properties]
+    syntax: properties
+    folders: [/etc/trino]
+    homes: [/opt/trino*]
+    in_home: [etc]
+    jars: [trino-main, io.trino_trino-main]
+    programs: [java, trino-server]
+    daemons:
+      trino: {main: [io.trino.server.TrinoServer], keytab: http-server.authentication.krb5.keytab}
+
+  knox:
+    reads: [gateway-site.xml]
+    folders: [/etc/knox/conf]
+    homes: &knox [/opt/knox*, /opt/tdp/knox, /usr/local/knox*, /usr/lib/knox, /usr/hdp/current/knox-server]
+    jars: [gateway-server]
+    folder_variables: [KNOX_GATEWAY_CONF_DIR]
+    home_variables: [GATEWAY_HOME]
+    daemons:
+      knox: {main: [org.apache.knox.gateway.GatewayServer, gateway.jar], jaas: com.sun.security.jgss.initiate}
+
+  knox-security:
+    reads: [master]
+    syntax: properties
+    folders: [/var/lib/knox/data*/security]
+    homes: *knox
+    in_home: [data/security]
+
   # These have no daemon that we know, but their settings name keytabs.
-  azkaban-jobtypes: {reads: [commonprivate.properties], syntax: properties, folders: [/opt/azkaban*/plugins/jobtypes]}
   spark: {reads: [spark-defaults.conf], syntax: properties, folders: [/etc/spark*/conf, /opt/spark*/conf]}
-  trino: {reads: [config.properties], syntax: properties, folders: [/etc/trino]}
+  ranger-admin: {reads: [ranger-admin-site.xml], folders: [/etc/ranger/admin/conf]}
+  ranger-usersync: {reads: [ranger-ugsync-site.xml], folders: [/etc/ranger/usersync/conf]}
+  nifi: {reads: [nifi.properties], syntax: properties, folders: [/etc/nifi/conf], homes: [/opt/nifi*]}

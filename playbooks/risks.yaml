@@ -10,6 +10,15 @@ risks:
       - {roles: [hive-metastore], file: hive-site.xml, key: metastore.sasl.enabled, is_not: ["true"]}  # It has the last word.
       - {roles: [hiveserver2], file: hive-site.xml, key: hive.server2.authentication, default: NONE, has: [NONE, NOSASL]}
       - {roles: [oozie], file: oozie-site.xml, key: oozie.authentication.type, default: simple, is: [simple]}
+      - {roles: [sqoop], file: sqoop.properties, key: org.apache.sqoop.security.authentication.type, default: SIMPLE, is_not: [KERBEROS]}
+      - &trino
+        roles: [trino]
+        file: config.properties
+        key: http-server.authentication.type
+        default: insecure
+        has: [insecure]
+        only_if: [{key: coordinator, default: "true", is: ["true"]}]
+      - {<<: *trino, key: http-server.authentication.allow-insecure-over-http, default: "false", has: ["true"], close: "false"}
       - {roles: [kms], file: kms-site.xml, key: hadoop.kms.authentication.type, default: simple, is: [simple]}
       - {roles: [httpfs], file: httpfs-site.xml, key: httpfs.authentication.type, default: simple, is: [simple]}
       - {roles: [timelineserver], file: yarn-site.xml, key: yarn.timeline-service.http-authentication.type, default: simple, is: [simple]}
@@ -84,6 +93,12 @@ risks:
         file: oozie-site.xml
         key: oozie.service.AuthorizationService.security.enabled
         only_if: [{key: oozie.service.AuthorizationService.authorization.enabled, default: "false", is_not: ["true"]}]
+      # Where both are set, this older key wins.
+      - roles: [oozie]
+        file: oozie-site.xml
+        key: oozie.service.AuthorizationService.security.enabled
+        is_not: ["true"]
+        only_if: [{key: oozie.service.AuthorizationService.authorization.enabled, is: ["true"]}]
       - {roles: [kafka], file: server.properties, key: authorizer.class.name, default: "", lacks: ["*Authorizer"]}
 
   kafka-open-topics:
@@ -110,6 +125,9 @@ risks:
       - {<<: *proxy, roles: [hive-metastore, hiveserver2], file: hive-site.xml}
       - {<<: *proxy, roles: [hive-metastore, hiveserver2], file: hive-site.xml, key: hadoop.proxyuser.*.users, has: ["*", "{{namenode.user}}"]}
       - {<<: *proxy, roles: [oozie], file: oozie-site.xml, key: oozie.service.ProxyUserService.proxyuser.*.groups}
+      # Sqoop's sample file has `security.` in these keys, and Sqoop ignores those.
+      - &sqoop_proxy {<<: *proxy, roles: [sqoop], file: sqoop.properties, key: org.apache.sqoop.authentication.proxyuser.*.groups}
+      - {<<: *sqoop_proxy, key: org.apache.sqoop.authentication.proxyuser.*.users, has: ["*", "{{namenode.user}}"]}
     remedy: Name only the people whom it serves. For core-site.xml, `apply` does so once the service is under `hadoop.proxy_users`.
 
   missing-proxy-user:
@@ -206,6 +224,7 @@ risks:
         key: mapred.task.tracker.task-controller
         default: ""
         is_not: [org.apache.hadoop.mapred.LinuxTaskController]
+      - {<<: *on, roles: [azkaban, azkaban-executor], file: commonprivate.properties, key: execute.as.user, default: "true"}
 
   privileged-containers:
     effect: any user can become root on the worker
@@ -284,6 +303,10 @@ risks:
       - {<<: *on, roles: [kms], when: [tls], file: kms-site.xml, key: hadoop.kms.ssl.enabled}
       - {<<: *on, roles: [httpfs], when: [tls], file: httpfs-site.xml, key: httpfs.ssl.enabled}
       - {roles: [client], when: [tls, has.kms], file: core-site.xml, key: hadoop.security.key.provider.path, is: ["kms://http@*"]}
+      - {<<: *on, roles: [oozie], when: [tls], file: oozie-site.xml, key: oozie.https.enabled}
+      - {<<: *on, roles: [sqoop], when: [tls], file: sqoop.properties, key: org.apache.sqoop.security.tls.enabled}
+      - {<<: *on, roles: [azkaban, azkaban-web], when: [tls], file: azkaban.properties, key: jetty.use.ssl, default: "true"}
+      - {<<: *on, roles: [knox], file: gateway-site.xml, key: ssl.enabled, default: "true"}
     remedy: Serve HTTPS there, and name it in URLs.
 
   weak-tls:
@@ -296,6 +319,7 @@ risks:
         key: hadoop.ssl.enabled.protocols
         has: [SSLv3, TLSv1, TLSv1.1]
         close: TLSv1.2
+      - {roles: [oozie], when: [tls], file: oozie-site.xml, key: oozie.https.include.protocols, has: [SSLv3, TLSv1, TLSv1.1], close: TLSv1.2}
       - &unchecked {roles: [hue], when: [tls], file: hue.ini, key: desktop/ssl_validate, is: ["false", "no", "off", "0"], close: "true"}
       - {<<: *unchecked, key: "hadoop/*/ssl_cert_ca_verify"}
 
@@ -352,6 +376,9 @@ risks:
       - {<<: *jmx, roles: [hive-metastore, hiveserver2], file: hive-site.xml}
       - {<<: *jmx, roles: [kafka], file: kafka-env.sh}
       - {<<: *jmx, roles: [oozie], file: oozie-site.xml}
+      - {<<: *jmx, roles: [sqoop], file: sqoop.properties}
+      - {<<: *jmx, roles: [trino], file: config.properties}
+      - {<<: *jmx, roles: [knox], file: gateway-site.xml}
     remedy: Close the port (JMX_PORT for Kafka, JMXPORT for ZooKeeper), or make this true and give JMX a password file.
 
   open-debugger:
@@ -363,6 +390,9 @@ risks:
       - {<<: *debugger, roles: [hive-metastore, hiveserver2], file: hive-site.xml}
       - {<<: *debugger, roles: [kafka], file: kafka-env.sh}
       - {<<: *debugger, roles: [oozie], file: oozie-site.xml}
+      - {<<: *debugger, roles: [sqoop], file: sqoop.properties}
+      - {<<: *debugger, roles: [trino], file: config.properties}
+      - {<<: *debugger, roles: [knox], file: gateway-site.xml}
     remedy: Remove it.
 
   # `verify` itself looks for these.
@@ -389,6 +419,7 @@ keytab_keys:
   hbase-regionserver: *hbase_web
   hiveserver2: [hive.server2.*spnego.keytab]
   oozie: [oozie.authentication.kerberos.keytab]
+  sqoop: [org.apache.sqoop.security.authentication.kerberos.http.keytab]
 
 # Accounts that distributions put in the daemons' group, and that are not people.
 service_accounts: [

@@ -17,7 +17,12 @@ identities:
     ambari: {principal: sqoop/_HOST, also: [HTTP/_HOST], keytab: sqoop.service.keytab}
 
 roles:
-  sqoop: {includes: [client], identities: [sqoop], keystore: optional, restart_order: 100}
+  sqoop:
+    includes: [client]
+    identities: [sqoop]
+    keystore: optional
+    restart_order: 100
+    tls_ports: [{port: 12000, when: [hadoop]}]
 
 rules:
   - roles: [sqoop]
@@ -30,3 +35,11 @@ rules:
         org.apache.sqoop.security.authentication.kerberos.keytab: "{{sqoop.keytab}}"
         org.apache.sqoop.security.authentication.kerberos.http.principal: "{{spnego.principal}}"
         org.apache.sqoop.security.authentication.kerberos.http.keytab: "{{sqoop.keytab}}"
+  - roles: [sqoop]
+    when: [tls, keystore]
+    settings:
+      sqoop.properties:
+        org.apache.sqoop.security.tls.enabled: "true"
+        org.apache.sqoop.security.tls.keystore: "{{path.keystore.jks}}"
+        org.apache.sqoop.security.tls.keystore_password: {password: keystore-password}
+        org.apache.sqoop.security.tls.keymanager_password: {password: key-password}

@@ -1,11 +1,11 @@
 """The playbooks' risks as they apply to this cluster, and those that its inventory accepts."""
 
 from provision.desired.context import Context
-from provision.desired.facts import Facts, TemplateError, fill, holds
-from provision.desired.setting_values import setting_of
+from provision.desired.facts import Facts, TemplateError, holds
+from provision.desired.setting_values import match_of, setting_of
 from provision.inventory.playbooks import Library, UnsafeSpec
 from provision.inventory.source import suggest
-from provision.model.risks import Match, Risk, Risks, UnsafeSetting
+from provision.model.risks import Risk, Risks, UnsafeSetting
 
 
 def risks_of(context: Context) -> Risks:
@@ -45,23 +45,11 @@ def _unsafe(
     file = library.files[spec.file]
     return UnsafeSetting(
         risk,
-        _filled(spec, facts),
-        tuple(_filled(each, facts) for each in spec.only_if),
+        match_of(spec, facts),
+        tuple(match_of(each, facts) for each in spec.only_if),
         frozenset(role for role, covered in covers.items() if not covered.isdisjoint(spec.roles)),
         file.directory or "",
         spec.file,
         file.syntax,
         None if spec.close is None else setting_of(spec.close, facts).value.strip(","),
-    )
-
-
-def _filled(match: Match, facts: Facts) -> Match:
-    has = tuple(fill(each, facts) for each in match.has)
-    return Match(
-        key=fill(match.key, facts),
-        default=match.default,
-        equals=match.equals,
-        is_not=match.is_not,
-        has=has,
-        lacks=match.lacks,
     )

@@ -12,7 +12,7 @@ from provision.desired.layers import Overrides
 from provision.desired.placement import Placement
 from provision.desired.principals import on_host
 from provision.desired.service_files import ServiceFiles
-from provision.desired.setting_values import settings_of
+from provision.desired.setting_values import match_of, settings_of
 from provision.inventory.playbooks import Rule
 from provision.inventory.source import suggest
 from provision.model.files import (
@@ -159,7 +159,7 @@ class RoleRenderer:
     def _add_case(self, rule: Rule, audience: _Audience, facts: Facts) -> None:
         ((name, tests),) = rule.found.items()
         case = Case(
-            tuple(replace(each, key=fill(each.key, facts)) for each in tests),
+            tuple(match_of(each, facts) for each in tests),
             settings_of(rule.settings.get(name, {}), facts),
             fill(rule.warn or "", facts),
             "" if self._is_overridden(rule, facts) else fill(rule.refuse or "", facts),

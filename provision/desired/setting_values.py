@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from provision.desired.facts import Facts, fill
 from provision.inventory.playbooks import SettingSpec
 from provision.model.files import Setting
+from provision.model.risks import Match
+from provision.model.value import replace
 
 
 def settings_of(specs: Mapping[str, str | SettingSpec], facts: Facts) -> dict[str, Setting]:
@@ -18,6 +20,13 @@ def setting_of(spec: str | SettingSpec, facts: Facts) -> Setting:
     value = _acl(spec, facts) if is_acl else fill(spec.value, facts)
     replaces = tuple(fill(each, facts) for each in spec.replaces)
     return Setting(value, spec.password or spec.secret, spec.final, spec.merge, spec.separator, replaces)
+
+
+def match_of(match: Match, facts: Facts) -> Match:
+    def filled(words: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(fill(each, facts) for each in words)
+
+    return replace(match, key=fill(match.key, facts), has=filled(match.has), is_not=filled(match.is_not))
 
 
 def _acl(spec: SettingSpec, facts: Facts) -> str:

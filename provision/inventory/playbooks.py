@@ -22,7 +22,7 @@ _SHIPPED = Path(playbooks.__file__).parent
 Condition = Annotated[
     str,
     Meta(
-        pattern=r"^(not )?[A-Za-z0-9_.-]+(=[A-Za-z0-9_.,-]+)?$",
+        pattern=r"^(not )?[A-Za-z0-9_.-]+(=[A-Za-z0-9_.,/-]+)?$",
         description="a condition such as `tls`, `not tls` or `version=2,3`",
     ),
 ]

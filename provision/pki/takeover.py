@@ -11,6 +11,7 @@ from provision.model.errors import HostError
 from provision.model.files import (
     KEY_PASSWORD,
     KEYSTORE_PASSWORD,
+    MASTER_PASSWORD,
     TRUSTSTORE_PASSWORD,
     KeystoreFile,
     SettingsFile,
@@ -25,16 +26,19 @@ from provision.pki.removed_certs import belongs_to
 from provision.state.ledger import is_retired
 from provision.state.schema import HostRecord
 
-_STORE_OF = {KEYSTORE_PASSWORD: KeystoreFile, KEY_PASSWORD: KeystoreFile, TRUSTSTORE_PASSWORD: TruststoreFile}
+
+def _stores(host: Host) -> Iterator[KeystoreFile | TruststoreFile]:
+    return (file for file in host.files if isinstance(file, KeystoreFile | TruststoreFile))
 
 
 def passwords_needed(host: Host) -> list[str]:
-    return [name for name, kind in _STORE_OF.items() if any(isinstance(file, kind) for file in host.files)]
+    names = {name for file in _stores(host) for name in file.passwords}
+    return sorted(names | {KEY_PASSWORD} if KEYSTORE_PASSWORD in names else names)
 
 
 def stores_elsewhere(files: HostFiles, host: Host) -> dict[str, str]:
     """Paths that the host's own settings give for a store, where we would use another, and their keys."""
-    stores = {file.path for file in host.files if isinstance(file, KeystoreFile | TruststoreFile)}
+    stores = {file.path for file in _stores(host)}
     return {
         values[key].strip(): f"{key} in {file.path}"
         for file, values in _unfamiliar_settings(files, host)
@@ -79,14 +83,19 @@ def passwords_in_use(files: HostFiles, host: Host) -> dict[str, Secret]:
         stated.setdefault(KEY_PASSWORD, stated[KEYSTORE_PASSWORD])
         if KEYSTORE_PASSWORD in first_sight:
             first_sight.add(KEY_PASSWORD)
-    for name in first_sight.difference(files.passwords):
+    for name in first_sight.difference(files.passwords, [MASTER_PASSWORD]):
         _check_usable(files, host, name, stated)
+
+    def is_in_use(name: str, password: Secret) -> bool:
+        opens = (name in first_sight and name not in files.passwords) or _opens(files, host, name, stated)
+        state = files.snapshot.state
+        return opens and (name in first_sight or not is_retired(state, "password", host.name, password))
+
     return {
         name: password
         for name, password in stated.items()
         if password != files.passwords.get(name)
-        and ((name in first_sight and name not in files.passwords) or _opens(files, host, name, stated))
-        and (name in first_sight or not is_retired(files.snapshot.state, "password", host.name, password))
+        and (name == MASTER_PASSWORD or is_in_use(name, password))  # That one also guards Knox's own stores.
     }
 
 
@@ -192,8 +201,11 @@ def _unfamiliar_settings(files: HostFiles, host: Host) -> Iterator[tuple[Setting
 
 
 def _unfamiliar_stores(files: HostFiles, host: Host, password: str) -> Iterator[tuple[str, FileFacts]]:
-    for file in host.files:
+    for file in _stores(host):
         facts = files.facts.get(file.path)
-        is_that_store = isinstance(file, _STORE_OF[password]) and facts is not None
-        if facts and is_that_store and not is_as_we_left_it(facts, files.deployment.files.get(file.path)):
+        if (
+            facts
+            and password in file.passwords
+            and not is_as_we_left_it(facts, files.deployment.files.get(file.path))
+        ):
             yield file.path, facts

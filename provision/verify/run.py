@@ -19,6 +19,7 @@ from provision.verify.clocks import Clocks
 from provision.verify.daemons import Daemons
 from provision.verify.deep import check_deeply
 from provision.verify.edges import Edges
+from provision.verify.execute_as_user import ExecuteAsUser
 from provision.verify.executor import Executors
 from provision.verify.findings import RISKS, RUNNING, Finding, failed, not_checked
 from provision.verify.kdcs import Kdcs
@@ -83,9 +84,10 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
     kdcs, clocks, daemons, executors = Kdcs(survey), Clocks(survey), Daemons(survey), Executors(survey)
     people, certificates = People(survey, hadoop, request.job_users), Certificates(survey)
     logins, views = Logins(survey, kdcs, clocks), Views(survey, request.parts)
+    azkaban = ExecuteAsUser(survey)
 
     for host_files in files.observe(survey, RemoteHosts(pool)):
-        for reader in (daemons, executors, people, logins, certificates, views):
+        for reader in (daemons, executors, azkaban, people, logins, certificates, views):
             reader.read(host_files)
     survey.ask(people.question)
     logins.scout()
@@ -93,7 +95,7 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
     survey.ask(
         *(names.own_name, names.lookups, daemons.question, job_users.question, executors.question),
         *(partial(exposure.group_question, survey), partial(exposure.copies_question, survey)),
-        *(kdcs.question, logins.question, views.keytabs.question, views.java.question),
+        *(azkaban.question, kdcs.question, logins.question, views.keytabs.question, views.java.question),
         *(views.keytabs.access_question, edges.question, certificates.question, clocks.question),
     )
     for check in (names, daemons, job_users, clocks, certificates, edges):

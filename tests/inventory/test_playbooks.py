@@ -15,7 +15,8 @@ ROLES = Library(load(ROOT / "inventory.example.yaml")).roles
 
 def one_host_per_role(version, extra):
     fitting = [name for name, role in ROLES.items() if all(str(version) in each for each in role.when)]
-    hosts = "".join(f"- {{name: {role}.x, roles: [{role}]}}\n" for role in fitting if role != "audit")
+    left_out = ("audit", "trino") if extra == "tls: false" else ("audit",)
+    hosts = "".join(f"- {{name: {role}.x, roles: [{role}]}}\n" for role in fitting if role not in left_out)
     return desired(f"hadoop: {{version: {version}}}\n{extra}\nhosts:\n{hosts}")
 
 
@@ -174,6 +175,17 @@ def test_a_users_playbook_adds_and_overrides(tmp_path):
     assert "/etc/hadoop/conf/hdfs.keytab" not in files(hosts["b.x"])
 
 
+@pytest.mark.parametrize("name", ["trino.yaml", "site.yaml"])
+def test_the_trino_playbook_that_users_wrote_before_ours_is_still_the_only_one(tmp_path, name):
+    own_playbook(tmp_path, (ROOT / "tests/inventory/trino-of-0.3.0.yaml").read_text(), name)
+    host = desired(USES_TRINO, tmp_path).hosts["a.x"]
+    assert {key.removeprefix("http-server.") for key in values(host, "config.properties")} == {
+        *(f"authentication.{key}" for key in ("type", "krb5.keytab", "krb5.service-name")),
+        *(f"https.keystore.{key}" for key in ("path", "key")),
+    }
+    assert not host.secrets and desired(f"{USES_TRINO}\ntls: false", tmp_path)
+
+
 def test_a_playbook_with_a_shipped_name_replaces_it(tmp_path):
     own_playbook(tmp_path, "roles: {broker: {}}", "kafka.yaml")
     roles = desired("playbooks: own", tmp_path).roles
@@ -197,6 +209,7 @@ def test_a_playbook_with_a_shipped_name_replaces_it(tmp_path):
         ('"0400"', '"0444"', "own/trino.yaml:4: files.trino.keytab: mode 0444 opens a secret"),
         ("keytab: trino.keytab", "keytab: config.properties", "must be a file of kind keytab"),
         ('"{{trino.login}}"', "{password: keystore-password}", "mode 0644 opens a secret"),
+        ('"{{trino.login}}"', "{secret: trino.keytab}", "a `secret` must be one of the rule's `files`"),
         ("- roles: [trino]", "- for_each: queue", "did you mean 'queues'?"),
     ],
 )

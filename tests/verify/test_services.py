@@ -12,8 +12,8 @@ from tests.verify.report import Report
 pytestmark = pytest.mark.lab
 
 MIXED, PLAIN = "mixed.lab.test", "plain.lab.test"
-ACCOUNTS = ["hive", "hue", "kafka", "flume", "zookeeper", "hbase", "oozie", "trino"]
-SERVICES = ["hiveserver2", "hue", "kafka", "flume", "zookeeper", "hbase-master", "oozie", "trino"]
+ACCOUNTS = ["hive", "hue", "kafka", "flume", "zookeeper", "hbase", "oozie", "livy"]
+SERVICES = ["hiveserver2", "hue", "kafka", "flume", "zookeeper", "hbase-master", "oozie", "livy"]
 SECRETS = (
     "find /etc -name '*.keytab' -readable -o -name '*keystore.jks' -readable -o -name '*.secret' -readable"
 )
@@ -23,10 +23,10 @@ SECRETS = (
 def lab():
     with Lab([MIXED, PLAIN], own_network=True, accounts=ACCOUNTS) as lab:
         (example,) = re.findall(
-            r"```yaml\n(directories: \{trino.*?)```", (ROOT / "docs/playbooks.md").read_text(), re.S
+            r"```yaml\n(directories: \{livy.*?)```", (ROOT / "docs/playbooks.md").read_text(), re.S
         )
         (lab.work / "own").mkdir()
-        (lab.work / "own/trino.yaml").write_text(example)
+        (lab.work / "own/livy.yaml").write_text(example)
         inventory = {
             "realm": "LAB.TEST",
             "cluster": "prod",
@@ -51,7 +51,10 @@ def readable(host, user):
 def test_each_service_reads_its_own_secrets_and_no_other(lab):
     more = {
         "kafka": {"kafka-keystore.jks"},
-        "trino": {"trino-keystore.jks"},
+        "livy": {"livy-keystore.jks"},
+        "oozie": {"oozie-keystore.jks"},
+        "hive": {"hive-keystore.jks"},
+        "hue": {"hue-keystore.jks"},
         "hbase": {"hbase-keystore.jks", "hbase-http-cookie.secret"},
     }
     for user in ACCOUNTS:
@@ -63,7 +66,9 @@ def test_each_service_reads_its_own_secrets_and_no_other(lab):
         "http-cookie.secret",
     }
     assert readable(lab.host(PLAIN), "root") == {
-        f"{user}.keytab" for user in ("hive", "hue", "flume", "zookeeper")
+        name
+        for user in ("hive", "hue", "flume", "zookeeper")
+        for name in (f"{user}.keytab", *more.get(user, ()))
     }
 
 
@@ -71,7 +76,7 @@ def test_each_service_reads_its_own_secrets_and_no_other(lab):
     ("user", "file"),
     [
         ("kafka", "/etc/kafka/conf/server.properties"),
-        ("trino", "/etc/trino/config.properties"),
+        ("livy", "/etc/livy/conf/livy.conf"),
         ("hive", "/etc/hive/conf/hive-site.xml"),
         ("hbase", "/etc/hbase/conf/hbase-site.xml"),
         ("oozie", "/etc/oozie/conf/oozie-site.xml"),

@@ -63,8 +63,9 @@ def classpath_of(process: Process) -> list[str]:
 
 
 def settings_argument(product: Product, process: Process) -> str | None:
-    """ZooKeeper, Kafka and Flume are told their file, under any name."""
-    named = (each for each in process.arguments if each.endswith(_SETTINGS_ENDINGS) and each[0] != "-")
+    """ZooKeeper, Kafka, Flume and Trino are told their file, under any name."""
+    arguments = (each.removeprefix("-Dconfig=") for each in process.arguments)
+    named = (each for each in arguments if each.endswith(_SETTINGS_ENDINGS) and each[0] != "-")
     path = next(named, None) if product.syntax == "properties" else None
     return path and normpath(join(process.cwd, path))
 
@@ -90,9 +91,12 @@ def marker_of(disk: Disk, product: Product, process: Process) -> HostFile | None
     if path := settings_argument(product, process):
         return next(iter(disk.find("list", path)), None)
     on_classpath = [each for each in classpath_of(process) if not each.endswith(("*", ".jar"))]
-    return marker_in(
-        disk, product, [*on_classpath[:_MOST_PLACES], *named_folders(product, variables_of(process))]
-    )
+    # Knox is started as HOME/bin/gateway.jar.
+    launcher = re.compile(r"(/.*)/bin/[^/]*\.jar").fullmatch
+    homes = [normpath(found[1]) for each in process.arguments if (found := launcher(each))][:1]
+    at_home = [join(home, each) for home in homes for each in product.in_home]
+    named = named_folders(product, variables_of(process))
+    return marker_in(disk, product, [*on_classpath[:_MOST_PLACES], *named, *at_home])
 
 
 def marker_in(disk: Disk, product: Product, folders: Iterable[str]) -> HostFile | None:

@@ -133,7 +133,7 @@ class _Reading:
         for name, product in self._catalogue.products.items():
             for role, spec in product.daemons.items():
                 for process in processes:
-                    if not set(spec.main).isdisjoint(process.arguments):
+                    if not set(spec.main).isdisjoint(map(basename, process.arguments)):
                         yield self._daemon(name, product, role, process)
 
     def _daemon(self, name: str, product: Product, role: str, process: Process) -> Daemon:
