@@ -145,7 +145,8 @@ class UnsafeSettings:
             elif setting.merge == "set":
                 return "The inventory asks for this value: change it there, then run `provision apply`."
         match, words = unsafe.match, self._survey.desired.risks.by_name[unsafe.risk].remedy
-        if safe := (unsafe.safe_value or "").strip() or next(iter(match.is_not), ""):
+        plain_words = (word for word in match.is_not if "*" not in word)
+        if safe := (unsafe.safe_value or "").strip() or next(plain_words, ""):
             words = f"Set it to `{safe}` there."
         elif match.lacks and "*" not in match.lacks[0]:
             words = f"Add {match.lacks[0]} to it."
