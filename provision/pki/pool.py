@@ -69,10 +69,12 @@ class Pool:
             return
         for root in self._roots if scope.limit is None or not self._usable else ():
             count = len(self._lasting(root))
-            # Spares are added when the old issuers are dropped, so that truststores change only once.
-            if count < (POOL_SIZE if len(self.kept) == len(self._issuers) else IN_USE):
+            # An issuer is replaced as it is dropped. So truststores change only once, and an old state that
+            # finds the new spare in them knows that it is old.
+            retiring = sum(each.retiring and each.root == root.fingerprint for each in self._issuers.values())
+            if (missing := POOL_SIZE - count - (retiring if count >= IN_USE else 0)) > 0:
                 reason = Reason.ADD_SPARES if count else Reason.CREATE_POOL
-                yield MakeIssuer(CLUSTER, reason, POOL_SIZE - count, is_for_next_root=root != self.root)
+                yield MakeIssuer(CLUSTER, reason, missing, is_for_next_root=root != self.root)
 
     def awaited(self) -> list[str]:
         """The spare for which the hosts of a retiring issuer wait, if they have nowhere else to go."""

@@ -130,10 +130,12 @@ def secrets_replaced(snapshot: Snapshot, hosts: Collection[ChangedFiles]) -> set
 def has_dropped_anchor(snapshot: Snapshot, hosts: Collection[ChangedFiles]) -> bool:
     """Whether most truststores have let go of an anchor that this state gave them."""
     anchors = snapshot.state.anchors
-    lacking = [
-        host
-        for host in hosts
-        if (trusted := host.trusted()) and not trusted.isdisjoint(anchors)
-        if any(each.distributed and name not in trusted for name, each in anchors.items() if each.key)
-    ]
-    return 2 * len(lacking) > len(snapshot.facts)
+
+    def has_let_go(host: ChangedFiles) -> bool:
+        trusted = host.trusted() or set()
+        # An old disk lacks only issuers that are newer than all that it has.
+        newest = max((anchors[name].generation for name in trusted if name in anchors), default=0)
+        given = (name for name, e in anchors.items() if e.key and e.distributed and e.generation < newest)
+        return not trusted.issuperset(given)
+
+    return 2 * sum(map(has_let_go, hosts)) > len(snapshot.facts)

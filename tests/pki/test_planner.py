@@ -124,7 +124,7 @@ CASES = {
     "the root is not valid yet": ({"roots": (replace(ROOT, certificate=FUTURE),)}, "ROOT_IN_THE_FUTURE"),
     "the issuer cannot cover a whole life": (
         {"anchors": {"i1": replace(ISSUER, expires_at=NOW + YEAR)}},
-        "NEW_ISSUER NEW_ISSUER STILL_SERVED",
+        "ADD_SPARES NEW_ISSUER NEW_ISSUER",
     ),
     "it soon cannot": ({"anchors": {"i1": replace(ISSUER, expires_at=NOW + 600 * DAY)}}, "ADD_SPARES"),
     "a new spare is not in the truststores": ({"anchors": {"s1": NEXT}, "generation": 2}, ""),

@@ -10,6 +10,7 @@ from provision.commands.remove_node import RemoveNodes
 from provision.commands.rotate_tls import RotateIssuer, RotateRoot
 from provision.engine.reasons import Reason
 from provision.engine.snapshot import DAY
+from provision.model.errors import ProvisionError
 from provision.pki.pool import IN_USE, POOL_SIZE, generation_needed
 from provision.report.status import status
 from tests.engine import restoring
@@ -190,3 +191,20 @@ def test_a_run_with_nothing_to_do_makes_and_changes_nothing():
         assert (report.is_finished, report.steps, report.changes, report.pauses) == (True, [], [], [])
         cluster.clock.sleep(60)
     assert all(each.distributed for each in cluster.records.anchors.values())
+
+
+@pytest.mark.parametrize("dropped", ["the issuer of an older release", "one issuer while another is stuck"])
+def test_an_old_copy_of_the_state_with_no_ledger_does_not_trust_a_removed_host_again(dropped):
+    if dropped == "the issuer of an older release":
+        cluster = as_released(RELEASES[-1])
+        cluster.apply()
+    else:
+        cluster = working_cluster(5)
+        cluster.target.stuck_ports[H1] = {9865: chain_in(cluster.read(H1, KEYSTORE))[0]}
+        cluster.rotate_ca()
+    backup, removed, cluster.watching = restoring.backup(cluster), cluster.read(H2, KEYSTORE), False
+    cluster.remove(H2)
+    restoring.bring_back(cluster, backup, restoring.COPIED_TO_NEW_MACHINE)
+    with pytest.raises(ProvisionError, match="--recover"):
+        cluster.apply()
+    assert not accepts(cluster.read(H1, TRUSTSTORE), removed)

@@ -254,5 +254,6 @@ def _set_aside_secrets(run: Run) -> None:
                 records.hosts[name] = record
         for name in secrets:
             records.secrets.pop(name, None)
-        if records.doubts and files.has_dropped_anchor(snapshot, changed):
+        may_be_old = bool(records.doubts) or any(host.has_later_leaf() for host in changed)
+        if may_be_old and files.has_dropped_anchor(snapshot, changed):
             records.cluster = replace(records.cluster, stale_trust=True)
