@@ -253,8 +253,23 @@ products:
     homes: *knox
     in_home: [data/security]
 
+  spark:
+    reads: [spark-defaults.conf]
+    syntax: properties
+    folders: [/etc/spark*/conf]
+    homes: [/opt/spark*, /opt/tdp/spark3, /usr/lib/spark]
+    jar_folders: [jars]
+    jars: [spark-core_2.13, spark-core_2.12, spark-core_2.11]
+    folder_variables: [SPARK_CONF_DIR]
+    home_variables: [SPARK_HOME]
+    daemons:
+      spark-history:
+        main: [org.apache.spark.deploy.history.HistoryServer]
+        principal: spark.history.kerberos.principal
+        keytab: spark.history.kerberos.keytab
+        hosts: [spark.yarn.historyServer.address]
+
   # These have no daemon that we know, but their settings name keytabs.
-  spark: {reads: [spark-defaults.conf], syntax: properties, folders: [/etc/spark*/conf, /opt/spark*/conf]}
   ranger-admin: {reads: [ranger-admin-site.xml], folders: [/etc/ranger/admin/conf]}
   ranger-usersync: {reads: [ranger-ugsync-site.xml], folders: [/etc/ranger/usersync/conf]}
   nifi: {reads: [nifi.properties], syntax: properties, folders: [/etc/nifi/conf], homes: [/opt/nifi*]}

@@ -22,7 +22,8 @@ risks:
       - {roles: [kms], file: kms-site.xml, key: hadoop.kms.authentication.type, default: simple, is: [simple]}
       - {roles: [httpfs], file: httpfs-site.xml, key: httpfs.authentication.type, default: simple, is: [simple]}
       - {roles: [timelineserver], file: yarn-site.xml, key: yarn.timeline-service.http-authentication.type, default: simple, is: [simple]}
-      - {roles: [kafka], file: server.properties, key: listeners, default: "PLAINTEXT://:9092", has: ["PLAINTEXT://*"]}
+      - {roles: [kafka], file: server.properties, key: listeners, default: "PLAINTEXT://:9092", has: ["PLAINTEXT://*", "SSL://*"]}
+      - {roles: [solr], file: security.json, key: authentication, default: "", is_not: ['*"class"*']}
       - roles: [zookeeper]
         when: &sasl [not zookeeper_sasl.declined]
         file: zoo.cfg
@@ -100,12 +101,20 @@ risks:
         is_not: ["true"]
         only_if: [{key: oozie.service.AuthorizationService.authorization.enabled, is: ["true"]}]
       - {roles: [kafka], file: server.properties, key: authorizer.class.name, default: "", lacks: ["*Authorizer"]}
+      - {roles: [solr], file: security.json, key: authorization, default: "", is_not: ['*"class"*']}
+      - {<<: *on, roles: [spark-history], file: spark-defaults.conf, key: spark.history.ui.acls.enable}
 
   kafka-open-topics:
     effect: whoever can connect may read, write and delete a topic that has no ACL
     settings:
       - {roles: [kafka], file: server.properties, key: allow.everyone.if.no.acl.found, is: ["true"]}
     remedy: Give each topic's users an ACL with kafka-acls.sh, then set it to false.
+
+  kafka-unencrypted:
+    effect: passwords and records cross the network in the clear
+    settings:
+      - {roles: [kafka], when: [tls], file: server.properties, key: listeners, has: ["SASL_PLAINTEXT://*"]}
+    remedy: Move that listener's users to SASL_SSL, then remove it from `listeners` and `advertised.listeners`.
 
   proxy-user-for-anyone:
     effect: that service can act as the superuser
@@ -258,6 +267,11 @@ risks:
         only_if:
           - {key: hive.server2.webui.port, default: "10002", is_not: ["0", "-1"]}
           - {key: hive.server2.webui.use.pam, default: "false", is_not: ["true"]}
+      - <<: *on
+        roles: [spark-history]
+        file: spark-defaults.conf
+        key: spark.ssl.historyServer.needClientAuth
+        only_if: [{key: spark.ui.filters, default: "", is_not: ["?*"]}]
     remedy: Turn SPNEGO on there.
 
   status-pages:

@@ -26,7 +26,7 @@ def fitted(
     """`added` are the keys that only we put there. Raises HostError for what we cannot secure."""
     if file.syntax == "jaas":
         file = replace(file, settings=_expanded(file.settings, present))
-    if not (present and (file.cases or file.listener)):
+    if not ((present or file.fixed) and (file.cases or file.listener)):
         return Fitted(file)
     values = {**present, **{key: file.settings[key].value for key in file.fixed if key in file.settings}}
     cases = [case for case in file.cases if all_hold(case.found, values)]
@@ -53,7 +53,7 @@ def fitted(
     for case in cases:
         if case.warn and any(changes(key) for key in case.found[0].keys_in(values)):
             warnings.append(case.warn)
-    return Fitted(replace(file, settings=settings), tuple(warnings))
+    return Fitted(replace(file, settings=settings), tuple(warnings) if present else ())
 
 
 def _securing(

@@ -3,7 +3,18 @@
 from collections.abc import Collection, Mapping
 from typing import Protocol
 
-from provision.formats import allocations, cfg, hadoop_xml, ini, jaas, knox_master, krb5, properties, shell
+from provision.formats import (
+    allocations,
+    cfg,
+    hadoop_xml,
+    ini,
+    jaas,
+    json_object,
+    knox_master,
+    krb5,
+    properties,
+    shell,
+)
 from provision.formats.errors import FormatError
 
 __all__ = ["SYNTAXES", "FormatError", "edit", "read"]
@@ -28,6 +39,7 @@ _TEXT_SYNTAXES: dict[str, _TextSyntax] = {
     "cfg": cfg,
     "krb5": krb5,
     "jaas": jaas,
+    "json": json_object,
     "shell": shell,
     "ini": ini,
     "knox-master": knox_master,

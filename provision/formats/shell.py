@@ -1,6 +1,7 @@
 """hadoop-env.sh and its like. A key is a variable; its value is what a marked line of ours gives it.
 
-Flags, which start with a hyphen, are appended to what the variable holds. Any other value replaces that.
+Flags, which start with a hyphen, are appended to what the variable holds, and so are items, which start with
+a comma. Any other value replaces that. A key that is a path, with the value `source`, reads that file too.
 """
 
 import re
@@ -10,7 +11,9 @@ from provision.formats.text import Line, Splice, appended, check_key, check_one_
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 _MARK = "# managed by provision"
-_OURS = re.compile(rf"""export ({_NAME})=(?:"\$\{{\1:\+\$\1 \}}")?'((?:[^']|'\\'')*+)' {_MARK}""")
+_OURS = re.compile(rf"""export ({_NAME})=(?:"\$\{{\1:\+\$\1 ?\}}")?'((?:[^']|'\\'')*+)' {_MARK}""")
+_PATH = r"/[\w.+@/-]++"
+_SOURCED = re.compile(rf"\[ ! -r ({_PATH}) \] \|\| \. \1 {_MARK}")
 _QUOTE = r"'\''"
 
 
@@ -20,6 +23,8 @@ def read(text: str) -> dict[str, str]:
     for line in lines(text):
         if ours := _OURS.fullmatch(line.text):
             values[ours[1]] = ours[2].replace(_QUOTE, "'")
+        elif sourced := _SOURCED.fullmatch(line.text):
+            values[sourced[1]] = "source"
         elif values and not line.text.lstrip().startswith("#"):
             assigned = set(re.findall(rf"(?<![\w.$-])({_NAME})=", line.text))
             for name in assigned - set(re.findall(rf"\$\{{?({_NAME})", line.text)):
@@ -31,7 +36,7 @@ def edit(text: str, changes: Mapping[str, str | None]) -> str:
     present = read(text)
     ours: dict[str, list[Line]] = {}
     for line in lines(text):
-        if found := _OURS.fullmatch(line.text):
+        if found := _OURS.fullmatch(line.text) or _SOURCED.fullmatch(line.text):
             ours.setdefault(found[1], []).append(line)
     splices, added = [], []
     for name, flags in changes.items():
@@ -44,8 +49,11 @@ def edit(text: str, changes: Mapping[str, str | None]) -> str:
 
 
 def _render(name: str, flags: str) -> str:
+    if flags == "source" and re.fullmatch(_PATH, name):
+        return f"[ ! -r {name} ] || . {name} {_MARK}"
     check_key(name, _NAME)
     check_one_line(name, flags)
     quoted = flags.replace("'", _QUOTE)
-    before = f'"${{{name}:+${name} }}"' if flags.startswith("-") else ""
+    gap = {"-": " ", ",": ""}.get(flags[:1])
+    before = "" if gap is None else f'"${{{name}:+${name}{gap}}}"'
     return f"export {name}={before}'{quoted}' {_MARK}"

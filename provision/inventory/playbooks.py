@@ -48,7 +48,7 @@ class FileSpec(Value, frozen=True):
     name: f.FileName | None = None  # By default the key that it is listed under.
     paths: f.Name | None = None  # For folders, in place of a directory: the fact that lists them.
     syntax: Literal[
-        "xml", "properties", "cfg", "krb5", "jaas", "shell", "ini", "allocations", "knox-master"
+        "xml", "properties", "cfg", "krb5", "jaas", "json", "shell", "ini", "allocations", "knox-master"
     ] = "xml"
     part: Literal["keytabs", "tls", "settings"] | None = None
     keep_access: bool = False

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from provision.model.daemons import Version
 from provision.model.value import Value
 
 HADOOP = "hadoop"
@@ -25,11 +26,16 @@ class DaemonSpec(Value, frozen=True):
     host_files: tuple[Word, ...] = ()  # Files that list such hosts one a line, or keys that name such files.
 
 
+class TooNew(Value, frozen=True):
+    version: Version  # The first that we cannot secure,
+    because: str  # and what it lacks.
+
+
 class Product(Value, frozen=True):
     """It is listed under the name of its entry in `directories`."""
 
     reads: tuple[Word, ...]  # What its clients load. The first file marks a folder as its configuration.
-    syntax: Literal["xml", "properties", "ini"] = "xml"
+    syntax: Literal["xml", "properties", "ini", "json"] = "xml"
     folders: tuple[Glob, ...] = ()  # The usual places of its configuration.
     homes: tuple[Glob, ...] = ()  # The usual places of its software,
     in_home: tuple[RelativeGlob, ...] = ("conf",)  # of the configuration in those,
@@ -43,6 +49,7 @@ class Product(Value, frozen=True):
     accounts: tuple[Word, ...] = ()  # Whom its daemons usually run as, besides a user of its own name.
     programs: tuple[Word, ...] = ("java",)
     defaults: dict[str, str] = {}  # Built-in values that other settings commonly refer to.
+    too_new: TooNew | None = None
     daemons: dict[str, DaemonSpec] = {}  # By role.
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from posixpath import dirname, join
 
 from provision.hosts.inspection.own_files import passed_over
+from provision.model.daemons import is_at_least
 from provision.model.desired import Desired
 from provision.model.files import File, KeytabFile, SettingsFile
 from provision.model.host_view import HostView, Installation, major_version
@@ -16,7 +17,9 @@ def mismatch(desired: Desired, view: HostView, files: Collection[File]) -> str |
     folders = {file.directory: dirname(file.path) for file in _read_from_their_folder(view, files)}
     for product, folder in folders.items():
         spec = desired.catalogue.products.get(product)
-        if cause := spec and _elsewhere(view, product, spec, folder, files):
+        if cause := spec and (
+            _elsewhere(view, product, spec, folder, files) or _too_new(view, product, spec)
+        ):
             return printable(cause)
     for cause in passed_over(desired, view, [file for file in files if isinstance(file, SettingsFile)]):
         return printable(cause)
@@ -28,6 +31,13 @@ def mismatch(desired: Desired, view: HostView, files: Collection[File]) -> str |
             f"{desired.hadoop_version}. Set `version: {major_version(found)}` under `hadoop:`"
         )
     return None
+
+
+def _too_new(view: HostView, product: str, spec: Product) -> str | None:
+    found = view.installation(product)
+    if not (found and spec.too_new and is_at_least(found.version, spec.too_new.version)):
+        return None
+    return f"it has {product.capitalize()} {found.version}, which {spec.too_new.because}. Take its role away"
 
 
 def _read_from_their_folder(view: HostView, files: Collection[File]) -> Iterator[File]:

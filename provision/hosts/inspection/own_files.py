@@ -1,7 +1,7 @@
 """Files that a daemon is told to read, where the inventory would have us write others beside them."""
 
 from collections.abc import Collection, Iterator
-from posixpath import basename, dirname, join
+from posixpath import basename, dirname, join, normpath
 
 from provision.formats import jaas
 from provision.formats.errors import FormatError
@@ -14,8 +14,22 @@ from provision.model.host_view import HostView
 def passed_over(desired: Desired, view: HostView, files: Collection[SettingsFile]) -> Iterator[str]:
     for role, (name, _) in desired.catalogue.roles.items():
         if own := [file for file in files if role in file.roles and file.directory == name]:
+            yield from _other_folder(desired, view, role, own[0])
             yield from _other_settings(desired, view, role, own)
             yield from _other_logins(desired, view, role, [file for file in own if file.syntax == "jaas"])
+
+
+def _other_folder(desired: Desired, view: HostView, role: str, own: SettingsFile) -> Iterator[str]:
+    """One with no settings yet, such as the home of a Solr that has no security.json."""
+    product, ours = desired.catalogue.products[own.directory], dirname(own.path)
+    for daemon in (each for each in view.daemons if each.role == role and not each.installation):
+        variables = locating.variables_of(daemon.process)
+        named = [normpath(variables[name]) for name in product.folder_variables if variables.get(name)]
+        if named and ours not in named:
+            yield (
+                f"its {role} reads its settings from {named[0]}, not {ours}. "
+                f"Set `directories: {{{own.directory}: {named[0]}}}` in the inventory"
+            )
 
 
 def _other_settings(desired: Desired, view: HostView, role: str, own: list[SettingsFile]) -> Iterator[str]:

@@ -1,0 +1,83 @@
+# Solr 8 and 9, as its service installer lays it out. Solr 10 has no Kerberos.
+gives_way: true
+
+directories:
+  solr: /var/solr/data  # Solr's home.
+  solr-include: /etc/default
+  solr-keys: /etc/solr
+
+files:
+  solr.keytab: &keytab {kind: keytab, directory: solr-keys, owner: solr, group: solr, mode: "0400"}
+  solr.service.keytab: {<<: *keytab, directory: keytabs}
+  solr-keystore.jks: {<<: *keytab, kind: keystore, password: keystore-password}
+  solr.jaas: {<<: *keytab, kind: settings, syntax: jaas, owner: root, mode: "0640"}
+  solr.in.sh: {kind: settings, syntax: shell, directory: solr-include, owner: root, group: solr, mode: "0640"}
+  security.json: {kind: settings, syntax: json, keep_access: true, directory: solr, owner: solr, group: solr, mode: "0600"}
+
+identities:
+  solr:
+    principal: "solr{{service_suffix}}/_HOST"
+    also: [HTTP/_HOST]
+    keytab: solr.keytab
+    user: solr
+    ambari: {principal: solr/_HOST, also: [HTTP/_HOST], keytab: solr.service.keytab}
+
+roles:
+  solr:
+    identities: [solr]
+    keystore: own
+    restart_order: 100
+    tls_ports: [{port: 8983, when: [hadoop]}]
+
+products:
+  solr:
+    reads: [security.json]
+    syntax: json
+    homes: [/opt/solr]
+    in_home: [server/solr]
+    jar_folders: [server/solr-webapp/webapp/WEB-INF/lib]
+    jars: [solr-core]
+    folder_variables: [solr.solr.home]
+    home_variables: [solr.install.dir]
+    too_new: {version: "10", because: has no Kerberos}
+    daemons:
+      solr: {main: [-DSTOP.KEY=solrrocks], jaas: Client}
+
+rules:
+  - roles: [solr]
+    settings:
+      solr.jaas:
+        Client: {value: '{{keytab_login}} keyTab="{{solr.keytab}}" principal="{{solr.login}}";', merge: module}
+      solr.in.sh:
+        SOLR_HOST: "{{host}}"
+        SOLR_MODULES: ",hadoop-auth"
+        SOLR_AUTH_TYPE: kerberos
+        # SolrCloud reads security.json from ZooKeeper. Until it is there, `authenticationPlugin` keeps strangers out.
+        SOLR_AUTHENTICATION_OPTS: >-
+          -Djava.security.auth.login.config={{path.solr.jaas}} -DauthenticationPlugin=solr.KerberosPlugin
+          -Dsolr.kerberos.principal=HTTP/{{host}}@{{realm}} -Dsolr.kerberos.keytab={{solr.keytab}}
+          -Dsolr.kerberos.cookie.domain={{host}} -Dsolr.kerberos.name.rules={{realm_rule.users}}{{realm_rule.services}}
+      security.json:
+        authentication: {value: '{"class": "solr.KerberosPlugin"}', merge: default}
+        authorization:
+          value: >-
+            {"class": "solr.RuleBasedAuthorizationPlugin", "useShortName": true,
+            "user-role": {"{{solr.service}}": "admin"{{admins.json_roles}}}, "permissions": [{"name": "all", "role": "admin"}]}
+          merge: default
+  - roles: [solr]
+    when: [zookeeper_sasl]
+    settings:
+      solr.in.sh:
+        SOLR_OPTS: &acls -DzkACLProvider=org.apache.solr.common.cloud.SaslZkACLProvider -Dsolr.authorization.superuser={{solr.service}}
+        SOLR_ZK_CREDS_AND_ACLS: *acls  # For `solr zk`.
+  - roles: [solr]
+    when: [tls]
+    settings:
+      solr.in.sh:
+        SOLR_SSL_ENABLED: "true"
+        SOLR_SSL_KEY_STORE: "{{path.keystore.jks}}"
+        SOLR_SSL_KEY_STORE_TYPE: "{{store_type}}"
+        SOLR_SSL_KEY_STORE_PASSWORD: {password: keystore-password}
+        SOLR_SSL_TRUST_STORE: "{{path.truststore.jks}}"
+        SOLR_SSL_TRUST_STORE_TYPE: "{{store_type}}"
+        SOLR_SSL_TRUST_STORE_PASSWORD: {password: truststore-password}
