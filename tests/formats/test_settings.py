@@ -22,7 +22,8 @@ VALUES = {
         "\n".join
     ),
     "jaas": text_without('"\\').map(lambda text: f'Module required a="{text}";'),
-    "shell": text_without("") | st.sampled_from(["-D'a'", "'\\''"]),
+    "shell": text_without("") | st.sampled_from(["-D'a'", ",item", "'\\''"]),
+    "json": st.sampled_from(['{"a": [1, null]}', '"text"', "false"]),
     "knox-master": st.sampled_from(["a", "sixteen letters.", "é ::"]),
     "ini": text_without("'") | st.sampled_from(["a, b", "it's # x", "\"'x"]),
 }
@@ -42,7 +43,7 @@ def test_edits_take_effect_touch_no_other_key_and_are_not_repeated(syntax, data)
         assert edit(syntax, content, changes) == content
 
 
-@pytest.mark.parametrize("syntax", ["xml", "properties", "krb5", "jaas", "ini", "knox-master"])
+@pytest.mark.parametrize("syntax", ["xml", "properties", "krb5", "jaas", "json", "ini", "knox-master"])
 def test_setting_what_is_there_keeps_every_byte(syntax):
     assert edit(syntax, BY_SYNTAX[syntax], read(syntax, BY_SYNTAX[syntax])) == BY_SYNTAX[syntax]
 
