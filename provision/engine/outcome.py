@@ -14,10 +14,11 @@ T = TypeVar("T")
 
 
 class CommandRun(Value, frozen=True):
-    """One pass of a role's `on_change` over the hosts where it was due."""
+    """One pass of a role's `on_change` over the hosts where it was due, or its `harden` command."""
 
     role: str
     hosts: list[str]
+    shown_as: str = ""  # Of the latter.
 
 
 class DaemonRun(Value, frozen=True):

@@ -1,7 +1,7 @@
 """What a role's daemon takes up while it runs, and how to restart it safely. See docs/playbooks.md."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -63,3 +63,17 @@ class RunningProcess(Value, frozen=True):
     listens_on: tuple[int, ...] = ()
     unit: str = ""  # The systemd service that it is in,
     leads_unit: bool = False  # and whether that started it, at most through a shell.
+
+
+class Hardening(Value, frozen=True):
+    """A risk that no setting closes, but a command to the running daemon does."""
+
+    OPEN: ClassVar = 1  # The statuses of `check`, besides 0.
+    TOO_EARLY: ClassVar = 3
+
+    risk: str
+    shown_as: str  # The command in short, for a plan.
+    check: Script
+    command: Script
+    when: tuple[str, ...] = ()
+    timeout: Timeout = 120.0

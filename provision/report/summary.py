@@ -198,7 +198,9 @@ def _pauses(report: Report) -> list[Pause]:
 
 def _commands(run: Run) -> Iterator[CommandLine]:
     for each in run.report.commands:
-        if hook := run.desired.roles[each.role].on_change:
+        if each.shown_as:
+            yield CommandLine(each.role, each.shown_as, tuple(each.hosts))
+        elif hook := run.desired.roles[each.role].on_change:
             yield CommandLine(each.role, hook.command, tuple(each.hosts))
 
 
