@@ -30,3 +30,6 @@ tls_port_keys: [
   "*https*address*", "*https*port", "*ssl*port", "*secure*port", listeners, mapreduce.shuffle.port,
   "*.info.port", "*.webui.port", "*.http.port", "*/http_port", "*jetty.port", gateway.port,
 ]
+
+# Daemons that disagree on one of these cannot talk to each other, so it cannot change one daemon at a time.
+not_rolling: [hadoop.security.authentication, hadoop.rpc.protection, quorum.auth.serverRequireSasl]

@@ -37,7 +37,7 @@ def verify(
     """
     from provision.cli.terminal import Terminal
     from provision.commands.activity import note_verification
-    from provision.commands.deployed import as_deployed
+    from provision.commands.deployed import as_deployed, restarts_on_record
     from provision.commands.project import Project
     from provision.commands.restored_realm import hosts_to_avoid
     from provision.desired.hadoop import section_of
@@ -46,7 +46,12 @@ def verify(
     project = Project(inventory)
     scope = scope_of(project, limit, only)
     request = run.Request(
-        scope.limit, scope.parts, tuple(users or ()), deep, hosts_to_avoid(project, Terminal())
+        scope.limit,
+        scope.parts,
+        tuple(users or ()),
+        deep,
+        hosts_to_avoid(project, Terminal()),
+        restarts_on_record(project),
     )
     with project.pool() as pool:
         findings = run.verify(

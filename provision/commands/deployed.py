@@ -11,8 +11,11 @@ from provision.model.errors import ProvisionError
 from provision.model.files import KeytabFile
 from provision.model.observed import HostFacts, Query
 from provision.model.value import replace
+from provision.report.phrases import of_restart
+from provision.restarts.pending import is_urgent, pending_restarts
 from provision.state.records import Records
 from provision.transport.pool import Pool
+from provision.verify.restarts import PendingRestart
 
 WITNESSES = 10
 
@@ -35,6 +38,24 @@ def as_deployed(project: Project, pool: Pool) -> Desired:
     if witnesses and _read_shared_files(witnesses, pool):
         own = own.under(replace(own.conventions, shared_files=True))
     return _with_names_in_use(own, pool) if own.kdc.cluster else own
+
+
+def restarts_on_record(project: Project) -> dict[str, list[PendingRestart]]:
+    """None if the state cannot be read."""
+    pending = {}
+    with suppress(ProvisionError), project.state(write=False) as state:
+        pending = pending_restarts(project.desired, Records(state).state)
+    return {
+        host: [
+            PendingRestart(
+                of_restart(role, unread),
+                tuple(name for each in unread for name in each.processes or ()),
+                is_urgent(unread),
+            )
+            for role, unread in roles.items()
+        ]
+        for host, roles in pending.items()
+    }
 
 
 def _read_shared_files(hosts: list[Host], pool: Pool) -> bool:

@@ -7,6 +7,7 @@ from msgspec import Meta, field
 
 import playbooks
 from provision.inventory import fields as f
+from provision.inventory.importing.roles import suggest_role
 from provision.inventory.loading import Inventory
 from provision.inventory.reading import read
 from provision.inventory.source import Source, suggest
@@ -156,6 +157,7 @@ class Playbook(Value, frozen=True):
     acls: dict[f.Line, f.Line] = field(default_factory=dict)
     harmless: tuple[f.Line, ...] = ()
     password_sources: tuple[f.Line, ...] = ()
+    not_rolling: tuple[f.Line, ...] = ()
     tls_port_keys: tuple[f.Line, ...] = ()
     products: dict[f.Name, Product] = field(default_factory=dict)
     risks: dict[f.Name, RiskSpec] = field(default_factory=dict)
@@ -181,6 +183,7 @@ class Library:
             {glob: each for book in books for glob, each in book.acls.items()},
             tuple(glob.lower() for book in books for glob in book.harmless),
             tuple(key for book in books for key in book.password_sources),
+            tuple(key for book in books for key in book.not_rolling),
         )
         products = {name: each for book in books for name, each in book.products.items()}
         port_keys = tuple(glob for book in books for glob in book.tls_port_keys)
@@ -258,7 +261,8 @@ class Library:
             defined = getattr(self, section)
             for name in names:
                 if name not in defined:
-                    source.complain(place, f"{name!r} is not among the {section}{suggest(name, defined)}")
+                    hint = (suggest_role if section == "roles" else suggest)(name, defined)
+                    source.complain(place, f"{name!r} is not among the {section}{hint}")
 
         for name, file in book.files.items():
             refer("directories", (file.directory,) if file.directory else (), "files", name, "directory")

@@ -106,14 +106,19 @@ def is_due(each: Unread) -> bool:
     return each.role != ANY_DAEMON and not each.harmless
 
 
+def is_urgent(unread: list[Unread]) -> bool:
+    """Whether the cluster is unsafe, or may lack a daemon, until this pending restart is done."""
+    return not unread or any(each.trusts_too_much for each in unread)
+
+
 def pending_restarts(desired: Desired, state: StateView) -> dict[str, dict[str, list[Unread]]]:
-    """By host and role. One that was begun and not seen through counts, whatever its daemon has read."""
+    """By host and role. One that was begun and not seen through counts, and has an empty list."""
     found: dict[str, dict[str, list[Unread]]] = {}
-    for each in state.restarting.values():
-        found.setdefault(each.host, {})[each.role] = []
     for host, entries in state.unread.items():
         for entry in filter(is_due, entries):
             found.setdefault(host, {}).setdefault(entry.role, []).append(entry)
+    for each in state.restarting.values():
+        found.setdefault(each.host, {})[each.role] = []
     present = {
         host: {role: entries for role, entries in roles.items() if role in roles_on(desired, host)}
         for host, roles in found.items()

@@ -26,6 +26,7 @@ from provision.verify.kdcs import Kdcs
 from provision.verify.logins import Logins
 from provision.verify.names import Names
 from provision.verify.people import People
+from provision.verify.restarts import PendingRestart, check_restarts
 from provision.verify.survey import Survey
 from provision.verify.tls import Certificates
 from provision.verify.topology import server_roles
@@ -41,6 +42,7 @@ _ORDER = (
         None,
         "certificate",
         RUNNING,
+        "restarts",
         "https",
         "token",
         "impersonation",
@@ -56,6 +58,7 @@ class Request(Value, frozen=True):
     job_users: tuple[str, ...]
     deep: bool
     avoided: dict[str, str] = {}  # Hosts that are never contacted, and why.
+    restarts: dict[str, list[PendingRestart]] = {}  # By host.
 
     def left_out(self, hosts: int) -> list[str]:
         others = 0 if self.hosts is None else hosts - len(self.hosts)
@@ -101,6 +104,7 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
     for check in (names, daemons, job_users, clocks, certificates, edges):
         check.conclude()
     views.java.conclude(logins.working)
+    check_restarts(survey, request.restarts)
     if request.deep:
         check_deeply(survey, logins.working, people)
     rank = _RANK | {name: len(_ORDER) for name in desired.risks.by_name}
