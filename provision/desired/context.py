@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from provision.desired import audit, hadoop
 from provision.desired.facts import TemplateError, fill, flag, holds
 from provision.desired.layers import own_entries
-from provision.desired.principals import qualified
+from provision.desired.principals import for_keytab
 from provision.desired.service_names import ServiceLogin, ServiceNames, cluster_suffix, in_force
 from provision.inventory.document import Document, HostEntry, Layout, Tls
 from provision.inventory.importing.roles import suggest_role
@@ -102,7 +102,7 @@ class Context:
         naming = identity.under(document.naming)
         try:
             written = (fill(each, self.facts) for each in (naming.principal, *naming.also))
-            principals = tuple(qualified(each, document.realm) for each in written)
+            principals = tuple(for_keytab(each, document) for each in written)
         except TemplateError as error:
             raise self.library.source_of("identities", name).error(("identities", name), str(error)) from None
         user = identity.user and self.user(identity.user)

@@ -1,6 +1,8 @@
 """Full principal names from what users write."""
 
 from provision.desired.facts import TemplateError
+from provision.inventory.document import Document
+from provision.kdc.directory import ipa_names
 from provision.model.principal import Principal
 
 _KDC_SERVICES = {"krbtgt", "kadmin", "kiprop"}
@@ -20,6 +22,14 @@ def qualified(principal: str, realm: str) -> str:
             f"{principal} is not expanded: `_HOST` must be all that follows the slash, in capitals"
         )
     return str(Principal(service, instance.lower().removesuffix(".") if "." in instance else instance, realm))
+
+
+def for_keytab(principal: str, document: Document) -> str:
+    """Qualified, if the inventory's KDC can keep it under that very name."""
+    name = qualified(principal, document.realm)
+    if document.kdc.backend == "freeipa" and (cause := ipa_names.fault(on_host(name, "host"))):
+        raise TemplateError(cause)
+    return name
 
 
 def on_host(principal: str, host: str) -> str:

@@ -11,7 +11,7 @@ from provision.desired.context import Context
 from provision.desired.facts import TemplateError
 from provision.desired.layers import Overrides, layout_of, own_entries, settled
 from provision.desired.placement import check_mode
-from provision.desired.principals import qualified
+from provision.desired.principals import for_keytab, qualified
 from provision.desired.role_renderer import Balancers, RoleRenderer
 from provision.inventory.document import HostEntry
 from provision.inventory.loading import Inventory
@@ -92,7 +92,7 @@ def _extra_keytabs(inventory: Inventory) -> dict[str, list[int]]:
         try:
             check_mode(int(keytab.mode, 8), is_secret=True)
             for principal in keytab.principals:
-                qualified(principal, inventory.document.realm)
+                for_keytab(principal, inventory.document)
         except TemplateError as error:
             inventory.source.complain(("keytabs", at), str(error))
     inventory.source.check()

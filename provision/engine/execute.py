@@ -24,6 +24,7 @@ from provision.engine.steps import (
     StageKeys,
     Step,
     SwitchKeys,
+    TryKeys,
 )
 from provision.files.execute.records import make_passwords, make_secret
 from provision.kerberos.execute import krbtgt, principals
@@ -44,6 +45,7 @@ KDC_STEPS: dict[type[Step], OnKdc] = {
     CreatePrincipal: principals.create,
     RestorePrincipal: principals.restore,
     MarkPrincipal: principals.mark,
+    TryKeys: principals.try_keys,
     SwitchKeys: principals.switch,
     ChangeKrbtgt: krbtgt.change,
     RestoreAttributes: principals.restore_attributes,

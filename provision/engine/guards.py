@@ -102,8 +102,9 @@ def _was_ours(snapshot: Snapshot, name: str, entry: KdcEntry) -> bool:
 def _check_related(snapshot: Snapshot, known: dict[str, tuple[Key, ...]], source: str) -> None:
     def is_related(name: str, entry: KdcEntry) -> bool:
         keys = known.get(name, ())
+        is_untold = bool(keys) and (entry.hides_kvno or entry.is_keyless)
         is_rekeyed = bool(keys) and entry.keys[0].kvno > max(key.kvno for key in keys)
-        return is_rekeyed or shares_a_key(entry, keys) or _was_ours(snapshot, name, entry)
+        return is_rekeyed or is_untold or shares_a_key(entry, keys) or _was_ours(snapshot, name, entry)
 
     if known and not any(is_related(name, entry) for name, entry in snapshot.kdc.items()):
         raise ProvisionError(

@@ -17,7 +17,7 @@ from provision.model.daemons import RunningProcess
 from provision.model.desired import KdcSettings
 from provision.model.errors import HostError
 from provision.model.host_view import Survey
-from provision.model.kerberos import Issuing, KdcEntry, Mark, Rekey
+from provision.model.kerberos import Issuing, KdcEntry, Key, Mark, Rekey
 from provision.model.observed import ChangeSet, Edit, HostFacts, Query
 from provision.model.products import Catalogue
 from provision.model.ssh_target import SshTarget
@@ -48,7 +48,17 @@ class PreviewKdc(FileKdc):
     ) -> Outcome:
         if not self.abilities.creates:
             return Outcome(dict.fromkeys(principals, "`apply` lists it for the KDC's administrators to make"))
-        return super().create(principals, enctypes, mark)
+        outcome = super().create(principals, enctypes, mark)
+        policies = self._real.lockout_policies([name for name in principals if name not in outcome.refused])
+        self._save(
+            {n: replace(self._entries[n], lockout_policy=each) for n, each in policies.items() if each}
+        )
+        return outcome
+
+    def try_keys(self, keys: Mapping[str, tuple[Key, ...]]) -> Outcome:
+        """They are taken to work, since a failed login counts towards a lockout."""
+        self._save({n: replace(self._entries[n], keys=each, hides_kvno=False) for n, each in keys.items()})
+        return Outcome()
 
     def principals_of(self, services: Collection[str]) -> set[str] | None:
         return self._real.principals_of(services)

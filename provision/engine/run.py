@@ -1,8 +1,9 @@
 """What one run works with, and what it has seen so far."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from provision.engine import replication
 from provision.engine.outcome import Clock, Operator, Report
 from provision.engine.snapshot import Scope, Snapshot
 from provision.hosts.target import Answers, Target
@@ -192,6 +193,14 @@ class Run:
             self.lagging.pop(name, None)
         self.entries.update(found)
         self._ask_replicas(found)
+        if self.kdc.abilities.is_directory:
+            self._ask_whether_known(replication.recent(self.records.principals, found, self.kdc_seen_at))
+
+    def _ask_whether_known(self, principals: Sequence[str]) -> None:
+        for server in self.desired.kdc.servers if principals else ():
+            with suppress(KdcError):  # The hosts need to reach it, and this machine need not.
+                unknown = set(principals).difference(self.kdc.issuing(server, principals))
+                self.lagging.update(dict.fromkeys(unknown, server))
 
     def _ask_replicas(self, entries: dict[str, KdcEntry]) -> None:
         if not self.desired.kdc.servers:

@@ -5,7 +5,7 @@ from typing import Literal
 from provision.engine.reasons import FileReason, Reason, WaitReason
 from provision.model.access import Access
 from provision.model.files import File, Part
-from provision.model.kerberos import Attributes
+from provision.model.kerberos import Attributes, Key
 from provision.model.value import Value
 from provision.state.schema import Deployment, FileRecord, HostRecord, PrincipalRecord, Revocation
 
@@ -27,6 +27,10 @@ class CreatePrincipal(Step, frozen=True):
 
 class RestorePrincipal(Step, frozen=True):
     record: PrincipalRecord
+
+
+class TryKeys(Step, frozen=True):
+    keys: tuple[Key, ...]
 
 
 class MarkPrincipal(Step, frozen=True):

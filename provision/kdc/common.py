@@ -1,5 +1,6 @@
 """What the back ends share: the realm's own principals, lifetimes, and keys from passwords."""
 
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 
@@ -18,6 +19,9 @@ PEOPLES_POLICY = "provision-people"  # Not `default`, which MIT would give to se
 EXISTS = "it already exists"
 ABSENT = "it does not exist"
 DISABLED, EXPIRED = "disabled", "expired"
+KEYS_REMOVED = "its keys were removed"
+LOCKOUT = "failed logins have locked it out"
+SHOWS_KVNOS = "this KDC names every key's version, so no key needs trying"
 NO_KEY_LEFT = "that would leave it with no key"
 
 
@@ -43,8 +47,11 @@ def check_takes_password(principal: str, realm: str) -> None:
 
 
 def random_password() -> Secret:
-    """256 bits, and every class of character that a password policy can ask for."""
-    return Secret(f"{secrets.token_urlsafe(32)}aZ7.".encode())
+    """256 bits, and every class of character that a password policy can ask for.
+
+    Windows refuses one that contains the account's name, of three characters or more. No name has a `+`.
+    """
+    return Secret("+".join(["aZ", "7.", *re.findall("..?", secrets.token_urlsafe(32))]).encode())
 
 
 def keys_from(password: Secret, salt: bytes, kvno: int, enctypes: Sequence[int]) -> tuple[Key, ...]:
@@ -59,6 +66,10 @@ def newest_first(keys: Iterable[Key]) -> tuple[Key, ...]:
 
 def new_entry(keys: Sequence[Key]) -> KdcEntry:
     return KdcEntry(newest_first(keys), MAX_LIFE, MAX_RENEWABLE_LIFE)
+
+
+def placeholder(enctypes: Sequence[int]) -> tuple[Key, ...]:
+    return (Key(0, enctypes[0], None),)
 
 
 def random_keys(kvno: int, enctypes: Sequence[int]) -> tuple[Key, ...]:

@@ -57,6 +57,12 @@ class Kdc(Protocol):
     def principals_of(self, services: Collection[str]) -> set[str] | None:
         """Every `SERVICE/INSTANCE` in the realm, and perhaps others. None if we may not list them."""
 
+    def lockout_policies(self, principals: Collection[str]) -> dict[str, str]:
+        """The `lockout_policy` that each would have if it were created."""
+
+    def try_keys(self, keys: Mapping[str, tuple[Key, ...]]) -> Outcome:
+        """For entries with `hides_kvno`. Keys that log in are observed from then on. None is tried twice."""
+
     def rekey(self, changes: Sequence[Rekey]) -> Outcome: ...
 
     def set_attributes(self, attributes: Mapping[str, Attributes]) -> Outcome: ...

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from provision.kdc.common import SHOWS_KVNOS
 from provision.kdc.contract import Outcome
 from provision.model.errors import KdcError
 from provision.model.kerberos import Attributes, Issuing, Key, Mark
@@ -21,6 +22,12 @@ class ForeignKdc:
 
     def principals_of(self, services: Collection[str]) -> set[str] | None:
         return None
+
+    def lockout_policies(self, principals: Collection[str]) -> dict[str, str]:
+        return {}
+
+    def try_keys(self, keys: Mapping[str, tuple[Key, ...]]) -> Outcome:
+        return Outcome(dict.fromkeys(keys, SHOWS_KVNOS))
 
     def purge(self, oldest_kept: Mapping[str, int]) -> Outcome:
         return Outcome()  # Such a KDC decides for itself when to forget a key.

@@ -3,7 +3,7 @@
 from keystore import enctypes
 from provision.engine.reasons import Reason, WaitReason
 from provision.engine.snapshot import DAY, Snapshot
-from provision.engine.steps import Next, RestorePrincipal, SaveRecord, StageKeys, SwitchKeys, Wait
+from provision.engine.steps import Next, RestorePrincipal, SaveRecord, StageKeys, SwitchKeys, TryKeys, Wait
 from provision.files.keytab import held_keys
 from provision.kerberos.key_matching import is_current, known_keys, same_key
 from provision.kerberos.ownership import as_seen
@@ -59,6 +59,8 @@ def _unseen(snapshot: Snapshot, name: str) -> tuple[str, ...]:
 def _with_secrets(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry) -> tuple[Key, ...]:
     """The KDC's current keys. Those that it won't export come from the state or the hosts' keytabs."""
     usable = _usable(snapshot, entry)
+    if entry.hides_kvno:
+        return ()
     if all(key.secret for key in usable):
         return tuple(usable)
     # A key that cannot be checked is believed only if no holder could contradict it.
@@ -133,6 +135,16 @@ def _follow_back(
     return SaveRecord(name, Reason.RETIRED_KEY_BACK, as_seen(snapshot, keyless, entry))
 
 
+def _worth_trying(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry) -> tuple[Key, ...]:
+    """The holders' newest keys, if they agree on them, and the KDC is not known to have left them."""
+    held = {key for keys in held_keys(snapshot, name) for key in keys if _is_whole(key)}
+    kvno = max((key.kvno for key in held), default=0)
+    newest = sorted((key for key in held if key.kvno == kvno), key=lambda key: -key.enctype)
+    is_stale = record.changed_at not in (0, entry.changed_at) and not set(newest).isdisjoint(record.keys)
+    is_agreed = len(newest) == len({key.enctype for key in newest})
+    return tuple(newest) if is_agreed and not (is_stale or entry.locked or entry.fault) else ()
+
+
 def _unknown_key(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: KdcEntry) -> Next:
     if record.owned and record.staged:
         return SwitchKeys(name, Reason.SET_KEY)
@@ -140,4 +152,6 @@ def _unknown_key(snapshot: Snapshot, name: str, record: PrincipalRecord, entry: 
         return StageKeys(name, Reason.SET_KEY)
     if record.owned and record.keyed_at and not record.keys:  # We created it, and never heard its key.
         return SaveRecord(name, None, rotating(record, allow_gap=True))
+    if entry.hides_kvno and (keys := _worth_trying(snapshot, name, record, entry)):
+        return TryKeys(name, Reason.TRY_KEY, keys)
     return Wait(name, WaitReason.KEY_UNKNOWN if record.owned else WaitReason.FOUND_KEY_UNKNOWN)

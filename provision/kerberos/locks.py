@@ -13,6 +13,8 @@ def waits(snapshot: Snapshot) -> Iterator[Wait]:
     for name, entry in snapshot.kdc.items():
         if (lock := _lock(snapshot, name, entry)) and name in snapshot.desired.holders:
             yield Wait(name, WaitReason.DISABLED, detail=lock)
+        elif entry.fault and name in snapshot.desired.holders:
+            yield Wait(name, WaitReason.FAULT, detail=entry.fault)
 
 
 def _lock(snapshot: Snapshot, name: str, entry: KdcEntry) -> str:

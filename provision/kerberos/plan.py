@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 
+from provision.engine import replication
 from provision.engine.reasons import Reason, WaitReason
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import CreatePrincipal, DeletePrincipal, Next, SaveRecord, Wait
@@ -82,6 +83,14 @@ class KeyPlanner:
             return step
         if entry is None:
             return self._create(name, record)
+        return self._with_entry(name, record, entry, retired)
+
+    def _with_entry(
+        self, name: str, record: PrincipalRecord | None, entry: KdcEntry, retired: tuple[bytes, ...]
+    ) -> Next:
+        snapshot = self.snapshot
+        if entry.is_keyless:  # Any new key would undo the administrator's lock.
+            return None
         if entry.mark and ownership.is_a_neighbours(snapshot, entry.mark):
             # One that hosts already have is kept working until it is replaced.
             has_moved = record and record.keys and not is_unmoved(snapshot, record, entry)
@@ -103,7 +112,8 @@ class KeyPlanner:
             return follow(snapshot, name, record, entry)
         if (seen := ownership.as_seen(snapshot, record, entry)) is not record:
             return SaveRecord(name, None, seen)
-        return retire(snapshot, name, record, entry) or self._rotations.rotate(name, record, entry)
+        step = retire(snapshot, name, record, entry) or self._rotations.rotate(name, record, entry)
+        return step or replication.wait(snapshot, name, record)
 
     def _create(self, name: str, record: PrincipalRecord | None) -> Next:
         if not any(self._is_awaited(name, host) for host in self.snapshot.desired.holders[name]):

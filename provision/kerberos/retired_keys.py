@@ -44,5 +44,7 @@ def went_back(record: PrincipalRecord, entry: KdcEntry) -> bool:
     """Whether the KDC has left the key on record for an earlier one."""
     times = (entry.changed_at, record.changed_at) if entry.changed_at and record.changed_at else (0, 0)
     kvno = record.kvno or (record.rotation.beyond if record.rotation else 0)
+    if entry.hides_kvno or entry.is_keyless:
+        return times[0] < times[1]
     now, before = (times[0], entry.keys[0].kvno), (times[1], kvno)
     return now < before or (now != before and is_retired(record, entry))

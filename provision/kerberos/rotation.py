@@ -134,6 +134,8 @@ class RotationPlanner:
             limit = snapshot.desired.kdc.max_key_age
             aged = limit is not None and snapshot.now - record.keyed_at > limit and snapshot.abilities.rekeys
             return SaveRecord(name, Reason.KEY_TOO_OLD, rotating(record)) if aged else None
+        if entry.must_change_password and not rotation.urgent:  # A new key would lift that lock.
+            return None
         if record.staged is None and self._is_met(rotation, record):
             return self._finish(name, record, rotation, entry)
         holders = [*snapshot.desired.holders[name], *self.lingering.get(name, ())]

@@ -43,6 +43,9 @@ class KdcEntry(Value, frozen=True):
     must_change_password: bool = False
     no_keytab_login: str = ""  # The flag under which a key alone does not log in, as kadmin spells it.
     no_service: str = ""  # The flag under which clients get no ticket for it.
+    fault: str = ""  # What else stops it from working, and how to mend that.
+    hides_kvno: bool = False  # Its one key is a placeholder, as the KDC shows nothing of the real ones.
+    is_keyless: bool = False  # Its one key is a placeholder, as an administrator has removed the real ones.
 
     @property
     def current(self) -> tuple[Key, ...]:
@@ -71,4 +74,5 @@ class Abilities(Value, frozen=True):
     predictable: bool = True  # New keys follow from the password and MIT's default salt.
     picks_enctypes: bool = True  # A rekey can leave the principal with just the enctypes that we name.
     is_installed: bool = False  # `kdc install` set it up, so it is also an `Installed`.
+    is_directory: bool = False  # Its servers replicate to each other, at a pace that is not ours to set.
     is_ours: bool = False  # We write the KDC's own configuration, so it accepts every enctype that we use.

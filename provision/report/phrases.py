@@ -20,6 +20,7 @@ STEPS = {
     Reason.RETIRED_KEY_BACK: "rotate again, as the KDC has gone back to a retired key",
     Reason.SET_TRUST_PASSWORD: "set the trust's password",
     Reason.TAKE_FROM_HOSTS: "take key from the hosts' keytabs",
+    Reason.TRY_KEY: "log in once with the key in the hosts' keytabs, as the KDC hides its version",
     Reason.FOLLOW_KDC: "follow a key that was changed on the KDC",
     Reason.SET_KEY: "set a new key",
     Reason.KEY_TOO_OLD: "rotate key past `kdc.max_key_age`",
@@ -82,6 +83,8 @@ WAITS = {
         "on {names}, {detail}, the type of its key. Run `provision rotate keys` to move it to `kdc.enctypes`"
     ),
     WaitReason.DISABLED: "an administrator has locked it ({detail}), and it stays so. Unlock it on the KDC",
+    WaitReason.FAULT: "{detail}",
+    WaitReason.NOT_REPLICATED: "{detail} does not know it yet, so logins there fail. Apply again once it does",
     WaitReason.KEY_UNKNOWN: (
         "the KDC will not export its key, which is believed only when every holder answers and their "
         "keytabs agree. Mend that, or run `provision rotate keys --allow-gap` for it"

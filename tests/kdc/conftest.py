@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.kdc.contract", "tests.kdc.rigs")
+pytest.register_assert_rewrite("tests.kdc.contract", "tests.kdc.freeipa_rules", "tests.kdc.rigs")

@@ -1,14 +1,14 @@
-"""A stand-in for FreeIPA's JSON-RPC and keytab operation, after its API.txt, ipa.asn1 and default ACIs.
+"""A stand-in for FreeIPA's JSON-RPC and keytab operation, which `make test-freeipa` holds to the real one.
 
 The keys are real: they live in the lab's MIT KDC, as FreeIPA's do in its own.
 """
 # asn1crypto completes its schemas in place.
 
-import itertools
 import json
 import socketserver
 import ssl
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs
@@ -21,24 +21,30 @@ from tests.kdc.tls import make_certificate
 from tests.lab import REALM
 
 SERVER, USER, PASSWORD = "kdc.lab.test", "hadoop-admin", "Ipa pass&word=1"
+SERVICE_ADMIN = (
+    "service-admin"  # USER is in `admins`. This one has only the Service Administrators privilege.
+)
 GET_KEYTAB = b"2.16.840.1.113730.3.8.10.5"
-COOKIE = "ipa_session=MagBearerToken=abc"
+COOKIE = "ipa_session=MagBearerToken="
+FINDING = {"all", "sizelimit", "timelimit"}
 OPTIONS = {
     "show": {"all"},
     "del": set(),
     "disable": set(),
     "enable": set(),
     "unlock": set(),
-    "user_find": {"all", "sizelimit"},
+    "find": FINDING,
     "service_add": {"force", "skip_host_check", "setattr"},
-    "service_find": {"all", "sizelimit"},
-    "mod": {"setattr"},
-    "user_add": {"givenname", "sn", "setattr"},
+    "host_add": {"force"},
+    "mod": {"setattr", "krbprincipalexpiration"},
+    "user_add": {"givenname", "sn", "loginshell", "setattr"},
     "allow_create_keytab": {"user"},
     "allow_retrieve_keytab": {"user"},
+    "pwpolicy_show": {"user"},
 }
-
-SETTABLE = {"service": {"krbobjectreferences"}, "user": {"description"}}
+SETTABLE = {"service": {"krbobjectreferences"}, "user": {"description"}, "host": set()}
+GLOBAL_POLICY = {"cn": ["global_policy"], "krbpwdmaxfailure": ["6"], "krbpwdlockoutduration": ["600"]}
+NO_ACCESS = {"error": "Insufficient access", "error_code": 2100}
 
 
 class Int32s(core.SequenceOf):
@@ -77,86 +83,141 @@ class GetKeytabControl(core.Choice):
     ]
 
 
-class Directory:
+class Administrator:
+    """What tests do behind provision's back, here and on the real server."""
+
+    def command(self, method, key, **options):
+        answer = self.answer("admin", method, key, options)
+        assert not answer["error"], answer["error"]
+        return answer["result"]
+
+    def add(self, name, password=None):
+        short = name.removesuffix(f"@{REALM}")
+        if name.startswith("host/"):
+            self.command("host_add", short.removeprefix("host/"), force=True)
+        elif "/" in name:
+            self.command("service_add", name, force=True, skip_host_check=True)
+        else:
+            self.command("user_add", short, givenname="Some", sn="Body")
+        if password:
+            self.set_password(short, password)
+
+
+class Directory(Administrator):
     def __init__(self, lab):
         self.lab = lab
         self.entries = {}
-        self.retrievable = set()
+        self.allowed = set()  # Each principal, verb and account.
         self.takes_marks = True
-        self._clock = itertools.count()
+        self.is_up = True
+        self._changed_at = 0
 
-    def add(self, name, **attributes):
-        self.entries[name] = {
-            "krbcanonicalname": [name],
-            "krbprincipalname": [name],
-            "has_keytab": False,
-            **attributes,
-        }
+    def set_password(self, user, password):
+        self.lab.kadmin(f'addprinc -pw "{password}" {user}')
+        self._note_keys(f"{user}@{REALM}")
 
     def give_keys(self, name, enctypes):
+        """Returns the keytab."""
         verb = "cpw" if self.entries[name]["has_keytab"] else "addprinc"
         self.lab.kadmin(f"{verb} -randkey -e {','.join(f'{name_of(e)}:normal' for e in enctypes)} {name}")
-        changed = [{"__datetime__": f"20270101{next(self._clock):06}Z"}]
-        self.entries[name] |= {"has_keytab": True, "krblastpwdchange": changed}
+        self._note_keys(name)
+        return self.lab.keytab(name)
 
-    def command(self, method, key, options):
+    def refuse_service_tickets(self, name):
+        self.lab.kadmin(f"modprinc -allow_svr {name}")
+
+    @contextmanager
+    def outage(self):
+        self.is_up = False
+        yield
+        self.is_up = True
+
+    def _note_keys(self, name):
+        self._changed_at = max(self._changed_at + 1, int(time.time()))
+        changed = [{"__datetime__": time.strftime("%Y%m%d%H%M%SZ", time.gmtime(self._changed_at))}]
+        self.entries[name] |= {"has_keytab": True, "krblastpwdchange": changed, "krbextradata": ["trace"]}
+
+    def answer(self, account, method, key, options):
         kind, verb = method.split("_", 1)
         assert options.keys() <= OPTIONS.get(method, OPTIONS.get(verb))
+        is_admin = account != SERVICE_ADMIN
+        if kind == "pwpolicy":
+            return _result(GLOBAL_POLICY) if is_admin else _not_found(key, "password policy")
         if verb == "find":
-            found = [
-                entry
-                for name, entry in self.entries.items()
-                if ("/" in name) == (kind == "service") and key in name
-            ]
-            return {"error": None, "result": found}
+            names = (name for name in self.entries if ("/" in name) == (kind == "service") and key in name)
+            return _result([self._shown(name, is_admin) for name in names])
         settings = dict(each.split("=", 1) for each in options.get("setattr", ()))
         if settings and not (self.takes_marks and settings.keys() <= SETTABLE[kind]):
-            return {"error": "Insufficient access", "error_code": 2100}
+            return NO_ACCESS
+        if not (is_admin or verb == "show" or (kind == "service" and verb != "mod")):
+            return NO_ACCESS
+        return self._on_entry(kind, verb, key, options, settings, is_admin)
+
+    def _on_entry(self, kind, verb, key, options, settings, is_admin):
         name = {"service": key, "user": f"{key.lower()}@{REALM}", "host": f"host/{key}@{REALM}"}[kind]
         name = next((known for known in self.entries if known.lower() == name.lower()), name)
         if verb == "add":
             if name in self.entries:
                 return {"error": f'{kind} with name "{key}" already exists', "error_code": 4002}
-            self.add(name, sn=[options.get("sn")])
+            self.entries[name] = {"krbcanonicalname": [name], "krbprincipalname": [name], "has_keytab": False}
+            if kind == "user":
+                settings |= {"sn": options["sn"], "loginshell": options.get("loginshell", "/bin/sh")}
         elif name not in self.entries:
-            return {"error": f"{key}: {kind} not found", "error_code": 4001}
+            return _not_found(key, kind)
         elif verb == "del":
             if self.entries.pop(name)["has_keytab"]:
                 self.lab.kadmin(f"delprinc -force {name}")
-            self.retrievable.discard(name)
-            return {"error": None, "result": {"failed": []}}
+            self.allowed = {each for each in self.allowed if each[0] != name}
+            return _result({"failed": []})
         elif verb in ("disable", "enable", "unlock"):
             return self._switch(kind, verb, name)
-        elif verb == "allow_retrieve_keytab" and options["user"] == [USER]:
-            self.retrievable.add(name)
+        elif verb.startswith("allow_"):
+            self.allowed.add((name, verb, *options["user"]))
+        elif moment := options.get("krbprincipalexpiration"):
+            self.lab.kadmin(f"modprinc -expire {moment[:4]}-{moment[4:6]}-{moment[6:8]} {name}")
+            settings["krbprincipalexpiration"] = {"__datetime__": moment}
         self.entries[name] |= {attribute: [value] for attribute, value in settings.items()}
-        return {"error": None, "result": self.entries[name]}
+        return _result(self._shown(name, is_admin))
+
+    def _shown(self, name, is_admin):
+        return {key: value for key, value in self.entries[name].items() if is_admin or key != "krbextradata"}
 
     def _switch(self, kind, verb, name):
         entry = self.entries[name]
         if kind == "service":
-            entry |= {"has_keytab": False, "krblastpwdchange": None}
+            entry["has_keytab"] = False
+            del entry["krblastpwdchange"]
             self.lab.kadmin(f"delprinc -force {name}")
         elif verb != "unlock":
             if entry.get("nsaccountlock", False) == (verb == "disable"):
                 return {"error": f"This entry is already {verb}d", "error_code": 4009 + (verb == "disable")}
             entry["nsaccountlock"] = verb == "disable"
             self.lab.kadmin(f"modprinc {'-' if verb == 'disable' else '+'}allow_tix {name}")
-        return {"error": None, "result": True}
+        return _result(True)
 
-    def get_keytab(self, request):
+    def get_keytab(self, account, request):
         """An LDAP result code, and the reply control's value."""
         name = request.chosen["name"].native.decode()
         if name not in self.entries:
             return 32, None
         if request.name == "new":
+            if account == SERVICE_ADMIN and (name, "allow_create_keytab", account) not in self.allowed:
+                return 50, None
             self.give_keys(name, request.chosen["enctypes"].native)
-        elif name not in self.retrievable:
+        elif (name, "allow_retrieve_keytab", account) not in self.allowed:
             return 50, None
         held = keytab.decode(self.lab.keytab(name).read_bytes())
         salt = {"type": 4, "value": b"random salt"}
         keys = [{"key": {"type": each.enctype, "value": each.key}, "salt": salt} for each in held]
         return 0, GetKeytabControl("reply", {"kvno": held[0].kvno, "keys": keys}).dump()
+
+
+def _result(result):
+    return {"error": None, "result": result}
+
+
+def _not_found(key, kind):
+    return {"error": f"{key}: {kind} not found", "error_code": 4001}
 
 
 class Web(BaseHTTPRequestHandler):
@@ -165,17 +226,26 @@ class Web(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        if self.headers["Referer"] != f"https://{SERVER}/ipa":
+        directory, cookie = self.server.directory, self.headers.get("Cookie", "")
+        if not directory.is_up:
+            self._answer(503)
+        elif self.headers["Referer"] != f"https://{SERVER}/ipa":
             self._answer(400)
         elif self.path == "/ipa/session/login_password":
-            if parse_qs(body.decode()) == {"user": [USER], "password": [PASSWORD]}:
-                self._answer(200, {"Set-Cookie": f"{COOKIE};path=/ipa;httponly;secure;"})
+            form = {name: value for name, (value,) in parse_qs(body.decode()).items()}
+            if form["user"] in (USER, SERVICE_ADMIN) and form["password"] == PASSWORD:
+                self._answer(200, {"Set-Cookie": f"{COOKIE}{form['user']};path=/ipa;httponly;secure;"})
             else:
-                self._answer(401, {"X-IPA-Rejection-Reason": "invalid-password"})
-        elif (self.path, self.headers["Cookie"]) == ("/ipa/session/json", COOKIE):
+                page = b"<strong>kinit: Password incorrect while getting initial credentials\n</strong>"
+                self._answer(401, {"X-IPA-Rejection-Reason": "invalid-password"}, page)
+        elif self.path == "/ipa/session/json" and cookie.startswith(COOKIE):
             calls, _ = json.loads(body)["params"]
-            command = self.server.directory.command
-            results = [command(call["method"], *call["params"][0], call["params"][1]) for call in calls]
+            results = [
+                directory.answer(
+                    cookie.removeprefix(COOKIE), call["method"], *call["params"][0], call["params"][1]
+                )
+                for call in calls
+            ]
             self._answer(200, body=json.dumps({"error": None, "result": {"results": results}}).encode())
         else:
             self._answer(401)
@@ -192,17 +262,19 @@ class Ldap(socketserver.BaseRequestHandler):
     BIND, EXTENDED = 0, 23
 
     def handle(self):
-        bound = False
+        bound = None
         while message := self.request.recv(16384):  # Each request is one TLS record.
             number, operation = _parts(parser.parse(message)[4])
             fields = [each[4] for each in _parts(operation[4])]
             if operation[2] == self.BIND:
-                dn = f"uid={USER},cn=users,cn=accounts,dc=lab,dc=test"
-                bound = fields[1:] == [dn.encode(), PASSWORD.encode()]
+                accounts = {
+                    f"uid={each},cn=users,cn=accounts,dc=lab,dc=test": each for each in (USER, SERVICE_ADMIN)
+                }
+                bound = fields[2] == PASSWORD.encode() and accounts.get(fields[1].decode())
                 self._answer(number, operation, 0 if bound else 49, None)
             elif operation[2] == self.EXTENDED and bound and fields[0] == GET_KEYTAB:
                 request = GetKeytabControl.load(fields[1], strict=True)
-                self._answer(number, operation, *self.server.directory.get_keytab(request))
+                self._answer(number, operation, *self.server.directory.get_keytab(bound, request))
             else:
                 return
 
@@ -231,22 +303,20 @@ class TlsServer(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
 
+def options_for(lab, ca_file):
+    password_file = lab.dir / "ipa.password"
+    password_file.write_text(PASSWORD)
+    return {"server": SERVER, "user": USER, "password_file": str(password_file), "ca_file": str(ca_file)}
+
+
 @contextmanager
 def stand_in(lab):
     """Yields the directory, and the back end's options."""
     directory, identity = Directory(lab), make_certificate(lab.dir, SERVER)
-    lab.kadmin(f'addprinc -pw "{PASSWORD}" {USER}')
-    password_file = lab.dir / "ipa.password"
-    password_file.write_text(PASSWORD)
-    options = {
-        "server": SERVER,
-        "user": USER,
-        "password_file": str(password_file),
-        "ca_file": str(identity[0]),
-    }
+    lab.kadmin(*(f'addprinc -pw "{PASSWORD}" {each}' for each in (USER, SERVICE_ADMIN)))
     with TlsServer(443, Web, directory, *identity) as web, TlsServer(636, Ldap, directory, *identity) as ldap:
         try:
-            yield directory, options
+            yield directory, options_for(lab, identity[0])
         finally:
             web.shutdown()
             ldap.shutdown()

@@ -9,6 +9,13 @@ from tests.lab import REALM
 OU = "OU=Hadoop,DC=lab,DC=test"
 USER, PASSWORD = "hadoop-admin", "Delegated-passw0rd-ü"
 USER_CLASS = "bf967aba-0de6-11d0-a285-00aa003049e2"
+MODIFY = """
+import sys
+from samba import auth, param, samdb
+settings = param.LoadParm()
+settings.load(sys.argv[1])
+samdb.SamDB(sys.argv[2], lp=settings, session_info=auth.system_session()).modify_ldif(sys.argv[3])
+"""
 
 
 class Controller:
@@ -43,6 +50,14 @@ class Controller:
     def tool(self, *arguments):
         database = ["-H", self.dir / "private/sam.ldb", f"--configfile={self._conf}"]
         return self._lab.machine.run(["samba-tool", *arguments, *database]).stdout
+
+    def modify(self, below_domain, **values):
+        dn = ",".join(filter(None, [below_domain, "DC=lab,DC=test"]))
+        changes = "".join(f"replace: {name}\n{name}: {value}\n-\n" for name, value in values.items())
+        ldif = f"dn: {dn}\nchangetype: modify\n{changes}"
+        self._lab.machine.run(
+            ["/usr/bin/python3", "-c", MODIFY, self._conf, self.dir / "private/sam.ldb", ldif]
+        )
 
     def _provision(self):
         settings = {

@@ -1,20 +1,26 @@
 """The contract and a domain's own traps, against Samba, as an account that has rights in one OU only."""
 
 import fcntl
+import logging
+import re
+from pathlib import Path
 
 import pytest
 
 from provision.kdc import waiting
 from provision.kdc.as_probe import salt_of
 from provision.kdc.backends import open_kdc
-from provision.kdc.common import keys_from
+from provision.kdc.common import keys_from, random_keys
+from provision.kdc.directory import domain
 from provision.kdc.directory.accounts import sam_account_name
+from provision.model import debug
 from provision.model.errors import KdcError, UsageError
+from provision.model.kerberos import Mark
 from provision.model.value import Secret, replace
 from tests.kdc import rigs
 from tests.kdc.contract import SetsPasswords
 from tests.kdc.rigs import AES256, SERVER
-from tests.kdc.samba import PASSWORD
+from tests.kdc.samba import PASSWORD, USER
 from tests.kdc.tls import make_certificate
 from tests.lab import REALM
 
@@ -57,6 +63,77 @@ class TestActiveDirectory(SetsPasswords):
         assert not rig.kdc.delete([host]).refused
         assert "joined machine" in rig.kdc.delete([f"joined$@{REALM}"]).refused[f"joined$@{REALM}"]
         assert rig.controller.tool("computer", "show", "joined") == before
+
+    def test_a_machine_is_known_by_its_dns_name_through_indexed_attributes_alone(self, rig, caplog):
+        rig.controller.tool("computer", "add", "a-very-long-mac")
+        rig.controller.modify("CN=a-very-long-mac,CN=Computers", dNSHostName="a-very-long-machine.lab.test")
+        taken, free = (f"host/a-very-long-machine.{suffix}@{REALM}" for suffix in ("lab.test", "other.test"))
+        with caplog.at_level(logging.DEBUG, debug.log.name):
+            outcome = rig.kdc.create([taken, free], [AES256])
+            rig.kdc.neighbours([taken])
+        assert (list(outcome.refused), list(outcome.keys)) == ([taken], [free])
+        searched = set(re.findall(r"\((\w+)=(?!\*\))", caplog.text.lower()))
+        assert searched == {"userprincipalname", "serviceprincipalname", "samaccountname"}
+
+    def test_a_name_that_windows_would_take_for_another_account_is_refused_or_reported(self, rig):
+        rig.controller.tool("computer", "add", "spark")
+        name, later = f"spark@{REALM}", f"oozie@{REALM}"
+        assert "CN=spark,CN=Computers" in rig.kdc.create([name], [AES256]).refused[name]
+        rig.create(later)
+        assert not rig.entry(later).fault
+        rig.controller.tool("computer", "add", "oozie")
+        assert "takes this name for the account CN=oozie,CN=Computers" in rig.entry(later).fault
+
+    def test_a_service_that_gets_no_tickets_is_reported(self, rig):
+        name = rig.name()
+        keys, account, spn = rig.create(name), sam_account_name(name, "hdp-"), name.partition("@")[0]
+        rig.controller.tool("spn", "delete", spn, account)
+        assert f"Add the servicePrincipalName {spn}" in rig.entry(name).fault
+        rig.controller.tool("spn", "add", spn, USER)
+        assert f"CN={USER},CN=Users,DC=lab,DC=test has it" in rig.entry(name).fault
+        assert not rig.works(name, keys)
+
+    def test_an_account_that_a_stale_keytab_has_locked_out_is_reported(self, rig):
+        name = rig.name()
+        keys = rig.create(name)
+        rig.controller.modify("", lockoutThreshold=1)
+        try:
+            assert "after 1 failed" in rig.kdc.lockout_policies([name])[name]
+            assert not rig.entry(name).fault
+            assert not rig.works(name, random_keys(keys[0].kvno, [AES256]))
+            assert not rig.works(name, keys)
+            assert "locked it out" in rig.entry(name).fault
+        finally:
+            rig.controller.modify("", lockoutThreshold=0)
+
+    def test_no_key_changes_where_its_kvno_would_not(self, rig):
+        name, settings = rig.name(), "CN=Directory Service,CN=Windows NT,CN=Services,CN=Configuration"
+        keys = rig.create(name)
+        rig.controller.modify(settings, dSHeuristics="00000000010000001")
+        assert "fKVNOEmuW2K" in rig.kdc.rekey([rig.change(name)]).refused[name]
+        assert rig.works(name, keys)
+        rig.controller.modify(settings, dSHeuristics="00000000010000000")
+        assert rig.works(name, rig.rekey(name))
+
+    def test_every_page_of_a_search_is_read(self, rig, monkeypatch):
+        monkeypatch.setattr(domain, "PAGE_SIZE", 2)
+        marks = {rig.name("paged"): Mark(f"0{number}") for number in range(5)}
+        for name, mark in marks.items():
+            rig.kdc.create([name], [AES256], mark)
+        assert rig.kdc.observe(marks).keys() == rig.kdc.principals_of(["paged"]) == marks.keys()
+        assert rig.kdc.neighbours([rig.name("paged")]) == set(marks.values())
+
+    def test_a_run_stays_with_the_controller_that_it_reached_first(self, rig):
+        kdc, name, hosts = with_options(rig), rig.name(), Path("/etc/hosts")
+        kdc.create([name], [AES256])
+        before = hosts.read_text()
+        hosts.write_text(before.replace(f"127.0.0.1 {SERVER}", f"127.0.0.9 {SERVER}"))
+        try:
+            assert list(kdc.observe([name])) == [name]
+            with pytest.raises(KdcError, match="Cannot use"):
+                with_options(rig).observe([name])
+        finally:
+            hosts.write_text(before)
 
     def test_http_on_a_joined_machine_takes_the_right_that_the_refusal_names(self, rig):
         rig.controller.tool("computer", "add", "web", "--service-principal-name=HOST/web.lab.test")

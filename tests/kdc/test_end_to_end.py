@@ -6,8 +6,9 @@ import pytest
 
 from keystore import keytab
 from tests.kdc import rigs
-from tests.kdc.rigs import AES256
 from tests.lab import REALM
+from tests.lab.cluster import REPLICA
+from tests.lab.realm import Kdc
 
 pytestmark = pytest.mark.lab
 
@@ -21,10 +22,10 @@ def keys_in(path):
 
 
 class Cluster:
-    def __init__(self, rig):
+    def __init__(self, rig, **more):
         self.rig, self.lab = rig, rig.lab
         self.provision = rig.lab.provision
-        kdc = {"backend": rig.settings.backend, **rig.settings.options}
+        kdc = {"backend": rig.settings.backend, **rig.settings.options, **more}
         (self.lab.work / "inventory.yaml").write_text(
             f"realm: {REALM}\ntls: false\nhost_principal: false\nkdc: {json.dumps(kdc)}\n"
             f"hosts: [{', '.join(self.lab.names)}]\n"
@@ -92,17 +93,24 @@ def test_create_rotate_and_remove(start, has_gap):
         cluster.provision("plan", "--check")
 
 
-def test_a_freeipa_keytab_made_by_hand_keeps_its_key():
-    with rigs.freeipa(hosts=1) as rig:
-        cluster, (host,) = Cluster(rig), rig.lab.hosts
-        name = cluster.hdfs(host)
-        rig.directory.add(name)
-        rig.directory.give_keys(name, [AES256])
-        by_hand = rig.lab.keytab(name)
-        host.write(KEYTAB, by_hand.read_bytes(), owner="hdfs", group="hadoop", mode=0o400)
-        cluster.provision("apply", "--yes")
-        cluster.check_settled()
-        assert rig.lab.decrypts(by_hand, name)
+def test_apply_is_not_done_until_every_controller_knows_the_new_principals():
+    with rigs.active_directory(hosts=1) as rig:
+        cluster, lab = Cluster(rig, servers=[rigs.SERVER, REPLICA], replication_seconds=1), rig.lab
+        # For a controller that has not replicated yet, a KDC of the same realm with no such principals.
+        behind = Kdc(lab.machine, lab.dir, REALM, REPLICA, lab.addresses[REPLICA], preauth=True)
+        behind.create()
+        behind.start()
+        assert f"{REPLICA} does not know it yet" in " ".join(
+            cluster.provision("apply", expect=1).stderr.split()
+        )
+        assert cluster.works(lab.hosts[0])
+        behind.kadmin(
+            *(
+                f"addprinc -randkey {name}"
+                for name in [ETL, *rig.kdc.principals_of(["hdfs", "mapred", "yarn", "HTTP"])]
+            )
+        )
+        cluster.provision("apply")
 
 
 def test_keytabs_are_requested_delivered_and_replaced():

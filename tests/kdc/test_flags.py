@@ -29,3 +29,20 @@ def test_apply_fails_for_those_that_break_a_principal():
         lab.kadmin("modprinc +requires_hwauth etl")
         assert not lab.logs_in(keytab, "etl")
         assert "(+requires_hwauth)" in lab.provision("apply", expect=1).stderr
+
+
+def test_no_rotation_undoes_a_lock_that_a_new_key_would_lift():
+    with Lab(1) as lab:
+        keytab = lab.hosts[0].path("/etc/etl.keytab")
+        lab.provision("apply", inventory=lab.inventory(USERS))
+        for lock, unlock in (
+            ("modprinc +needchange", "modprinc -needchange"),
+            ("purgekeys -all", "cpw -randkey"),
+        ):
+            lab.kadmin(f"{lock} etl")
+            for command in ["rotate", "keys", "etl", "--yes"], ["apply", "--yes"]:
+                assert "an administrator has locked it" in lab.provision(*command, expect=1).stderr
+                assert not lab.logs_in(keytab, "etl")
+            lab.kadmin(f"{unlock} etl")
+            lab.provision("apply", "--yes")
+            assert lab.logs_in(keytab, "etl")

@@ -8,7 +8,6 @@ import pytest
 
 from provision.formats import settings
 from tests.kdc import rigs
-from tests.kdc.rigs import AES256
 from tests.kdc.test_end_to_end import ETL, ETL_KEYTAB, KEYTAB, Cluster
 from tests.lab import REALM, Lab, jdk
 from tests.lab.machine import run
@@ -117,19 +116,6 @@ def test_on_active_directory():
             for v in ("disable", "enable")
         )
         check_a_lock_stays(cluster, *switches)
-
-
-def test_on_freeipa():
-    with rigs.freeipa(hosts=1) as rig:
-        cluster, lab, directory = applied(rig), rig.lab, rig.directory
-        directory.add(ALICE, has_keytab=True)
-        lab.kadmin(f"addprinc -pw {PASSWORD} alice")
-        check_a_persons_life(lab)
-        check_a_lock_stays(
-            cluster,
-            lambda name: directory.command("service_disable", name, {}),
-            lambda name: directory.give_keys(name, [AES256]),
-        )
 
 
 def test_with_handed_keytabs():

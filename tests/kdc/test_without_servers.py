@@ -33,6 +33,13 @@ def test_an_account_fits_windows_limits(principal, prefix):
     assert (account["userAccountControl"], account["msDS-SupportedEncryptionTypes"]) == (66048, 16)
 
 
+def test_no_random_password_can_contain_an_accounts_name():
+    """Windows would refuse it, on every retry too. A name has three characters or more, and no `+`."""
+    parts = random_password().text.split("+")
+    assert max(map(len, parts)) == 2
+    assert len("".join(parts)) >= 43
+
+
 def test_long_names_of_a_large_cluster_stay_distinct():
     names = [f"hdfs/{'n' * 63}.{number}.example.test@R.TEST" for number in range(30_000)]
     assert len({accounts.common_name(name) for name in names}) == len(names)

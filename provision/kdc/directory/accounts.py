@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from keystore.enctypes import AES128_SHA1, AES256_SHA1, name_of
-from provision.kdc.common import DISABLED, EXPIRED
+from provision.kdc.common import DISABLED, EXPIRED, LOCKOUT
 from provision.model.errors import UsageError
 from provision.model.principal import Principal
 from provision.model.value import Secret, Value
@@ -17,8 +17,11 @@ MAX_PREFIX = 8
 DEFAULT_PREFIX = "hdp-"
 
 ACCOUNT_DISABLED = 0x2
+LOCKED_OUT = 0x10
 NORMAL_ACCOUNT = 0x200
 PASSWORD_NEVER_EXPIRES = 0x10000
+SMARTCARD_REQUIRED = 0x40000
+PASSWORD_EXPIRED = 0x800000
 SECONDS_FROM_1601_TO_1970 = 11_644_473_600
 RC4 = 23
 ENCTYPE_BITS = {AES256_SHA1: 0x10, AES128_SHA1: 0x8, RC4: 0x4}  # A controller prefers them in this order.
@@ -36,6 +39,7 @@ class Account(Value, frozen=True):
     password_set_at: int
     control: int = 0  # userAccountControl.
     expires: int = 0  # In tenths of a microsecond since 1601.
+    computed_control: int = 0  # LOCKED_OUT and PASSWORD_EXPIRED show only here.
 
     @property
     def locked(self) -> str:
@@ -53,6 +57,38 @@ class Account(Value, frozen=True):
         wanted, own = Principal.of(principal), Principal.of(self.user_principal_name)
         is_own = (own.name, own.realm.upper()) == (wanted.name, wanted.realm.upper())
         return is_own or self.sam_account_name == wanted.name
+
+
+def account_of(principal: str, claimants: Sequence[Account]) -> Account | None:
+    """The account that the principal logs in as. An explicit name beats an implicit one."""
+    matches = (account for account in claimants if account.logs_in_as(principal))
+    return min(matches, key=lambda each: each.user_principal_name.lower() != principal.lower(), default=None)
+
+
+def login_names(principal: str) -> tuple[str, ...]:
+    """The sAMAccountNames that Windows tries in turn, before any userPrincipalName (MS-KILE 3.3.5.6.1)."""
+    name = short_name(principal).lower()
+    return (name, f"{name}$") if Principal.of(name).is_user else ()
+
+
+def fault(principal: str, account: Account, claimants: Sequence[Account]) -> str:
+    """Why the principal cannot work on this account, and what to do. Empty if it can."""
+    by_login_name = {each.sam_account_name.lower(): each for each in claimants}
+    first = next((by_login_name[name] for name in login_names(principal) if name in by_login_name), account)
+    name = short_name(principal)
+    if first != account:
+        return f"Windows takes this name for the account {first.dn}. Rename that, or use another principal"
+    if "." in Principal.of(name).instance:
+        serving = (each for each in claimants if name.lower() in map(str.lower, each.service_names))
+        if other := next((each for each in serving if each != account), None):
+            return f"{other.dn} has it as a servicePrincipalName, and gets its tickets. Take it off there"
+        if not account.service_names:
+            return f"clients get no tickets for it. Add the servicePrincipalName {name} to {account.dn}"
+    if account.computed_control & LOCKED_OUT:
+        return f"{LOCKOUT}. Replace any stale copy of its keytab, and then unlock {account.dn}"
+    if account.computed_control & PASSWORD_EXPIRED and account.password_set_at:
+        return f"its password is too old for the domain's policy. Let that of {account.dn} never expire"
+    return ""
 
 
 def check_settings(prefix: str, enctypes: Sequence[int]) -> None:

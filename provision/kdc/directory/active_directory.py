@@ -11,7 +11,7 @@ from provision.kdc.contract import Outcome
 from provision.kdc.directory import accounts
 from provision.kdc.directory.accounts import Account, short_name
 from provision.kdc.directory.connection import LDAPS_PORT, connected
-from provision.kdc.directory.domain import Domain
+from provision.kdc.directory.domain import Domain, SearchFailed
 from provision.kdc.foreign import ForeignKdc
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
@@ -19,9 +19,14 @@ from provision.model.kerberos import Abilities, KdcEntry, Key, Mark, Rekey
 from provision.model.principal import Principal
 from provision.model.value import Secret, replace
 
+FROZEN_KVNOS = (
+    "the forest gives every key the kvno 1, so a keytab could not hold an old key beside a new one. Have "
+    "fKVNOEmuW2K, the 17th character of dSHeuristics, set to 0"
+)
+
 
 class ActiveDirectoryKdc(ForeignKdc):
-    abilities = Abilities(picks_enctypes=False)
+    abilities = Abilities(picks_enctypes=False, is_directory=True)
     shows_kvnos = False
 
     def __init__(self, settings: KdcSettings) -> None:
@@ -29,6 +34,7 @@ class ActiveDirectoryKdc(ForeignKdc):
         self._host, self._port = _controller(settings.options["url"])
         self._prefix = settings.options.get("prefix", accounts.DEFAULT_PREFIX)
         self._shows_salts = True
+        self._address = self._host
         accounts.check_settings(self._prefix, settings.enctypes)
 
     @property
@@ -39,9 +45,16 @@ class ActiveDirectoryKdc(ForeignKdc):
         if not principals:
             return {}
         with self._domain() as domain:
-            found, failures = domain.accounts(principals), domain.lockout_threshold()
-        lockout = f"the domain locks it out after {failures} failed logins" if failures else ""
-        return {name: replace(_entry(account), lockout_policy=lockout) for name, account in found.items()}
+            claimants, lockout = domain.claimants(principals), _lockout_policy(domain)
+        return {
+            name: replace(_entry(account), lockout_policy=lockout, fault=accounts.fault(name, account, each))
+            for name, each in claimants.items()
+            if (account := accounts.account_of(name, each))
+        }
+
+    def lockout_policies(self, principals: Collection[str]) -> dict[str, str]:
+        with self._domain() as domain:
+            return dict.fromkeys(principals, _lockout_policy(domain))
 
     def create(
         self, principals: Collection[str], enctypes: Sequence[int], mark: Mark | None = None
@@ -67,16 +80,19 @@ class ActiveDirectoryKdc(ForeignKdc):
 
     def neighbours(self, principals: Collection[str]) -> set[Mark]:
         with self._domain() as domain:
-            texts = domain.descriptions("provision:")
+            texts = domain.descriptions(marks.service_stems(principals))
         return {mark for name in texts.keys() - principals if (mark := marks.found_in(texts[name]))}
 
     def principals_of(self, services: Collection[str]) -> set[str] | None:
-        with self._domain() as domain:
-            return domain.login_names([f"{each}/" for each in services])
+        with self._domain() as domain, suppress(SearchFailed):
+            return set(domain.descriptions([f"{each}/" for each in services]))
+        return None
 
     def rekey(self, changes: Sequence[Rekey]) -> Outcome:
         refused, passwords = {}, {}
         with self._domain() as domain:
+            if changes and domain.freezes_kvnos():
+                return Outcome({change.principal: FROZEN_KVNOS for change in changes})
             found = domain.accounts([change.principal for change in changes])
             for change in changes:
                 name, enctypes = change.principal, [key.enctype for key in change.keys]
@@ -147,7 +163,9 @@ class ActiveDirectoryKdc(ForeignKdc):
     @contextmanager
     def _domain(self) -> Iterator[Domain]:
         options = self._settings.options
-        with connected(self._host, self._port, options["user"], options) as ldap:
+        with connected(self._host, self._port, options["user"], options, self._address) as ldap:
+            # A name may stand for several controllers, and another would not have our changes yet.
+            self._address = ldap.socket.getpeername()[0]
             yield Domain(ldap, self._settings.realm, options["ou"])
 
     def _add(
@@ -175,9 +193,10 @@ class ActiveDirectoryKdc(ForeignKdc):
 
     def _salt(self, name: str, account: Account) -> bytes:
         """The controller's own word where we can get it. By Windows' rules, it is the default salt."""
+        server = f"[{self._address}]" if ":" in self._address else self._address
         if self._shows_salts:
             try:
-                return salt_of(self._host, name, account.enctypes[0]).salt or default_salt(name)
+                return salt_of(server, name, account.enctypes[0]).salt or default_salt(name)
             except KdcError:
                 self._shows_salts = False  # The password has changed, so failing now would lose the key.
         return default_salt(name)
@@ -192,7 +211,13 @@ def _entry(account: Account) -> KdcEntry:
         changed_at=account.password_set_at,
         locked=account.locked,
         must_change_password=not account.password_set_at,
+        no_keytab_login="a smart card is required" if account.control & accounts.SMARTCARD_REQUIRED else "",
     )
+
+
+def _lockout_policy(domain: Domain) -> str:
+    failures = domain.lockout_threshold()
+    return f"the domain locks it out after {failures} failed logins" if failures else ""
 
 
 def _controller(url: str) -> tuple[str, int]:
@@ -208,7 +233,7 @@ def _clash(name: str, claimants: Sequence[Account]) -> str | None:
         return common.EXISTS
     if not claimants:
         return None
-    if claimants[0].is_computer:
+    if claimants[0].is_computer and not Principal.of(name).is_user:
         return (
             "that name belongs to a machine that is joined to the domain; leave the principal out of the "
             "inventory (for host/, with `host_principal: false`)"

@@ -20,6 +20,8 @@ from provision.model.value import Secret
 PASSWORD_VARIABLE = "PROVISION_KDC_PASSWORD"
 MAX_PASSWORD_FILE_BYTES = 4096
 LDAPS_PORT = 636
+INVALID_CREDENTIALS = 49
+CHECK_PASSWORD = "Check the name and password"
 CONNECT_SECONDS = 15  # For each of the server's addresses.
 # Windows gives only these numbers: at the start of its message or, for a login, after `data`.
 WINDOWS_ERRORS = {
@@ -66,29 +68,33 @@ def tls_context(options: Mapping[str, str]) -> ssl.SSLContext:
 class _VerifiedTls(Tls):
     """ldap3 would match the server's name by its own, older rules. This leaves that to OpenSSL."""
 
-    def __init__(self, context: ssl.SSLContext) -> None:
+    def __init__(self, context: ssl.SSLContext, host: str) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._host = context, host
 
     def wrap_socket(self, connection: Connection, do_handshake: bool = False) -> None:
-        connection.socket = self._context.wrap_socket(
-            connection.socket, server_hostname=connection.server.host
-        )
+        connection.socket = self._context.wrap_socket(connection.socket, server_hostname=self._host)
 
 
 @contextmanager
-def connected(host: str, port: int, user: str, options: Mapping[str, str]) -> Iterator[Connection]:
-    password, tls = admin_password(options), _VerifiedTls(tls_context(options))
+def connected(
+    host: str, port: int, user: str, options: Mapping[str, str], address: str = ""
+) -> Iterator[Connection]:
+    """With `address`, to that one of the host's addresses."""
+    password, tls = admin_password(options), _VerifiedTls(tls_context(options), host)
     patience = waiting.GIVE_UP_SECONDS
     try:
-        server = Server(host, port, use_ssl=True, tls=tls, get_info=NONE, connect_timeout=CONNECT_SECONDS)
+        server = Server(
+            address or host, port, use_ssl=True, tls=tls, get_info=NONE, connect_timeout=CONNECT_SECONDS
+        )
         # Following a referral would send the password to whichever server it names.
         ldap = Connection(server, user, password.value, auto_referrals=False, receive_timeout=patience)  # type: ignore[arg-type]
         _log_requests(ldap)
         try:
             with waiting.waiting_for(f"the directory at {host}:{port}"):
                 if not ldap.bind():
-                    remedy = "" if _meaning(ldap) else " Check the name and password."
+                    is_wrong = ldap.result["result"] == INVALID_CREDENTIALS and not _meaning(ldap)
+                    remedy = f" {CHECK_PASSWORD}." if is_wrong else ""
                     raise KdcError(f"{host} did not let {user} log in: {reason(ldap)}.{remedy}")
                 yield ldap
         finally:

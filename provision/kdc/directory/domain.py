@@ -8,13 +8,15 @@ from ldap3 import BASE, MODIFY_REPLACE, SUBTREE, Connection
 from ldap3.utils.conv import escape_filter_chars
 from ldap3.utils.dn import escape_rdn
 
-from provision.kdc.directory.accounts import Account, short_name
+from provision.kdc.directory.accounts import Account, account_of, login_names, short_name
 from provision.kdc.directory.connection import reason
 from provision.model.errors import KdcError
 from provision.model.principal import Principal
 
-PRINCIPALS_PER_SEARCH = 100  # Well inside the 1,000 results that a controller gives at once.
-SIZE_LIMIT_EXCEEDED = 4
+PRINCIPALS_PER_SEARCH = 100
+PAGE_SIZE = 500
+MAX_COMPUTER_NAME = 15
+KVNO_HEURISTIC = slice(16, 17)  # fKVNOEmuW2K, in dSHeuristics.
 ATTRIBUTES = [
     "sAMAccountName",
     "userPrincipalName",
@@ -27,10 +29,15 @@ ATTRIBUTES = [
     "accountExpires",
     "msDS-KeyVersionNumber",
     "msDS-SupportedEncryptionTypes",
+    "msDS-User-Account-Control-Computed",
 ]
 
 Scope = Literal["BASE", "SUBTREE"]
 Row = defaultdict[str, list[str]]  # By attribute, in lower case; "dn" too.
+
+
+class SearchFailed(KdcError):
+    pass
 
 
 class Domain:
@@ -42,7 +49,16 @@ class Domain:
             raise KdcError(f"kdc.ou, {ou}, is not in the domain {realm}. Check the inventory's realm.")
 
     def lockout_threshold(self) -> int:
-        return int(_first(self._read(self._root, "the domain"), "lockoutthreshold") or 0)
+        return int(_first(self._read(self._root, "the domain", "lockoutThreshold"), "lockoutthreshold") or 0)
+
+    def freezes_kvnos(self) -> bool:
+        """Whether the forest gives every key the kvno 1, as Windows 2000 did."""
+        forest = self._read("", "the controller's own entry", "configurationNamingContext")
+        base = f"CN=Windows NT,CN=Services,{_first(forest, 'configurationnamingcontext')}"
+        rows = self._search(
+            base, "(cn=Directory Service)", SUBTREE, ["dSHeuristics"], "the forest's settings"
+        )
+        return any(_first(row, "dsheuristics")[KVNO_HEURISTIC].strip("0") for row in rows)
 
     def claimants(self, principals: Collection[str]) -> dict[str, list[Account]]:
         """The accounts, anywhere in the domain, that answer to each principal's name in any way."""
@@ -50,51 +66,31 @@ class Domain:
         found = {}
         for start in range(0, len(names), PRINCIPALS_PER_SEARCH):
             claims = {name: _claims(name) for name in names[start : start + PRINCIPALS_PER_SEARCH]}
-            tests = "".join(
-                f"({attribute}={escape_filter_chars(value)})"
-                for each in claims.values()
-                for attribute, value in each
-            )
-            rows = self._search(self._root, f"(|{tests})", SUBTREE, ATTRIBUTES, "the domain")
+            query = _any_of(_indexed(*claim) for each in claims.values() for claim in each)
+            rows = self._search(self._root, query, SUBTREE, ATTRIBUTES, "the domain")
             held = [(_account(row), {(a, v.lower()) for a in row for v in row[a]}) for row in rows]
             for name, each in claims.items():
                 found[name] = [account for account, values in held if values & each]
         return found
 
     def accounts(self, principals: Collection[str]) -> dict[str, Account]:
-        """The account that each principal logs in as. An explicit name beats an implicit one."""
-        found = {}
-        for name, claimants in self.claimants(principals).items():
-            if matches := [account for account in claimants if account.logs_in_as(name)]:
-                found[name] = min(matches, key=lambda each: each.user_principal_name.lower() != name.lower())
-        return found
+        return {
+            name: account
+            for name, claimants in self.claimants(principals).items()
+            if (account := account_of(name, claimants))
+        }
 
-    def descriptions(self, containing: str) -> dict[str, str]:
-        """By principal. Of a great many, only as many as the controller gives at once."""
-        query = f"(&(objectClass=user)(description=*{escape_filter_chars(containing)}*))"
-        rows = self._search(
-            self._root, query, SUBTREE, ["userPrincipalName", "description"], "the domain", in_part=True
-        )
+    def descriptions(self, prefixes: Collection[str]) -> dict[str, str]:
+        """By principal, of all the accounts whose principals start so."""
+        if not prefixes:
+            return {}
+        query = _any_of(f"userPrincipalName={escape_filter_chars(each)}*" for each in prefixes)
+        rows = self._search(self._root, query, SUBTREE, ["userPrincipalName", "description"], "the domain")
         return {_first(row, "userprincipalname"): _first(row, "description") for row in rows}
-
-    def login_names(self, prefixes: Collection[str]) -> set[str] | None:
-        """All that start so, however many. None if the search failed."""
-        tests = "".join(f"(userPrincipalName={escape_filter_chars(each)}*)" for each in prefixes)
-        entries = self._ldap.extend.standard.paged_search(
-            self._root, f"(|{tests})", attributes=["userPrincipalName"], paged_size=500, generator=False
-        )
-        found = (each["raw_attributes"] for each in entries if each["type"] == "searchResEntry")
-        names = {name.decode() for each in found for name in each["userPrincipalName"]}
-        return None if self._ldap.result["result"] else names
 
     def users_in_ou(self) -> list[Account]:
         query = "(&(objectClass=user)(!(objectClass=computer))(!(servicePrincipalName=*)))"
-        entries = self._ldap.extend.standard.paged_search(
-            self._ou, query, attributes=ATTRIBUTES, paged_size=500, generator=False
-        )
-        if self._ldap.result["result"]:
-            raise KdcError(f"Cannot search kdc.ou, {self._ou}: {reason(self._ldap)}.")
-        return list(map(_account, _rows(entries)))
+        return list(map(_account, self._search(self._ou, query, SUBTREE, ATTRIBUTES, "kdc.ou")))
 
     def is_in_ou(self, account: Account) -> bool:
         return account.dn.lower().endswith(f",{self._ou.lower()}")
@@ -114,18 +110,19 @@ class Domain:
     def _refusal(self, succeeded: bool) -> str | None:
         return None if succeeded else f"the directory answered {reason(self._ldap)}"
 
-    def _read(self, dn: str, what: str) -> Row:
-        if not (rows := self._search(dn, "(objectClass=*)", BASE, ["lockoutThreshold"], what)):
+    def _read(self, dn: str, what: str, attribute: str = "objectClass") -> Row:
+        if not (rows := self._search(dn, "(objectClass=*)", BASE, [attribute], what)):
             raise KdcError(f"This account may not read {what}, {dn}.")
         return rows[0]
 
-    def _search(
-        self, base: str, query: str, scope: Scope, attributes: list[str], what: str, in_part: bool = False
-    ) -> list[Row]:
-        self._ldap.search(base, query, scope, attributes=attributes)
-        if self._ldap.result["result"] not in (0, SIZE_LIMIT_EXCEEDED * in_part):
-            raise KdcError(f"Cannot search {what}, {base}: {reason(self._ldap)}.")
-        return _rows(self._ldap.response or ())
+    def _search(self, base: str, query: str, scope: Scope, attributes: list[str], what: str) -> list[Row]:
+        """In pages, since a controller otherwise stops at its MaxPageSize."""
+        entries = self._ldap.extend.standard.paged_search(
+            base, query, scope, attributes=attributes, paged_size=PAGE_SIZE, generator=False
+        )
+        if self._ldap.result["result"]:
+            raise SearchFailed(f"Cannot search {what}, {base}: {reason(self._ldap)}.")
+        return _rows(entries)
 
 
 def _rows(entries: Iterable[Mapping[str, Any]]) -> list[Row]:
@@ -142,10 +139,23 @@ def _rows(entries: Iterable[Mapping[str, Any]]) -> list[Row]:
 def _claims(principal: str) -> set[tuple[str, str]]:
     name = short_name(principal).lower()
     claims = {("userprincipalname", principal.lower())}
-    claims.add(("samaccountname" if Principal.of(name).is_user else "serviceprincipalname", name))
+    claims.update(("samaccountname", each) for each in login_names(name))
+    if not Principal.of(name).is_user:
+        claims.add(("serviceprincipalname", name))
     if Principal.of(name).is_host:
         claims.add(("dnshostname", name.removeprefix("host/")))
     return claims
+
+
+def _indexed(attribute: str, value: str) -> str:
+    """dNSHostName has no index, and one such test makes a controller read the whole domain."""
+    if attribute == "dnshostname":
+        attribute, value = "samaccountname", f"{value.partition('.')[0][:MAX_COMPUTER_NAME]}$"
+    return f"{attribute}={escape_filter_chars(value)}"
+
+
+def _any_of(tests: Iterable[str]) -> str:
+    return f"(|{''.join(f'({each})' for each in tests)})"
 
 
 def _account(row: Row) -> Account:
@@ -161,6 +171,7 @@ def _account(row: Row) -> Account:
         password_set_at=int(_first(row, "pwdlastset") or 0),
         control=int(_first(row, "useraccountcontrol") or 0),
         expires=int(_first(row, "accountexpires") or 0),
+        computed_control=int(_first(row, "msds-user-account-control-computed") or 0),
     )
 
 

@@ -1,6 +1,8 @@
 """FreeIPA's two interfaces: JSON-RPC for entries, and an LDAP extended operation for their keys."""
 
+import html
 import http.client
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
@@ -11,7 +13,13 @@ from ldap3 import Connection
 
 from keystore.der import octets
 from provision.kdc import der, waiting
-from provision.kdc.directory.connection import admin_password, reason, tls_context, unreachable
+from provision.kdc.directory.connection import (
+    CHECK_PASSWORD,
+    admin_password,
+    reason,
+    tls_context,
+    unreachable,
+)
 from provision.model.debug import log
 from provision.model.errors import KdcError
 from provision.model.kerberos import Key
@@ -21,6 +29,15 @@ HTTPS_PORT = 443
 API_VERSION = "2.229"  # FreeIPA 4.7, the first with `skip_host_check`.
 CALLS_PER_BATCH = 25  # FreeIPA says nothing until a batch is done.
 NOT_FOUND = 4001
+SEE_LOG = "Check that FreeIPA is running, with `ipactl status` there, and see its web server's error log"
+CHECK_ADDRESS = "Check that kdc.server is a FreeIPA server's own name, and check kdc.https_port"
+# By words of kinit's complaint on the server, or of the reason that FreeIPA derives from that.
+REMEDIES = {
+    "password-expired": "Change the account's password, as with `kinit`",
+    "expired": "Have the account's expiry moved, with `ipa user-mod --principal-expiration`",
+    "revoked|locked": "Have the account unlocked, with `ipa user-unlock` or `ipa user-enable`",
+    "Password incorrect|Preauthentication failed|not found|^invalid-password$": CHECK_PASSWORD,
+}
 
 GET_KEYTAB = "2.16.840.1.113730.3.8.10.5"
 NEW_KEYS, CURRENT_KEYS = 0, 1
@@ -84,10 +101,10 @@ class Commands:
         log.debug("https %s: log in as %s", self._host, user)
         web.request("POST", "/ipa/session/login_password", form, headers)
         response = web.getresponse()
-        response.read()
-        if response.status != http.HTTPStatus.OK:
-            cause = response.getheader("X-IPA-Rejection-Reason", f"HTTP status {response.status}")
-            raise KdcError(f"{self._host} did not let {user} log in: {cause}. Check the name and password.")
+        page = response.read().decode(errors="replace")
+        if rejection := response.getheader("X-IPA-Rejection-Reason"):
+            raise KdcError(f"{self._host} did not let {user} log in: {_why_rejected(rejection, page)}.")
+        self._check_status(response)
         return "; ".join(each.partition(";")[0] for each in response.headers.get_all("Set-Cookie", []))
 
     def _batch(self, web: http.client.HTTPSConnection, cookie: str, calls: Sequence[Call]) -> list[Answer]:
@@ -99,16 +116,23 @@ class Commands:
             log.debug("https %s: %s %s", self._host, command, name)
         web.request("POST", "/ipa/session/json", body, self._headers("application/json") | {"Cookie": cookie})
         response = web.getresponse()
+        self._check_status(response)
         try:
             envelope = msgspec.json.decode(response.read(), type=_Envelope)
         except msgspec.DecodeError:
-            raise KdcError(
-                f"{self._host} did not answer as FreeIPA does (status {response.status})."
-            ) from None
+            raise KdcError(f"{self._host} did not answer as FreeIPA does. {CHECK_ADDRESS}.") from None
         if envelope.result is None or len(envelope.result.results) != len(calls):
             cause = (envelope.error or {}).get("message", "some answers are missing")
             raise KdcError(f"FreeIPA on {self._host} did not run our commands: {cause}.")
         return envelope.result.results
+
+    def _check_status(self, response: http.client.HTTPResponse) -> None:
+        if response.status != http.HTTPStatus.OK:
+            is_ipa = response.status >= http.HTTPStatus.INTERNAL_SERVER_ERROR or response.status == 401
+            status = f"{response.status} {http.client.responses.get(response.status, '')}".strip()
+            raise KdcError(
+                f"{self._host} answered with HTTP status {status}. {SEE_LOG if is_ipa else CHECK_ADDRESS}."
+            )
 
     def _headers(self, content_type: str) -> dict[str, str]:
         port = "" if self._port == HTTPS_PORT else f":{self._port}"
@@ -117,6 +141,14 @@ class Commands:
             "Content-Type": content_type,
             "Accept": content_type,
         }
+
+
+def _why_rejected(rejection: str, page: str) -> str:
+    """FreeIPA says `invalid-password` for any failure that it does not know, even a disabled account."""
+    complaint = re.search(r"kinit: ([ -;=-~]{1,200}?) while getting", html.unescape(page))
+    cause = complaint[1] if complaint and rejection == "invalid-password" else rejection
+    remedy = next((remedy for words, remedy in REMEDIES.items() if re.search(words, cause)), SEE_LOG)
+    return f"{cause}. {remedy}"
 
 
 def current_keys(ldap: Connection, principal: str) -> tuple[Key, ...]:

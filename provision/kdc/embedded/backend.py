@@ -54,6 +54,12 @@ class FileKdc:
     def principals_of(self, services: Collection[str]) -> set[str] | None:
         return set(self._entries)
 
+    def lockout_policies(self, principals: Collection[str]) -> dict[str, str]:
+        return {}
+
+    def try_keys(self, keys: Mapping[str, tuple[Key, ...]]) -> Outcome:
+        return Outcome(dict.fromkeys(keys, common.SHOWS_KVNOS))
+
     def restore(self, keys: Mapping[str, tuple[Key, ...]], mark: Mark | None = None) -> Outcome:
         refused = {name: "its key is not known" for name, each in keys.items() if not _are_known(each)}
         refused |= dict.fromkeys(keys.keys() & set(self._entries), common.EXISTS)

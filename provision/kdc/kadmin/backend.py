@@ -71,7 +71,9 @@ class KadminKdc:
                 _check_exported(name, required, export_reply)
             entries[name] = replace(
                 entry,
-                keys=common.newest_first(keys),
+                keys=common.newest_first(keys) or common.placeholder(self._settings.enctypes),
+                is_keyless=not keys,
+                locked=entry.locked or common.KEYS_REMOVED * (not keys),
                 mark=replies.mark(strings),
                 needs_gap=needs_gap,
                 max_life=entry.max_life or common.MAX_LIFE,  # With no limit of its own, MIT's usual one.
@@ -113,6 +115,12 @@ class KadminKdc:
         lines = {line for text in listings for line in text.splitlines()}
         is_refused = any(line.startswith("get_principals:") for line in lines)
         return None if is_refused else set(filter(_NAME.fullmatch, lines))
+
+    def lockout_policies(self, principals: Collection[str]) -> dict[str, str]:
+        return dict.fromkeys(principals, self._lockouts(["default"])["default"])
+
+    def try_keys(self, keys: Mapping[str, tuple[Key, ...]]) -> Outcome:
+        return Outcome(dict.fromkeys(keys, common.SHOWS_KVNOS))
 
     def _mark(self, principals: Collection[str], mark: Mark, provisional: Collection[str]) -> dict[str, str]:
         marking = [("setstr", name, marks.ATTRIBUTE, marks.text_of(mark)) for name in principals]

@@ -16,6 +16,7 @@ from provision.engine.steps import (
     RestorePrincipal,
     StageKeys,
     SwitchKeys,
+    TryKeys,
 )
 from provision.kdc.common import krbtgt_of, random_password
 from provision.kdc.contract import Outcome
@@ -94,6 +95,10 @@ def restore(run: Run, steps: Sequence[RestorePrincipal]) -> Refused:
     run.kdc.delete([step.subject for step in steps])  # A stale state has older keys under these names.
     outcome = run.kdc.restore({step.subject: step.record.keys for step in steps})
     return _refusals(outcome, "could not be restored")
+
+
+def try_keys(run: Run, steps: Sequence[TryKeys]) -> Refused:
+    return run.kdc.try_keys({step.subject: step.keys for step in steps}).refused
 
 
 def stage(run: Run, probe: EnctypeProbe, steps: Sequence[StageKeys]) -> Refused:
