@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-products test-products-all test-mit quick lint fuzz benchmark lock packages
+.PHONY: demo test test-products test-products-all test-mit test-freeipa quick lint fuzz benchmark lock packages
 
 # The tests start the command a thousand times; each would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -31,6 +31,10 @@ test-products-all: .venv/dev-installed
 # The KDC's tests on MIT Kerberos 1.14, 1.16 and 1.22, which micromamba fetches.
 test-mit: .venv/dev-installed
 	$(SUDO) $(BIN)/pytest tests/kdc/older_mit.py
+
+# The FreeIPA back end on a real server. The first run builds that from Debian's source, into .lab_cache.
+test-freeipa: .venv/dev-installed
+	$(SUDO) $(BIN)/pytest tests/freeipa/suite.py
 
 quick: .venv/dev-installed
 	$(BIN)/pytest -n 2 -m "not lab"
