@@ -84,7 +84,7 @@ WAITS = {
     ),
     WaitReason.DISABLED: "an administrator has locked it ({detail}), and it stays so. Unlock it on the KDC",
     WaitReason.FAULT: "{detail}",
-    WaitReason.NOT_REPLICATED: "{detail} does not know it yet, so logins there fail. Apply again once it does",
+    WaitReason.NOT_REPLICATED: "{detail} does not know it yet, so logins there fail. Apply again later",
     WaitReason.KEY_UNKNOWN: (
         "the KDC will not export its key, which is believed only when every holder answers and their "
         "keytabs agree. Mend that, or run `provision rotate keys --allow-gap` for it"
