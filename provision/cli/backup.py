@@ -1,6 +1,5 @@
 """backup, restore, and changing the state's key."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +14,9 @@ File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
 
 
 def _passphrase(*, twice: bool) -> str:
-    given = os.environ.get("PROVISION_BACKUP_PASSPHRASE") or os.environ.get("PROVISION_PASSPHRASE")
+    from provision.model import credentials
+
+    given = credentials.given("PROVISION_BACKUP_PASSPHRASE") or credentials.given("PROVISION_PASSPHRASE")
     return given or read_unseen("Passphrase of the backup (PROVISION_BACKUP_PASSPHRASE)", twice=twice)
 
 

@@ -1,6 +1,5 @@
 """restore: puts a backup's state in place, and its inventory too if there is none."""
 
-import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from provision.kdc.common import krbtgt_of
 from provision.kdc.embedded import live
 from provision.kdc.embedded.backend import TABLE as FILE_REALM
 from provision.kdc.embedded.backend import FileKdc
+from provision.model import credentials
 from provision.model.desired import Desired
 from provision.model.errors import ProvisionError, UsageError
 from provision.model.kerberos import KdcEntry
@@ -60,7 +60,7 @@ def restore_state(
     copy: Copy | None = None,
 ) -> Restored:
     """The state is marked, and brought up to date with the ledger, before it is put in place."""
-    if backend.is_shared and not os.environ.get(PASSPHRASE_VARIABLE):
+    if backend.is_shared and not credentials.asked(PASSPHRASE_VARIABLE, "Passphrase of the state"):
         raise UsageError(f"A shared state needs the team's passphrase. Set {PASSPHRASE_VARIABLE}.")
     copy = LocalCopy(saved.identity) if copy is None else copy
     with backend.locked():

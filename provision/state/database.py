@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from provision.model import credentials
 from provision.model.errors import ProvisionError
 from provision.model.passwords import check_passphrase
 from provision.state.durable import write_whole
@@ -71,7 +72,7 @@ def new_image(identity: str = "", rows: Iterable[Row] = (), passphrase: str | No
     """A whole database, under a new key: the passphrase if one is set, or else a new key file."""
     is_new = not identity  # A restore may go on under the passphrase that the lost state had.
     identity, key_id = identity or secrets.token_hex(8), secrets.token_hex(16)
-    if passphrase := os.environ.get(PASSPHRASE_VARIABLE) if passphrase is None else passphrase:
+    if passphrase := credentials.given(PASSPHRASE_VARIABLE) if passphrase is None else passphrase:
         if is_new:
             check_passphrase(passphrase, "The state's passphrase")
         source, seal = "passphrase", Seal.from_passphrase(passphrase, key_id.encode())
@@ -128,9 +129,8 @@ def unsealed(database: sqlite3.Connection, place: str) -> State:
         raise sqlite3.DatabaseError("database disk image is malformed")
     identity, source, key_id, key_check = header
     if source == "passphrase":
-        if not (passphrase := os.environ.get(PASSPHRASE_VARIABLE)):
-            raise ProvisionError(f"The state in {place} is under a passphrase. Set {PASSPHRASE_VARIABLE}.")
-        seal, origin = Seal.from_passphrase(passphrase, key_id.encode()), PASSPHRASE_VARIABLE
+        passphrase = required_passphrase(f"The state in {place} is under a passphrase")
+        seal, origin = Seal.from_passphrase(passphrase, key_id.encode()), "The passphrase that was given"
     else:
         seal, origin = _seal_from_file(key_file(key_id), place), str(key_file(key_id))
     try:
@@ -138,6 +138,12 @@ def unsealed(database: sqlite3.Connection, place: str) -> State:
     except SealError:
         raise ProvisionError(f"{origin} does not open the state in {place}.") from None
     return State(database, seal, identity)
+
+
+def required_passphrase(why: str) -> str:
+    if passphrase := credentials.asked(PASSPHRASE_VARIABLE, "Passphrase of the state"):
+        return passphrase
+    raise ProvisionError(f"{why}. Set {PASSPHRASE_VARIABLE}, or {PASSPHRASE_VARIABLE}_COMMAND to print it.")
 
 
 def _seal_from_file(path: Path, place: str) -> Seal:
