@@ -10,6 +10,7 @@ import msgspec
 from provision.audit.records import Read, Verdict
 from provision.commands.roles import RoleRow
 from provision.commands.users import Person
+from provision.report.differences import Differences
 from provision.report.evidence import Evidence
 from provision.report.status import PrincipalRow, Status
 from provision.report.summary import Summary
@@ -87,6 +88,7 @@ class JobCount(TypedDict):
 OUTPUTS: dict[str, object] = {
     "run": Summary,
     "validate": Validation,
+    "diff": Differences,
     "verify": Verification,
     "status": Status,
     "principals": list[PrincipalRow],
