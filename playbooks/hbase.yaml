@@ -29,6 +29,20 @@ roles:
     keystore: own
     restart_order: 80
     tls_ports: [{port: 16010, when: [hadoop]}]
+    # Its web port asks for no certificate, so only Hadoop's client uses the truststore.
+    reloads: &reloads {truststore: true}
+    health:
+      keep: one
+      functions: &functions |
+        tool() {
+          [ ! -f "$CONF/hbase-client.jaas" ] || set -- -Djava.security.auth.login.config="$CONF/hbase-client.jaas" "$@"
+          log_in && run_java "$@"
+        }
+        # Other versions do not have this tool on their servers' class path.
+        canary() { case $VERSION in 2.[3-9]*) tool org.apache.hadoop.hbase.tool.CanaryTool -t 60000 hbase:meta ;; esac; }
+        znode() { tool org.apache.hadoop.hbase.zookeeper.ZKMainServer "$1" "$(setting zookeeper.znode.parent /hbase)/$2"; }
+      ready: canary
+      active: znode get master | tr -d '\n' | grep -aq "PBUF.\{1,6\}$HOST"
   hbase-regionserver:
     includes: [hbase-client]
     identities: [hbase]
@@ -37,6 +51,8 @@ roles:
     tokens: {name: HBase token, days: 7, setting: hbase.auth.token.max.lifetime}
     restart_order: 85
     tls_ports: [{port: 16030, when: [hadoop]}]
+    reloads: *reloads
+    health: {keep: one, functions: *functions, ready: 'znode ls rs | grep -qF "$HOST," && canary'}
 
 rules:
   - roles: [hbase-client]

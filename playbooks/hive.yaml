@@ -25,6 +25,7 @@ roles:
     keystore: optional
     tokens: {name: Hive delegation token, days: 7, setting: hive.cluster.delegation.token.max-lifetime}
     restart_order: 90
+    health: {keep: one}
   hiveserver2:
     includes: [hive-client]
     identities: [hive]
@@ -32,6 +33,9 @@ roles:
     keystore: optional
     restart_order: 95
     tls_ports: [{port: 10002, when: [hadoop]}]
+    # Its web port asks for no certificate, so only Hadoop's client uses the truststore.
+    reloads: {truststore: true}
+    health: {keep: one}
 
 rules:
   - roles: [hive-client]

@@ -21,6 +21,7 @@ roles:
     keystore: optional
     restart_order: 110
     tls_ports: [{port: 8888, when: [hadoop]}]
+    health: {keep: one}
 
 rules:
   - roles: [hue]
