@@ -67,11 +67,18 @@ def _admin_server(kdc: Kdc) -> str:
 
 def host_facts(document: Document, hosts_with: HostsWith) -> dict[str, str]:
     if document.hadoop is False:
-        return {"zookeeper_sasl": "", "zookeeper_sasl.declined": "", "history_host": ""}
+        return {
+            "zookeeper_sasl": "",
+            "zookeeper_public": "",
+            "zookeeper_sasl.declined": "",
+            "history_host": "",
+        }
     chosen, history = section_of(document).zookeeper_sasl, hosts_with("jobhistory")
     has_sasl = hosts_with("zookeeper") if chosen is None else chosen
     return {
         "zookeeper_sasl": flag(has_sasl),
+        # A task that has only HBase's token, and a JDBC client that looks for HiveServer2, cannot log in.
+        "zookeeper_public": flag(has_sasl and (hosts_with("hbase-master") or hosts_with("hiveserver2"))),
         "zookeeper_sasl.declined": flag(not has_sasl),
         "history_host": history[0] if len(history) == 1 else "",
     }
