@@ -12,7 +12,8 @@ files:
   krb5JAASLogin.conf: {<<: *site, syntax: jaas}
   # Knox takes a store's password from no settings file. So its stores get its master secret, which is made if it has none.
   knox-master: {<<: *site, syntax: knox-master, part: tls, directory: knox-security, name: master, mode: "0600"}
-  gateway-keystore.jks: {<<: *keytab, kind: keystore, password: master-password}
+  # Knox signs its list of services with this key, and only by RSA.
+  gateway-keystore.jks: {<<: *keytab, kind: keystore, password: master-password, needs_rsa: true}
   gateway-truststore.jks: {<<: *keytab, kind: truststore, password: master-password}
   knox-folders: {kind: folder, paths: knox.folders, owner: knox, group: knox, mode: "0700"}
   gateway.jks: {kind: signing-keystore, paths: knox.signing_keystore, owner: knox, group: knox, mode: "0600"}
@@ -32,6 +33,7 @@ roles:
     keystore: optional
     restart_order: 120
     tls_ports: [{port: 8443, when: [hadoop]}]
+    health: {keep: one}
 
 facts:
   knox.folders: "{{directory.knox-security}},{{directory.knox-security}}/keystores"

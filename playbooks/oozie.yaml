@@ -23,6 +23,7 @@ roles:
     keystore: optional
     restart_order: 100
     tls_ports: [{port: 11443, when: [hadoop]}]
+    health: {keep: one}
 
 rules:
   - roles: [oozie]

@@ -29,6 +29,8 @@ roles:
     # Its nodes trust each other by the shared secret, not by a truststore.
     reloads: {keystore: true, truststore: true}
 
+not_rolling: [internal-communication.shared-secret, internal-communication.https.required]
+
 rules:
   - roles: [trino]
     when: [hadoop, not tls]

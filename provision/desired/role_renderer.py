@@ -232,7 +232,7 @@ class RoleRenderer:
             case "keytab":
                 return KeytabFile(**common, principals=tuple(self._principals.get(name, ())))
             case "keystore":
-                return KeystoreFile(**common)
+                return KeystoreFile(**common, needs_rsa=spec.needs_rsa)
             case "truststore":
                 return TruststoreFile(**common)
             case "signing-keystore":

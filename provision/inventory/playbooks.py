@@ -58,6 +58,7 @@ class FileSpec(Value, frozen=True):
     only_if: Match | None = None  # For settings: a host gets it only if the settings in effect there match.
     named_by: f.Line | None = None  # The key by which such a host may give it another path.
     password: Literal["keystore-password", "master-password"] | None = None  # A store's only one.
+    needs_rsa: bool = False  # For a keystore: its host gets an RSA key, whatever `tls.key` says.
 
     def __post_init__(self) -> None:
         if (self.directory is None) == (self.paths is None):

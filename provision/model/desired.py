@@ -5,7 +5,7 @@ from typing import Literal
 
 from provision.model.conventions import Conventions
 from provision.model.daemons import Health, Reload, Reloads
-from provision.model.files import File, KeyRules, KeytabFile, SecretFile, SettingsFile
+from provision.model.files import File, KeyRules, KeystoreFile, KeytabFile, SecretFile, SettingsFile
 from provision.model.products import Catalogue
 from provision.model.risks import Risks
 from provision.model.ssh_target import SshTarget
@@ -40,6 +40,10 @@ class TlsSettings(Value, frozen=True):
     sign_folder: str = ""  # Where it runs.
     subject: tuple[tuple[str, str], ...] = ()  # Attributes before the common name, outermost first.
     domains: tuple[str, ...] = ()  # As `.example.com` or a network, besides the hosts' own.
+
+    def key_for(self, host: "Host") -> str:
+        needs_rsa = any(isinstance(file, KeystoreFile) and file.needs_rsa for file in host.files)
+        return "rsa-2048" if needs_rsa and not self.key.startswith("rsa") else self.key
 
     @property
     def has_own_root(self) -> bool:

@@ -35,6 +35,7 @@ class KeytabFile(File, frozen=True, kw_only=True):
 
 class KeystoreFile(File, frozen=True, kw_only=True):
     passwords: tuple[str, ...] = KEYSTORE_PASSWORD, KEY_PASSWORD
+    needs_rsa: bool = False
 
 
 class TruststoreFile(File, frozen=True, kw_only=True):

@@ -116,7 +116,9 @@ class TrustPlanner:
             return
         names, newest = set(wanted).difference(review.left_out), record.next_leaf or record.leaf
         signer = self.pool.signer_for(newest) if self.tls.has_issuer else None
-        reason = Reason.CERTIFICATE_ASKED_FOR if record.reissue else self._why_not(newest, names, signer)
+        reason = (
+            Reason.CERTIFICATE_ASKED_FOR if record.reissue else self._why_not(host, newest, names, signer)
+        )
         if reason and (not is_clock_doubted or reason in (Reason.CERTIFICATE_ASKED_FOR, Reason.NEW_ISSUER)):
             yield IssueLeaf(host.name, reason, signer, review.left_out)
         if reason is None or reason in NEED_CONSENT:
@@ -126,7 +128,7 @@ class TrustPlanner:
         if record.next_leaf and self.snapshot.may_serve(host.name, record.next_leaf):
             yield PromoteLeaf(host.name, Reason.SERVE_CERTIFICATE if record.leaf else None)
 
-    def _why_not(self, leaf: Leaf | None, names: Set[str], signer: str | None) -> Reason | None:
+    def _why_not(self, host: Host, leaf: Leaf | None, names: Set[str], signer: str | None) -> Reason | None:
         if leaf is None:
             return Reason.FIRST_CERTIFICATE
         anchor, now = self.anchors.get(leaf.anchor), self.snapshot.now
@@ -135,7 +137,7 @@ class TrustPlanner:
             return Reason.NEW_ISSUER if signer else Reason.NEW_TRUST_MODE
         if set(leaf.names) != names or leaf.subject != self.tls.subject:
             return Reason.NEW_NAMES
-        if leaf.key_kind != self.tls.key:
+        if leaf.key_kind != self.tls.key_for(host):
             return Reason.NEW_KEY_TYPE
         if self._is_early(leaf) and self._is_clock_confirmed:
             return Reason.NOT_VALID_YET

@@ -105,14 +105,15 @@ class TrustExecutor:
     def _request(self, step: IssueLeaf) -> Request:
         host = self.run.desired.hosts[step.subject]
         kinds = host.dns_names, host.ip_addresses
-        return Request(host.name, *([name for name in names if name not in step.left_out] for names in kinds))
+        dns_names, addresses = ([name for name in names if name not in step.left_out] for names in kinds)
+        return Request(host.name, dns_names, addresses, self.tls.key_for(host))
 
     def _issuing(self, issuer: str | None) -> Callable[[Request], Credential] | None:
         """What any thread may call. None where a person has to get something signed first."""
         if self.tls.signed_by == "company":
             company = self._company
             return (
-                (lambda request: company.by_command(request, self._new_key()))
+                (lambda request: company.by_command(request, self._new_key(request.key_kind)))
                 if self.tls.sign_command
                 else None
             )
@@ -120,13 +121,15 @@ class TrustExecutor:
             return None
         sign = certificates.pinned if issuer is None else self._signer(issuer).issue
         validity, subject = self._validity(self.tls.days), self.tls.subject
-        return lambda request: sign(self._new_key(), request.dns_names, request.addresses, *validity, subject)
+        return lambda request: sign(
+            self._new_key(request.key_kind), request.dns_names, request.addresses, *validity, subject
+        )
 
     def _validity(self, days: int) -> tuple[float, float]:
         return self.now - self._early, days + self._early / DAY
 
-    def _new_key(self) -> bytes:
-        return new_key("ec-p256" if self.run.dry_run else self.tls.key)  # RSA's are slow to find.
+    def _new_key(self, kind: str = "") -> bytes:
+        return new_key("ec-p256" if self.run.dry_run else kind or self.tls.key)  # RSA's are slow to find.
 
     def _execute(self, step: Step) -> None:
         records = self.records
@@ -254,7 +257,7 @@ class TrustExecutor:
             fingerprint=fingerprint(credential.chain[0]),
             anchor=anchor,
             names=(*request.dns_names, *request.addresses),
-            key_kind=self.tls.key,
+            key_kind=request.key_kind,
             issued_at=self.now,
             expires_at=ends,
             subject=self.tls.subject,

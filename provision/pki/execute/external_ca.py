@@ -48,7 +48,7 @@ class CompanyCA:
     def by_hand(self, request: Request) -> Credential:
         requests, file = self.run.records.requests, self._folder / f"{request.name}.csr"
         if request.name not in requests:
-            requests[request.name] = Secret(new_key(self.tls.key))
+            requests[request.name] = Secret(new_key(request.key_kind or self.tls.key))
         key = requests[request.name].value
         try:
             if not self.run.dry_run:

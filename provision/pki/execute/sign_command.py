@@ -20,6 +20,7 @@ class Request(Value, frozen=True):
     name: str  # A host's, or `issuer`.
     dns_names: Sequence[str] = ()
     addresses: Sequence[str] = ()
+    key_kind: str = ""  # By default `tls.key`.
 
 
 ISSUER = Request("issuer")
