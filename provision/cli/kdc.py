@@ -71,9 +71,7 @@ def install(
             say("\n".join(["", *installer.notes()]))
     if installer.failures:
         complain("\n".join(f"{name}: {cause}" for name, cause in sorted(installer.failures.items())))
-        raise ProvisionError(
-            "Those hosts are left out of the switch. Once they are mended, run `provision apply`."
-        )
+        raise ProvisionError("That is left for `provision apply` to finish.")
 
 
 @app.command()

@@ -1,11 +1,9 @@
 """kdc install. The KDCs are proven before anything points at them, and every step may be repeated."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
-from keystore import keytab
 from provision.commands.apply import Apply
 from provision.commands.project import Project
 from provision.commands.runner import Runner
@@ -16,14 +14,15 @@ from provision.engine.snapshot import Scope
 from provision.hosts.remote import RemoteHosts
 from provision.hosts.rewriting import Changes, edits_for, rewrite
 from provision.inventory.editing import set_kdc
+from provision.kdc.contract import Kdc
 from provision.kdc.embedded import dump, live, serving
 from provision.kdc.embedded.backend import FileKdc
 from provision.kdc.kadmin.backend import KadminKdc
 from provision.kdc.permanent import replicas, settings
-from provision.kdc.permanent.machine import Facts, Machine
+from provision.kdc.permanent.machine import Facts, Machine, reaching
 from provision.kdc.permanent.plan import Roles, plan_for, roles_for
-from provision.kdc.permanent.record import KdcInstallation, installation_in, save_installation
-from provision.kerberos.key_matching import known_keys
+from provision.kdc.permanent.record import installation_in, save_installation
+from provision.kerberos.key_matching import is_current, known_keys
 from provision.model.errors import KdcError, ProvisionError
 from provision.model.files import SettingsFile
 from provision.model.kerberos import Mark
@@ -32,8 +31,11 @@ from provision.model.ssh_target import SshTarget
 from provision.model.value import Secret, replace
 from provision.recovery.execute.doubts import why_avoided
 from provision.report.wording import naming
+from provision.restarts.execute.tracking import writing_settings
+from provision.restarts.pending import pending_restarts
 from provision.state.fence import fenced
 from provision.state.records import Records
+from provision.state.schema import KdcInstallation
 from provision.state.store import Scratch, State
 from provision.transport.pool import Pool
 
@@ -59,6 +61,7 @@ class Installer:
         self._state, self._records, self._dump = state, Records(state), saved_dump
         self._hosts = fenced(RemoteHosts(pool), state.check_lock)
         self._before, self._known = project, installation_in(state)
+        self._operator = operator
         self.failures: dict[str, str] = {}
         check_realm_name(project.desired, self._records.cluster)
         roles = roles_for(project.desired.kdc, self._known, named, remove)
@@ -75,7 +78,7 @@ class Installer:
         self._settings = self._project.desired.kdc
         self._kdc = fenced(KadminKdc(self._settings, pool), state.check_lock)
         if self._plan.loads and saved_dump is None:
-            self._check_file_realm(operator)
+            self._check_file_realm()
         orders, failures = edits_for(self._hosts, self._profiles(), 0o644)
         self.failures = failures | self.failures
         self.switching = [order.access.name for order in orders if order.access.name not in self.failures]
@@ -83,8 +86,8 @@ class Installer:
     def steps(self) -> Iterator[Step]:
         roles, plan, realm = self._roles, self._plan, self._settings.realm
         if roles.former not in ("", roles.primary):
-            kept = "takes its last changes" if plan.drains else "lacks any change that did not reach it"
-            yield f"Promote {roles.primary} in place of {roles.former}. It {kept}.", self._promote
+            last = "hands over its last changes" if plan.drains else "may have changes that will be lost"
+            yield f"Put {roles.primary} in the place of {roles.former}, which {last}.", self._promote
         if self._dump is not None:
             source = "the dump" if plan.loads else "its own database, not the dump"
         else:
@@ -97,19 +100,26 @@ class Installer:
         for name in roles.leaving:
             how = "Stop the KDC on" if name in plan.facts else "Without being able to stop it, give up"
             yield f"{how} {name}, and delete its principals.", partial(self._retire, name)
-        yield f"Have {self._project.path} name {naming(roles.servers)} under `kdc`.", self._hand_over
+        yield (
+            f"Name these KDCs in {self._project.path}, with {roles.primary} as the primary.",
+            self._hand_over,
+        )
         if self.switching:
             yield f"Name them in the krb5.conf of {naming(self.switching)}.", self._switch_hosts
+        yield f"Check that {roles.primary} has the keys that the hosts hold.", self._compare_keys
 
     def notes(self) -> Iterator[str]:
         """For afterwards."""
         roles = self._roles
         replicas = f", with {naming(roles.servers[1:])} following it" if roles.servers[1:] else ""
         yield f"{roles.primary} is the primary KDC of {self._settings.realm}{replicas}. No key has changed."
-        if self.switching and self._records.deployments:
-            yield "A daemon that reads krb5.conf only once goes on asking the former KDCs until it restarts."
+        if pending := pending_restarts(self._project.desired, self._records.state):
+            yield (
+                f"Daemons on {naming(pending)} have to restart to read their settings, which name the KDCs. "
+                "Run `provision restart`."
+            )
         if live.exists(live.folder_of(self._state)):
-            yield "Restart such daemons, then stop `provision kdc serve`. Until then, no key can be rotated."
+            yield "Once no daemon needs it, stop `provision kdc serve`. Until then, no key can be rotated."
         for name in roles.leaving:
             stop = "" if name in self._plan.facts else " Do not let its KDC start again."
             yield f"{name} still has the realm's keys: wipe its disk, or add it again as a replica.{stop}"
@@ -152,19 +162,21 @@ class Installer:
         edited.follow(self._state)
         return edited
 
-    def _check_file_realm(self, operator: Operator) -> None:
+    def _check_file_realm(self) -> None:
         """As `apply` would: with a lost or stale state, the hosts would be switched to keys they lack."""
-        project, state = self._before, self._state
-        serving.check_none_staged(state)
-        kdc, command = FileKdc(project.desired.kdc, state), Apply(Scope(parts=frozenset(["keytabs"])))
-        loop = Runner(project, command, operator, state, kdc, self._hosts, Clock()).preview_loop()
+        serving.check_none_staged(self._state)
+        loop = self._runner(self._before, FileKdc(self._before.desired.kdc, self._state)).preview_loop()
         loop.observe()
         self.failures |= loop.run.report.failures
 
+    def _runner(self, project: Project, kdc: Kdc) -> Runner:
+        command = Apply(Scope(parts=frozenset(["keytabs"])))
+        return Runner(project, command, self._operator, self._state, kdc, self._hosts, Clock())
+
     def _setting_up(self, name: str, role: str) -> str:
         facts = self._plan.facts[name]
-        if facts.stamp == self._plan.stamp_of(name):
-            return f"Check the KDC on {name}, mend what is amiss, and prove a login."
+        if (facts.stamp.term, facts.stamp.primary) == (self._plan.term, self._roles.primary):
+            return f"Bring the settings and the services of the KDC on {name} up to date, and prove a login."
         kdc, admin, propagation = facts.layout.units
         other = admin if name == self._roles.primary else propagation
         return (
@@ -201,9 +213,9 @@ class Installer:
             entries = {} if self._dump else FileKdc(self._settings, Scratch(self._state)).whole_realm()
             primary.load(self._dump or dump.encode(self._settings.realm, entries, stash, {}))
         self._give_keys(primary)
-        primary.start("krb5kdc", afresh=self._plan.loads)
+        primary.start("krb5kdc")
         primary.start("kadmind", afresh=has_changed or self._plan.loads)
-        primary.prove_login()
+        primary.prove_login(at_kadmind=True)
 
     def _set_up_replica(self, replica: Machine) -> None:
         has_changed = self._configure(replica)
@@ -228,28 +240,10 @@ class Installer:
         mark = Mark(self._records.identity, self._settings.cluster)
         for name in set(names).difference(self._kdc.observe(names)):
             is_held = name in self._project.desired.holders
-            if refused := self._kdc.create(
-                [name], self._settings.enctypes, mark if is_held else None
-            ).refused:
-                raise KdcError(f"{self._primary.name} would not create {name}: {refused[name]}.")
-        wanted = {
-            (name, key.kvno, key.enctype, key.secret.value)
-            for name, entry in self._kdc.observe(names).items()
-            for key in entry.keys
-            if key.secret
-        }
+            _raise_for(self._kdc.create([name], self._settings.enctypes, mark if is_held else None).refused)
         records = filter(None, map(self._records.principals.get, names))
-        known = {key.secret.value for record in records for key in known_keys(record) if key.secret}
-
-        def merged(old: bytes) -> bytes:
-            held = {(e.principal, e.kvno, e.enctype, e.key): e for e in (keytab.decode(old) if old else ())}
-            kept = {
-                k: e for k, e in held.items() if e.principal not in names or k in wanted or e.key in known
-            }
-            added = [keytab.Entry(*each) for each in sorted(wanted - kept.keys())]
-            return keytab.encode([*kept.values(), *added]) if added or kept != held else old
-
-        self._rewrite(machine, {SYSTEM_KEYTAB: merged})
+        staged = [key.secret for record in records for key in known_keys(record)]
+        self._rewrite(machine, {SYSTEM_KEYTAB: partial(settings.with_keys, self._kdc.observe(names), staged)})
 
     def _rewrite(self, machine: Machine, changes: Changes) -> bool:
         changed, failures = rewrite(self._hosts, {machine.access: changes}, 0o600)
@@ -268,7 +262,7 @@ class Installer:
                 )
         hosts = [access for access in self._profiles() if access.name not in self.failures]
         for server in (name for name in roles.servers if name not in roles.before):
-            answers = self._hosts.run(hosts, _reaching(self._settings.realm, server), REACH_SECONDS)
+            answers = self._hosts.run(hosts, reaching(self._settings.realm, server), REACH_SECONDS)
             if cut_off := {name: error for name, error in answers if error}:
                 raise KdcError(
                     f"The KDC on {server} does not answer {naming(sorted(cut_off))} "
@@ -301,7 +295,21 @@ class Installer:
         profiles = {
             access: each for access, each in self._profiles().items() if access.name in self.switching
         }
-        self.failures |= rewrite(self._hosts, profiles, 0o644)[1]
+        run = self._runner(self._project, self._kdc).run
+        with writing_settings(run, [name for name in self.switching if name in self._records.deployments]):
+            self.failures |= rewrite(self._hosts, profiles, 0o644)[1]
+
+    def _compare_keys(self) -> None:
+        """A dump, or a replica that was promoted, may be older than the keytabs."""
+        records = ((name, self._records.principals.get(name)) for name in self._project.desired.holders)
+        in_use = {
+            name: (*record.current, *(record.staged.keys if record.staged else ()))
+            for name, record in records
+            if record and record.keys
+        }
+        entries = self._kdc.observe(in_use)
+        if old := [n for n, keys in in_use.items() if not (n in entries and is_current(entries[n], keys))]:
+            self.failures[self._primary.name] = f"its database lacks the keys in use for {naming(old)}."
 
     def _profiles(self) -> dict[SshTarget, Changes]:
         """Each host's krb5.conf, and each KDC's, which kprop reads."""
@@ -332,19 +340,6 @@ class Installer:
         if self._known and not facts.stash:
             return self._known.stash
         raise KdcError(f"{self._primary.name}: could not read the master key, {facts.layout.stash}.")
-
-
-def _reaching(realm: str, server: str) -> str:
-    """A command that works if that KDC answers. Asking for an unknown name needs no key."""
-    profile = shlex.quote(f"[realms]\n{realm} = {{\nkdc = {server}\n}}\n")
-    return f"""if command -v kinit >/dev/null; then
-file=$(mktemp) && printf %s {profile} >"$file" || exit
-said=$(LC_ALL=C KRB5_CONFIG=$file kinit -c MEMORY: {shlex.quote(f"provision-no-such-principal@{realm}")} 2>&1)
-rm -f "$file"
-case $said in *'not found in Kerberos database'*) ;; *) echo "$said"; false ;; esac
-elif command -v bash >/dev/null; then
-timeout 30 bash -c ': </dev/tcp/$0/88' {shlex.quote(server)}
-fi"""
 
 
 def _raise_for(failures: Mapping[str, str]) -> None:

@@ -257,6 +257,14 @@ class ClusterRecord(Value, frozen=True):
         return self.conventions or (Conventions(shared_files=True) if self.realm else None)
 
 
+class KdcInstallation(Value, frozen=True):
+    """The KDCs that `kdc install` set up."""
+
+    stash: Secret  # The master key, as MIT's file has it.
+    primary: str = ""  # Empty while the realm is still in the state.
+    term: int = 0  # Grows with each new primary.
+
+
 class Removal(Value, frozen=True):
     host: str
     when: float

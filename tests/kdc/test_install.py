@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -10,6 +11,7 @@ from keystore import keytab
 from provision.cli.main import app
 from provision.commands import install_kdc
 from provision.commands.project import Project
+from provision.kdc.kadmin import backend as kadmin_backend
 from provision.kdc.permanent.machine import Machine
 from tests.kdc.kdc_machines import RED_HAT, as_debian, as_red_hat
 from tests.lab import REALM, Lab, wait_until
@@ -23,6 +25,7 @@ INVENTORY = f"realm: {REALM}  # Ours.\ntls: false\nhosts: [{WORKER}, {SECOND}]\n
 KEYTAB = "/etc/hadoop/conf/hdfs.keytab"
 HDFS = f"hdfs/{WORKER}"
 PASSWORD, HER_OWN = "Handed-0ver-by-phone", "Chosen-by-her-al0ne"
+DATANODE = "org.apache.hadoop.hdfs.server.datanode.DataNode"
 PASSPHRASE = {"PROVISION_BACKUP_PASSPHRASE": "a passphrase for the test"}
 
 
@@ -45,6 +48,12 @@ def lab():
 
 def install(lab, *arguments, **options):
     return lab.provision("kdc", "install", *arguments, "--yes", **options)
+
+
+def in_process(lab, monkeypatch, *arguments, **options):
+    monkeypatch.chdir(lab.work)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(lab.home / ".config"))
+    return CliRunner().invoke(app, arguments, **options)
 
 
 def on_worker(lab, script, kdc=None, **options):
@@ -127,8 +136,6 @@ def test_the_realm_moves_with_no_new_key_and_no_failed_login_however_often_it_is
 
         monkeypatch.setattr(owner, name, dying)
 
-    monkeypatch.chdir(lab.work)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(lab.home / ".config"))
     moments = {
         install_kdc: ["save_installation", "rewrite"],
         Machine: ["load", "push_to", "stamp"],
@@ -140,7 +147,7 @@ def test_the_realm_moves_with_no_new_key_and_no_failed_login_however_often_it_is
     with no_login_fails(lab):
         for _ in range(6):
             with pytest.raises(Killed):
-                ended = CliRunner().invoke(app, ["kdc", "install", FIRST, SECOND, "--yes"])
+                ended = in_process(lab, monkeypatch, "kdc", "install", FIRST, SECOND, "--yes")
                 raise AssertionError(f"{ended.output}{ended.exception!r}")
             if (
                 seen >= {"push_to"} and "stamp" not in seen
@@ -151,6 +158,8 @@ def test_the_realm_moves_with_no_new_key_and_no_failed_login_however_often_it_is
         done = install(lab, FIRST, SECOND, "--debug")
         assert "stop `provision kdc serve`" in done.stdout
         assert "AS_REQ" in served.output()
+        refusal = lab.provision("rotate", "keys", f"mapred/{WORKER}", "--yes", expect=1)
+        assert "`provision kdc serve` is still running" in refusal.stderr
         served.stop()
         assert service_logs_in(lab)
     assert lab.host(WORKER).read(KEYTAB) == before
@@ -158,7 +167,7 @@ def test_the_realm_moves_with_no_new_key_and_no_failed_login_however_often_it_is
     for name in FIRST, SECOND:
         assert service_logs_in(lab, name)
         assert logs_in(lab, "bob", PASSWORD, kdc=name)
-    assert "nothing to do" in lab.provision("plan", "--check").stdout.lower()
+    assert "/etc/krb5.conf" not in lab.provision("plan").stdout
 
     (master,) = keytab.decode(lab.host(FIRST).read("/etc/krb5kdc/stash"))
     assert master.key.hex() not in done.stdout + done.stderr
@@ -188,7 +197,26 @@ def test_people_change_their_passwords_and_are_locked_out_but_services_are_not(l
     assert "Last successful authentication: [never]" in kadmin(lab, FIRST, "getprinc", "bob")
     lab.provision("user", "enable", "alice", "carol/admin")
     assert logs_in(lab, "carol/admin", HER_OWN, kdc=FIRST)
-    wait_until(lambda: logs_in(lab, "alice", HER_OWN, kdc=SECOND), "the replica")
+    assert logs_in(lab, "alice", HER_OWN, kdc=SECOND)
+
+
+def test_a_new_password_is_set_again_if_the_kdc_writes_the_old_entry_back(lab, monkeypatch):
+    """As it does when it counts a failed login at that very moment."""
+    first, undone = lab.host(FIRST), []
+    first.run(f"kdb5_util dump /tmp/bob bob@{REALM}")
+
+    def write_back(_):
+        if not undone:
+            undone.append(first.run("kdb5_util load -update /tmp/bob"))
+
+    monkeypatch.setattr(kadmin_backend, "time", SimpleNamespace(sleep=write_back))
+    assert in_process(lab, monkeypatch, "passwd", "bob", "--yes", input=f"{HER_OWN}\n").exit_code == 0
+    assert undone
+    for name in FIRST, SECOND:
+        assert (logs_in(lab, "bob", PASSWORD, kdc=name), logs_in(lab, "bob", HER_OWN, kdc=name)) == (
+            False,
+            True,
+        )
 
 
 def test_a_rotation_reaches_the_replica_by_itself(lab):
@@ -198,13 +226,17 @@ def test_a_rotation_reaches_the_replica_by_itself(lab):
     assert lab.host(WORKER).read(KEYTAB) != before
     assert service_logs_in(lab, SECOND)
     assert "vno 3" in kadmin(lab, SECOND, "getprinc", f"host/{SECOND}")
+    # With its update log gone, the primary has to send the whole database, under the replica's new host/ key.
+    lab.host(FIRST).run("kproplog -R")
+    kadmin(lab, FIRST, "addprinc", "-pw", PASSWORD, "frank")
+    wait_until(lambda: logs_in(lab, "frank", PASSWORD, kdc=SECOND), "the whole database")
 
 
 def test_a_replica_that_has_stopped_following_is_mended_or_reported(lab):
     second = lab.host(SECOND)
     second.run("systemctl stop kprop")
     lab.provision("user", "disable", "bob")
-    assert not logs_in(lab, "bob", PASSWORD, kdc=SECOND)
+    assert not logs_in(lab, "bob", HER_OWN, kdc=SECOND)
     second.stop()
     assert (
         f"{SECOND}: this replica may lack changes" in lab.provision("user", "enable", "bob", expect=1).stderr
@@ -218,8 +250,12 @@ def test_a_replica_that_has_stopped_following_is_mended_or_reported(lab):
 def test_a_replica_is_added_later(lab):
     acl = lab.host(FIRST).path("/etc/krb5kdc/kadm5.acl")
     acl.write_text(f"{acl.read_text()}carol/admin@{REALM} l\n")
+    worker = lab.host(WORKER)
+    worker.run("cp /bin/dash /usr/local/bin/java")
+    daemon = worker.spawn(["java", "-c", "sleep 600; :", DATANODE], lab.dir / "datanode.log", user="hdfs")
     with no_login_fails(lab):
-        install(lab, FIRST, THIRD)
+        assert f"Daemons on {WORKER} have to restart" in install(lab, FIRST, THIRD).stdout
+    daemon.stop()
     assert service_logs_in(lab, SECOND)
     assert service_logs_in(lab, THIRD)
     assert acl.read_text().splitlines()[1:] == [
@@ -257,16 +293,43 @@ def test_a_primary_that_is_up_hands_over_its_last_changes(lab):
     assert lab.host(SECOND).run("systemctl is-active kadmin", check=False).returncode
 
 
+def test_the_kdcs_own_keys_and_the_master_key_can_be_changed(lab):
+    third = lab.host(THIRD)
+    for name in "kadmin/admin", "kadmin/changepw", f"host/{THIRD}", f"kiprop/{THIRD}", f"kiprop/{SECOND}":
+        kadmin(lab, THIRD, "cpw", "-randkey", name)
+    third.run("kdb5_util add_mkey -s", input=f"{PASSWORD}\n{PASSWORD}\n")
+    third.run("kdb5_util use_mkey 2 && kdb5_util update_princ_encryption -f && kdb5_util purge_mkeys -f")
+    install(lab, THIRD)
+    assert lab.host(SECOND).read(f"{RED_HAT}/stash") == third.read("/etc/krb5kdc/stash")
+    assert service_logs_in(lab, SECOND)
+
+
 def test_a_backup_and_a_dump_bring_back_a_realm_that_has_lost_every_kdc(lab):
-    lab.provision("backup", "saved", env=PASSPHRASE)
     (lab.work / "realm.dump").write_text(lab.host(THIRD).run("kdb5_util dump").stdout)
+    lab.provision("rotate", "keys", HDFS, "--yes")
+    lab.provision("backup", "saved", env=PASSPHRASE)
     lab.host(THIRD).stop()
     lab.host(FIRST).run("rm /etc/krb5kdc/stash /var/lib/krb5kdc/*")
     (lab.work / ".provision").rename(lab.dir / "lost")
     lab.provision("restore", "saved", "--yes", env=PASSPHRASE)
     assert "--from-dump" in install(lab, FIRST, "--remove", SECOND, expect=1).stderr
-    install(lab, FIRST, "--remove", SECOND, "--from-dump", "realm.dump")
+    done = install(lab, FIRST, "--remove", SECOND, "--from-dump", "realm.dump", expect=1)
+    assert f"lacks the keys in use for {HDFS}" in done.stderr
     assert logs_in(lab, "dave", PASSWORD)
-    assert service_logs_in(lab, FIRST)
-    assert not service_logs_in(lab, SECOND)
     lab.provision("apply")
+    assert service_logs_in(lab, FIRST)
+    assert not logs_in(lab, "dave", PASSWORD, kdc=SECOND)
+
+
+def test_a_new_realm_is_switched_to_only_once_the_hosts_reach_it():
+    with Lab([WORKER, FIRST], realm=False, own_network=True) as lab:
+        as_red_hat(lab.host(FIRST))
+        worker, inventory = lab.host(WORKER), f"realm: {REALM}\ntls: false\nhosts: [{WORKER}, {FIRST}]\n"
+        worker.run(f"ip route add unreachable {lab.addresses[FIRST]}")
+        assert f"does not answer {WORKER}" in install(lab, FIRST, inventory=inventory, expect=1).stderr
+        assert (lab.work / "inventory.yaml").read_text() == inventory
+        assert FIRST.encode() not in worker.read("/etc/krb5.conf")
+        worker.run(f"ip route del unreachable {lab.addresses[FIRST]}")
+        assert "provision restart" not in install(lab, FIRST).stdout
+        lab.provision("apply")
+        assert service_logs_in(lab)

@@ -194,6 +194,7 @@ def test_a_run_drops_krbtgts_old_key_only_when_it_is_due(lab, served, monkeypatc
 
 def test_an_exported_realm_goes_on_under_kadmin_local_and_kadmind(lab):
     out, before = lab.dir / "our realm", built(lab).read_bytes()
+    lab.provision("passwd", "alice", input="Her-passw0rd\n")
     lab.provision("kdc", "export", "--out", out, "--dry-run")
     assert not out.exists()
     printed = lab.provision("kdc", "export", "--out", out).stdout
@@ -203,6 +204,11 @@ def test_an_exported_realm_goes_on_under_kadmin_local_and_kadmind(lab):
     lab.machine.run(load)
     lab.machine.spawn(f"{start} -n", lab.dir / "kdc.log").wait_for_port("127.0.0.1", 88)
     assert lab.decrypts(built(lab), HDFS)
+    assert "10 wrong passwords lock a person out" in printed
+    assert [takes("alice", each) for each in ["Her-passw0rd", *"0123456789", "Her-passw0rd"]] == [
+        True,
+        *[False] * 11,
+    ]
 
     moved = inventory("n2.example.test", kdc=f"{{backend: kadmin.local, kdc_conf: {out}/kdc.conf}}")
     lab.provision("build", "--out", "out", inventory=moved)
@@ -218,6 +224,13 @@ def test_an_exported_realm_goes_on_under_kadmin_local_and_kadmind(lab):
     run(["kadmin", "-p", HDFS, "-kt", built(lab), "addprinc", "-pw", "first", "bob"])
     run(["kpasswd", "bob"], input="first\nsecond\nsecond\n")
     assert takes("bob", "second")
+
+
+def test_a_realm_is_not_exported_in_the_middle_of_a_rotation(lab):
+    lab.provision("rotate", "keys", "--yes", "--later")
+    lab.provision("build", "--out", "out", expect=None)
+    assert "is being rotated" in lab.provision("kdc", "export", "--out", "new", expect=1).stderr
+    assert not (lab.work / "new").exists()
 
 
 def test_a_realm_with_no_state_is_not_exported(lab):

@@ -60,8 +60,11 @@ class InstalledKdc(KadminKdc):
             try:
                 replicas.catch_up(self._primary, replica)
             except KdcError as error:
+                cause = (
+                    str(error).removeprefix(f"{replica.name}: ").partition(". Check that `ssh")[0].rstrip(".")
+                )
                 self._faults[replica.name] = (
-                    f"this replica may lack changes, and go on accepting old keys. {error} Once that is "
+                    f"this replica may lack changes, and go on accepting old keys ({cause}). Once that is "
                     f"mended, run `{self._remedy}`; if the machine is gone, add `--remove {replica.name}`."
                 )
 

@@ -70,19 +70,37 @@ patiently() {
     done
 }
 
-# Logs in at the KDC on $1 alone, with this machine's own keys.
-log_in() {
+# Proves the unit $1 with the command that follows. One that has missed a change of master key needs a restart.
+prove() {
+    proven=$1
+    shift
+    (patiently 2 "$@") 2>/dev/null || { run_unit restart "$proven" && patiently 20 "$@"; }
+}
+
+use_only() {
     printf '[realms]\n%s = {\nkdc = %s\n}\n' "$realm" "$1" >"$work/krb5.conf"
     export KRB5_CONFIG="$work/krb5.conf" KRB5CCNAME="FILE:$work/cache" KRB5RCACHETYPE=none
+}
+
+# Logs in at the KDC on $1 alone, with this machine's own keys.
+log_in() {
+    use_only "$1"
     kinit -k -t /etc/krb5.keytab "kiprop/$1@$realm" && kvno -k /etc/krb5.keytab "host/$1@$realm"
 }
 
-# A digest of each principal's flags, expiry, string attributes and keys. Each KDC counts failed logins itself.
+# Anyone may ask kadmind about themselves.
+ask_kadmind() {
+    use_only "$1"
+    kadmin -r "$realm" -s "$1" -k -t /etc/krb5.keytab -p "kiprop/$1@$realm" getprinc "kiprop/$1@$realm"
+}
+
+# A digest of each principal's flags, expiry, string attributes (11), last unlock (1792) and keys.
+# Counts of failed logins are left out, as each KDC keeps its own.
 print_digest() {
     kdb5_util -r "$realm" dump "$work/dump" || exit
     awk -F '\t' '$1 == "princ" {
         line = $7 " " $8 " " $11 " " $12
-        for (i = 16; i < 16 + 3 * $4; i += 3) if ($i == 11 && $(i + 1) > 0) line = line " " $(i + 2)
+        for (i = 16; i < 16 + 3 * $4; i += 3) if (($i == 11 || $i == 1792) && $(i + 1) > 0) line = line " " $(i + 2)
         for (; i <= NF; i++) line = line " " $i
         print line
     }' "$work/dump" | sort | sha256sum | cut -c 1-64

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from provision.transport.pool import Pool
 
 SCRIPT_SECONDS = 240
-START_SECONDS = 20
 
 
 class Stamp(Value, frozen=True):
@@ -83,8 +82,10 @@ class Machine:
         stop = 'for each in "$kadmind" "$kpropd" "$krb5kdc"; do stop_unit "$each"; done'
         self._change("stop its KDC", f'rm -f "$stamp"; {stop}')
 
-    def prove_login(self) -> None:
-        self._run("log in at its KDC", f"patiently {START_SECONDS} log_in {shlex.quote(self.name)}")
+    def prove_login(self, *, at_kadmind: bool = False) -> None:
+        self._change("log in at its own KDC", f'prove "$krb5kdc" log_in {shlex.quote(self.name)}')
+        if at_kadmind:
+            self._change("log in at kadmind", f'prove "$kadmind" ask_kadmind {shlex.quote(self.name)}')
 
     def stamp(self, stamp: Stamp) -> None:
         text = shlex.quote(" ".join([str(stamp.term), stamp.primary, *stamp.replicas]))
@@ -119,6 +120,20 @@ class Machine:
             return lines_in(result.stdout)
         except HostError as error:
             raise KdcError(f"{self.name}: {error.about(self.name)}") from None
+
+
+def reaching(realm: str, server: str) -> str:
+    """A command for any host, which works if that KDC answers. Asking for an unknown name needs no key."""
+    profile = shlex.quote(f"[realms]\n{realm} = {{\nkdc = {server}\n}}\n")
+    unknown = shlex.quote(f"provision-no-such-principal@{realm}")
+    return f"""if command -v kinit >/dev/null; then
+file=$(mktemp) && printf %s {profile} >"$file" || exit
+said=$(LC_ALL=C KRB5_CONFIG=$file kinit -c MEMORY: {unknown} 2>&1)
+rm -f "$file"
+case $said in *'not found in Kerberos database'*) ;; *) echo "$said"; false ;; esac
+elif command -v bash >/dev/null; then
+timeout 30 bash -c ': </dev/tcp/$0/88' {shlex.quote(server)}
+fi"""
 
 
 @cache

@@ -5,10 +5,10 @@ from hashlib import sha256
 
 from provision.kdc.permanent.layouts import ON_PRIMARY, ON_REPLICA
 from provision.kdc.permanent.machine import Facts, Stamp
-from provision.kdc.permanent.record import KdcInstallation
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError, UsageError
 from provision.model.value import Value
+from provision.state.schema import KdcInstallation
 
 
 class Roles(Value, frozen=True):
@@ -76,6 +76,11 @@ def plan_for(
     if has_dump and not (known and roles.former):
         raise KdcError("This state has no master key to open a dump with. Restore a backup that has it.")
     loads = not own.term and (has_dump or not (roles.former or newest))
+    if loads and on_disk:
+        raise KdcError(
+            "A KDC that answers still has the realm, and the dump would replace it. Nothing was changed. "
+            "Name that KDC first, or pass `--remove` for it."
+        )
     if not loads:
         _check_may_lead(roles, facts[roles.primary], on_disk, newest)
     drains = own.primary == roles.former != roles.primary and roles.former in facts.keys() - roles.abandoned

@@ -2,18 +2,10 @@
 
 from provision.model.desired import KdcSettings
 from provision.model.errors import KdcError
-from provision.model.value import Secret, Value
+from provision.state.schema import KdcInstallation
 from provision.state.store import State, Table
 
 TABLE = "kdc-installation"
-
-
-class KdcInstallation(Value, frozen=True):
-    """The KDCs that `kdc install` set up."""
-
-    stash: Secret  # The master key, as MIT's file has it.
-    primary: str = ""  # Empty while the realm is still in the state.
-    term: int = 0  # Grows with each new primary.
 
 
 def installation_in(state: State) -> KdcInstallation | None:

@@ -1,13 +1,16 @@
 """What a KDC's own files hold. Once a file is ours, whatever an administrator has added to it stays."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
+from keystore import keytab
 from provision.formats import settings
 from provision.kdc.as_probe import KERBEROS_PORT
 from provision.kdc.embedded.realm_folder import kdc_settings
 from provision.kdc.permanent.layouts import Layout
 from provision.model.desired import KdcSettings
+from provision.model.kerberos import KdcEntry
+from provision.model.value import Secret
 
 HEADER = b"# Set up by `provision kdc install`, which keeps what you add.\n"
 POLL_SECONDS = 2
@@ -36,6 +39,25 @@ def files_of(kdc: KdcSettings, layout: Layout, host: str) -> dict[str, Callable[
 def naming_kdcs(realm: str, servers: Sequence[str], profile: bytes) -> bytes:
     values = {f"realms/{realm}/kdc": "\n".join(servers), f"realms/{realm}/admin_server": servers[0]}
     return settings.edit("krb5", profile, values)
+
+
+def with_keys(entries: Mapping[str, KdcEntry], also_kept: Collection[Secret | None], content: bytes) -> bytes:
+    """A keytab with these principals' keys. Any other key of theirs is left over from another realm."""
+    wanted = [
+        keytab.Entry(name, key.kvno, key.enctype, key.secret.value)
+        for name, entry in entries.items()
+        for key in entry.keys
+        if key.secret
+    ]
+    held = keytab.decode(content) if content else []
+    bare = [keytab.Entry(each.principal, each.kvno, each.enctype, each.key) for each in held]
+    kept = [
+        each
+        for each, plain in zip(held, bare, strict=True)
+        if each.principal not in entries or plain in wanted or Secret(each.key) in also_kept
+    ]
+    new = [*kept, *(each for each in wanted if each not in bare)]
+    return content if new == held else keytab.encode(new)
 
 
 def _kdc_conf(kdc: KdcSettings, layout: Layout, old: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 from provision.engine.outcome import DaemonRun
 from provision.engine.reasons import WaitReason
@@ -28,6 +29,23 @@ def run_as_daemon(
     surveys = [(run.access(h), survey_for(desired.hosts[h].files, desired.catalogue)) for h in hosts]
     whole = f"{desired.roles[role].health.functions or ''}\n{script}"
     return dict(run.target.run_as_daemon(surveys, desired.catalogue, role, whole, timeout))
+
+
+@contextmanager
+def writing_settings(run: Run, hosts: Collection[str]) -> Iterator[None]:
+    """Around a change that is made outside the loop, to a file that every daemon on those hosts reads."""
+    desired, stored = run.desired, run.records.unread
+    hosts = [host for host in hosts if host in desired.hosts]
+    with run.records.transaction():
+        for host in hosts:
+            roles = (
+                role for role in desired.hosts[host].roles if desired.roles[role].restart_order is not None
+            )
+            looking.store(run, host, [*stored.get(host, ()), *(Unread(role, "settings") for role in roles)])
+    yield
+    for host, seen in looking.look(run, hosts, with_ports=hosts).items():
+        if not isinstance(seen, HostError):  # Otherwise the next run looks.
+            looking.settle(run, host, seen)
 
 
 class Tracker:
