@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 from keystore import keytab
 from provision.cli.main import app
-from provision.commands import install_kdc
 from provision.commands.project import Project
 from provision.kdc.kadmin import backend as kadmin_backend
 from provision.kdc.permanent.machine import Machine
+from provision.kerberos.execute import kdc_machines
 from tests.kdc.kdc_machines import RED_HAT, as_debian, as_red_hat
 from tests.lab import REALM, Lab, wait_until
 from tests.lab.realm import krb5_conf
@@ -137,7 +137,7 @@ def test_the_realm_moves_with_no_new_key_and_no_failed_login_however_often_it_is
         monkeypatch.setattr(owner, name, dying)
 
     moments = {
-        install_kdc: ["save_installation", "rewrite"],
+        kdc_machines: ["save_installation", "rewrite"],
         Machine: ["load", "push_to", "stamp"],
         Project: ["save"],
     }
@@ -312,6 +312,7 @@ def test_a_backup_and_a_dump_bring_back_a_realm_that_has_lost_every_kdc(lab):
     lab.host(FIRST).run("rm /etc/krb5kdc/stash /var/lib/krb5kdc/*")
     (lab.work / ".provision").rename(lab.dir / "lost")
     lab.provision("restore", "saved", "--yes", env=PASSPHRASE)
+    assert "not a `kdb5_util dump`" in install(lab, FIRST, "--from-dump", "saved", expect=2).stderr
     assert "--from-dump" in install(lab, FIRST, "--remove", SECOND, expect=1).stderr
     done = install(lab, FIRST, "--remove", SECOND, "--from-dump", "realm.dump", expect=1)
     assert f"lacks the keys in use for {HDFS}" in done.stderr

@@ -71,6 +71,10 @@ def encode(realm: str, entries: Mapping[str, KdcEntry], stash: bytes, kept: Mapp
     return "".join([*lines, *kept.values(), _policy_line()]).encode()
 
 
+def is_of(realm: str, content: bytes) -> bool:
+    return content.startswith(b"kdb5_util load_dump") and f"\t{master_principal(realm)}\t".encode() in content
+
+
 def lines_ahead(content: bytes, entries: Mapping[str, KdcEntry]) -> dict[str, str]:
     """Each principal's line in a dump of ours, if `entries` lack it or have only older keys."""
     ahead = {}

@@ -13,6 +13,7 @@ from provision.model.kerberos import KdcEntry
 from provision.model.value import Secret
 
 HEADER = b"# Set up by `provision kdc install`, which keeps what you add.\n"
+SYSTEM_KEYTAB = "/etc/krb5.keytab"
 POLL_SECONDS = 2
 # kpropd's own port, which is free on the primary. So a firewall between the KDCs needs only this one.
 PROPAGATION_PORT = 754

@@ -14,7 +14,7 @@ from provision.model.value import replace
 from provision.pki.pool import generation_needed
 from provision.restarts.execute import looking
 from provision.restarts.execute.looking import Seen
-from provision.restarts.pending import ANY_DAEMON, is_due, unread_on
+from provision.restarts.pending import ANY_DAEMON, is_due, roles_on, unread_on
 from provision.state.schema import Unread
 
 _OLD_ON_PORT = (WaitReason.OLD_CERTIFICATE_ON_PORT, WaitReason.EXPIRING_CERTIFICATE_ON_PORT)
@@ -39,7 +39,7 @@ def writing_settings(run: Run, hosts: Collection[str]) -> Iterator[None]:
     with run.records.transaction():
         for host in hosts:
             roles = (
-                role for role in desired.hosts[host].roles if desired.roles[role].restart_order is not None
+                role for role in roles_on(desired, host) if desired.roles[role].restart_order is not None
             )
             looking.store(run, host, [*stored.get(host, ()), *(Unread(role, "settings") for role in roles)])
     yield
