@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 from provision.model.conventions import Conventions
-from provision.model.daemons import Health, Reload, Reloads
+from provision.model.daemons import Hardening, Health, Reload, Reloads
 from provision.model.files import File, KeyRules, KeystoreFile, KeytabFile, SecretFile, SettingsFile
 from provision.model.products import Catalogue
 from provision.model.risks import Risks
@@ -77,6 +77,7 @@ class Role(Value, frozen=True):
     reloads: Reloads = Reloads()
     reload: Reload | None = None
     health: Health = Health()
+    harden: Hardening | None = None
     stands_for: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()  # The roles that its daemon logs in to.
     is_master: bool = False  # Users call it from any host, and it looks up their groups.
