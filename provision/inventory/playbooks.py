@@ -11,7 +11,7 @@ from provision.inventory.importing.roles import suggest_role
 from provision.inventory.loading import Inventory
 from provision.inventory.reading import read
 from provision.inventory.source import Source, suggest
-from provision.model.daemons import Health, Reload, Reloads
+from provision.model.daemons import Hardening, Health, Reload, Reloads
 from provision.model.desired import Tokens
 from provision.model.files import KeyRules, Merge
 from provision.model.products import Catalogue, Product
@@ -100,6 +100,7 @@ class RoleSpec(Value, frozen=True):
     reloads: Reloads = Reloads()
     reload: Reload | None = None
     health: Health = Health()
+    harden: Hardening | None = None
     tokens: Tokens | None = None
     when: tuple[Condition, ...] = ()  # What the cluster must be like to have this role.
 
