@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, SaveAs, Yes
+from provision.model.external import is_external
 
 app = typer.Typer(help="Add, remove and replace hosts.", no_args_is_help=True)
 
@@ -79,7 +80,8 @@ def remove(
     from provision.commands.project import Project
     from provision.commands.remove_node import RemoveNodes
 
-    command = RemoveNodes(hosts=_names(hosts), compromised=compromised)
+    names = _names([each for each in hosts if not is_external(each)]) + tuple(filter(is_external, hosts))
+    command = RemoveNodes(hosts=names, compromised=compromised)
     running.run(
         Project(inventory), command, yes=yes, dry_run=dry_run, save_as=out, detail=detail, as_json=as_json
     )

@@ -203,7 +203,7 @@ class Installer:
         """Each host's krb5.conf, and each KDC's, which kprop reads."""
         paths = {name: (self._machines[name].access, {KRB5_CONF}) for name in self._roles.servers}
         for name, host in self._project.desired.hosts.items():
-            if not (host.offline or why_avoided(self._records, name)):
+            if not (host.offline or host.external or why_avoided(self._records, name)):
                 own = (file.path for file in settings_files(host) if file.syntax == "krb5")
                 paths.setdefault(name, (host.access, set()))[1].update(own)
         change = partial(settings.naming_kdcs, self._project.desired.kdc.realm, self._roles.servers)

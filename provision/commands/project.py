@@ -14,6 +14,7 @@ from provision.desired.layers import access_to_state
 from provision.inventory.loading import load
 from provision.inventory.names import select
 from provision.model.errors import ProvisionError
+from provision.model.external import PATH, is_external
 from provision.model.tty import interactive
 from provision.state.fence import fenced
 
@@ -91,6 +92,11 @@ class Project:
     def is_shared(self) -> bool:
         return self.inventory.state.startswith("ssh://")
 
+    @property
+    def _state_has_other_users(self) -> bool:
+        """Whether another copy of this inventory would name the same state."""
+        return self.is_shared or self.inventory.document.state.startswith(("/", "~", ".."))
+
     @contextmanager
     def place(self) -> Iterator["StateBackend"]:
         if not self.is_shared:
@@ -111,10 +117,11 @@ class Project:
         with self.place() as place, opened(place, write=write, recover=recover) as state:
             self.follow(state)
             state.inventory_commit = cache(self._commit)
-            if self.is_shared and write:
+            if write and self._state_has_other_users:
                 from provision.state.revisions import newest_inventory
 
-                with newest_inventory(state, self.inventory.path):
+                inventory = self.inventory
+                with newest_inventory(state, inventory.path, self.own_files, inventory.document.supersedes):
                     yield state
             else:
                 yield state
@@ -143,16 +150,22 @@ class Project:
 
         with (
             self.kdc(write=write, recover=recover) as (state, pool, kdc),
-            closing(_target(pool, out)) as target,
+            closing(self._target(state, pool, out)) as target,
         ):
             yield state, kdc, target if out else fenced(target, state.check_lock), Clock()
 
+    def _target(self, state: "State", pool: "Pool", out: Path | None) -> "Target":
+        if out:
+            from provision.hosts.folder import BuildFolder
 
-def _target(pool: "Pool", out: Path | None) -> "Target":
-    if out:
-        from provision.hosts.folder import BuildFolder
+            return BuildFolder(out)
+        from provision.hosts.external import WithExternalKeytabs
+        from provision.state.records import Records
 
-        return BuildFolder(out)
-    from provision.hosts.remote import RemoteHosts
+        def delivered(name: str) -> str:
+            deployment = Records(state).deployments.get(name)
+            return deployment.files[PATH].digest if deployment and PATH in deployment.files else ""
 
-    return RemoteHosts(pool)
+        hosts = self.desired.hosts
+        keytabs = {name: each for name in filter(is_external, hosts) if (each := hosts[name].external)}
+        return WithExternalKeytabs(pool, keytabs, str(self.inventory.path.parent), delivered)

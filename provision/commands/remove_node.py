@@ -12,6 +12,7 @@ from provision.inventory.editing import remove_hosts, set_address
 from provision.kerberos import stray_keys
 from provision.model.desired import Desired
 from provision.model.errors import HostError, ProvisionError, UsageError
+from provision.model.external import is_external
 from provision.model.ssh_target import SshTarget
 from provision.model.value import replace
 from provision.removal.execute import enter_in_ledger, revoke
@@ -27,6 +28,8 @@ class RemoveNodes(Command, frozen=True, kw_only=True):
     def edited(self, project: Project) -> Project:
         _check_no_kdc(project.desired, self.hosts)
         listed = [name for name in self.hosts if name in project.desired.hosts]
+        if external := next(filter(is_external, listed), None):
+            raise UsageError(f"Take {external} out of `external_keytabs` first, and then run this again.")
         return project.edit(lambda text: remove_hosts(text, listed)) if listed else project
 
     def start(self, loop: Loop, project: Project) -> None:

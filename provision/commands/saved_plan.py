@@ -121,7 +121,7 @@ def _wanted(run: Run) -> list[object]:
     """Of the KDC's options and the ways to reach hosts, many are paths that differ between checkouts."""
     desired = run.desired
     hosts = map(desired.hosts.__getitem__, run.hosts_in_scope())
-    wanted = [(h.name, h.files, h.dns_names, h.ip_addresses, h.offline) for h in hosts]
+    wanted = [(h.name, h.files, h.dns_names, h.ip_addresses, h.offline, h.external) for h in hosts]
     return [
         wanted,
         desired.tls and replace(desired.tls, requests=""),

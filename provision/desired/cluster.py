@@ -1,6 +1,7 @@
 """From an inventory to the desired state. Like hosts share one set of files, so 10,000 cost little."""
 
 from provision.desired.context import Context
+from provision.desired.external import external_holders
 from provision.desired.hosts import Holders, Hosts
 from provision.desired.profiles import Profiles
 from provision.desired.risks import risks_of
@@ -29,8 +30,9 @@ def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None, lazily:
     inventory, library = context.inventory, context.library
     risks = risks_of(context)
     profiles = Profiles(context, risks, lazily=lazily)
+    external = external_holders(inventory)
     inventory.source.check()
-    hosts, holders = Hosts(inventory, profiles), Holders(profiles.alike)
+    hosts, holders = Hosts(inventory, profiles, external), Holders({**profiles.alike, **external})
     keytab_paths = profiles.keytab_paths()
 
     def under(stored: Conventions) -> Desired:

@@ -17,10 +17,11 @@ from provision.model.value import replace
 
 
 class Hosts(Mapping[str, Host]):
-    def __init__(self, inventory: Inventory, profiles: Profiles) -> None:
+    def __init__(self, inventory: Inventory, profiles: Profiles, external: dict[str, Host]) -> None:
         self._inventory = inventory
         self._profiles = profiles
-        self._built: dict[str, Host] = {}
+        self._built = dict(external)
+        self._names = [*profiles.alike, *external]
         self._keys_naming_host: dict[int, list[str]] = {}  # By the identity of a shared file.
 
     def __getitem__(self, name: str) -> Host:
@@ -29,13 +30,13 @@ class Hosts(Mapping[str, Host]):
         return self._built[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._profiles.alike
+        return name in self._profiles.alike or name in self._built
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._profiles.alike)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._profiles.alike)
+        return len(self._names)
 
     def _build(self, name: str, profile: Profile) -> Host:
         access = access_of(self._inventory, name, profile.said)
@@ -75,7 +76,7 @@ class Hosts(Mapping[str, Host]):
 
 
 class Holders(Mapping[str, tuple[str, ...]]):
-    def __init__(self, profiles: dict[str, Profile]) -> None:
+    def __init__(self, profiles: Mapping[str, Profile | Host]) -> None:
         self._profiles = profiles
 
     @cached_property

@@ -157,6 +157,20 @@ class Keytab(Value, frozen=True):
             raise ValueError("a keytab needs at least one principal")
 
 
+class ExternalKeytab(Value, frozen=True):
+    """A keytab that is kept outside the cluster, by commands that run on this machine."""
+
+    principals: tuple[f.Principal, ...]
+    write: f.Command
+    read: f.Command | None = None
+    timeout: Annotated[float, Meta(ge=0.1, le=86400)] = 600.0
+    offline: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.principals:
+            raise ValueError("a keytab needs at least one principal")
+
+
 class IdentityOverride(Value, frozen=True):
     """Other names for one of the playbooks' identities."""
 
@@ -202,6 +216,7 @@ class Document(Layout, frozen=True, kw_only=True):
 
     realm: f.Realm
     state: f.LocalPath = ".provision"
+    supersedes: Annotated[str, f.text(r"[0-9a-f]{12}", "the code that the refusal gave")] | None = None
     playbooks: f.LocalPath | None = None
     naming: Literal["service", "cluster", "ambari"] = "service"
     cluster: f.Name | None = None
@@ -213,6 +228,7 @@ class Document(Layout, frozen=True, kw_only=True):
     roles: dict[f.Name, RoleOverride] = field(default_factory=dict)
     identities: dict[f.Name, IdentityOverride] = field(default_factory=dict)
     keytabs: tuple[Keytab, ...] = ()
+    external_keytabs: dict[f.Name, ExternalKeytab] = field(default_factory=dict)
     hadoop: Hadoop | bool = False
     audit: Audit = Audit()
     verify: Verify = Verify()

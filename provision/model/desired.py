@@ -5,6 +5,7 @@ from typing import Literal
 
 from provision.model.conventions import Conventions
 from provision.model.daemons import Hardening, Health, Reload, Reloads
+from provision.model.external import ExternalKeytab
 from provision.model.files import File, KeyRules, KeystoreFile, KeytabFile, SecretFile, SettingsFile
 from provision.model.products import Catalogue
 from provision.model.risks import Risks
@@ -98,6 +99,7 @@ class Host(Value, frozen=True):
     tls_ports: tuple[int, ...] = ()  # Where its daemons may be serving the keystore.
     offline: bool = False
     conditional_files: tuple[SettingsFile, ...] = ()  # It gets each only if its own settings call for it.
+    external: ExternalKeytab | None = None  # Then it is no machine, and these commands keep its keytab.
 
     @property
     def principals(self) -> list[str]:

@@ -24,7 +24,7 @@ def is_notice(path: str) -> bool:
 def notice_file(host: Host, identity: str) -> NoticeFile | None:
     """Beside its first keytab or store, where we are sure to be able to write."""
     keyed = (f for f in host.files if isinstance(f, KeytabFile) or carries_leaf(f) or carries_trust(f))
-    if (beside := next(keyed, None)) is None:
+    if (beside := next(keyed, None)) is None or host.external:
         return None
     path = beside.path.rpartition("/")[0] + notice_name(identity)
     return NoticeFile(path=path, owner=beside.owner, group=beside.group, mode=0o400, part=beside.part)

@@ -372,6 +372,18 @@ class Verification(Value, frozen=True):
     findings: tuple[OpenFinding, ...] = ()
 
 
+class Revision(Value, frozen=True):
+    """An inventory, with the playbooks beside it, that a shared state has been used with."""
+
+    digest: str
+    place: str  # The machine and the file.
+    who: str
+    time: float  # Of its commit or, outside git, of its last change.
+    commit: str = ""
+    blobs: tuple[str, ...] = ()  # Its files in that commit.
+    edited: bool = False  # It differs from them.
+
+
 class Copy(Value, frozen=True):
     """What a file held before we replaced it."""
 

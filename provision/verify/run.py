@@ -76,12 +76,15 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
     online = (
         _narrowed(host, request.parts)
         for host in chosen
-        if not (host.offline or host.name in request.avoided)
+        if not (host.offline or host.external or host.name in request.avoided)
     )
     survey = Survey(desired, pool, online, time.time())
     for host in chosen:
         if why := request.avoided.get(host.name):
             survey.record("ssh", host.name, failed(f"{why}.", ""))
+        elif host.external:
+            remedy = "With a `read` command, `provision plan --check` compares it with the KDC's keys."
+            survey.record("login", host.name, not_checked("it is kept outside the cluster.", remedy))
         elif host.offline:
             survey.record("ssh", host.name, not_checked("the inventory marks it offline."))
     kdcs, clocks, daemons, executors = Kdcs(survey), Clocks(survey), Daemons(survey), Executors(survey)

@@ -19,14 +19,17 @@ def _download(folder):
     run(["micromamba", "create", "--yes", "--prefix", folder / "env", "--channel", "conda-forge", PACKAGE])
 
 
+def program():
+    return Path(shutil.which("vault") or cached("vault", [Path(__file__)], _download) / "env/bin/vault")
+
+
 @contextmanager
 def serving(home):
     """Yields the environment in which `vault` reaches it. It has a root CA mounted at `pki`."""
-    program = Path(shutil.which("vault") or cached("vault", [Path(__file__)], _download) / "env/bin/vault")
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     environment = {
-        "PATH": f"{os.environ['PATH']}:{program.parent}",
+        "PATH": f"{os.environ['PATH']}:{program().parent}",
         "HOME": str(home),
         "VAULT_ADDR": f"http://{address}",
         "VAULT_TOKEN": TOKEN,
@@ -34,7 +37,7 @@ def serving(home):
     options = ["-dev", "-dev-no-store-token", f"-dev-root-token-id={TOKEN}", f"-dev-listen-address={address}"]
     with (
         (home / "vault.log").open("wb") as log,
-        subprocess.Popen([program, "server", *options], env=environment, stdout=log, stderr=log) as server,
+        subprocess.Popen([program(), "server", *options], env=environment, stdout=log, stderr=log) as server,
     ):
         try:
             wait_until(lambda: b"Root Token" in (home / "vault.log").read_bytes(), "Vault")
@@ -42,7 +45,7 @@ def serving(home):
                 "secrets enable -max-lease-ttl=3650d pki",
                 "write pki/root/generate/internal common_name=Company key_type=ec ttl=3650d",
             ):
-                run([program, *command.split()], env=environment)
+                run([program(), *command.split()], env=environment)
             yield environment
         finally:
             server.kill()

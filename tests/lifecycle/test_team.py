@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.lab import Lab, wait_until
 from tests.lab.cluster import PROVISION
@@ -17,9 +19,9 @@ GIT = "git -c user.name=t -c user.email=t@lab.test"
 
 
 class Operator:
-    def __init__(self, lab, name, account):
+    def __init__(self, lab, name, account, depth=99):
         self.lab, self.work = lab, lab.dir / name
-        run(["git", "clone", "-q", lab.dir / "origin", self.work])
+        run(["git", "clone", "-q", f"--depth={depth}", f"file://{lab.dir}/origin", self.work])
         admin = f"Host admin\n HostName {lab.names[-1]}\n User {account}\n"
         (self.work / "ssh_config").write_text(admin)
         self.env = {
@@ -165,3 +167,26 @@ def test_a_reviewed_plan_is_applied_exactly_or_not_at_all(lab):
     ci.provision("apply", "--plan", plan)
     ci.provision("plan", "--check")
     assert "has changed since" in ci.provision("apply", "--plan", plan, expect=1).stderr
+
+
+def test_the_example_workflow_reviews_a_pull_request_and_applies_its_merge(lab):
+    """Its shell steps, on checkouts like those that GitHub makes."""
+    jobs = yaml.safe_load((Path(__file__).parents[2] / "examples/github-workflow.yml").read_text())["jobs"]
+    cron, ann = Operator(lab, "cron", "alice"), Operator(lab, "ann", "alice")
+    cron.provision("apply")
+    ann.shell("git checkout -q -b change")
+    (ann.work / "inventory.yaml").write_text(team_inventory(lab.names[:2]))
+    ann.shell(f"{GIT} commit -qam 2; git checkout -q -; {GIT} merge -q --no-ff change -m 3; git push -q")
+
+    def job(name):
+        checkout, *_, step = jobs[name]["steps"]
+        runner = Operator(lab, name, "bob", depth=checkout.get("with", {}).get("fetch-depth", 1))
+        env = {"PATH": f"{PROVISION.parent}:{os.environ['PATH']}", "HOME": str(lab.home)}
+        env |= {"GITHUB_STEP_SUMMARY": "summary", **{key: runner.env[key] for key in step.get("env", ())}}
+        return run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=runner.work, env=env).stdout
+
+    assert f"add 1 host: {lab.names[1]}" in job("diff")
+    assert f"hdfs/{lab.names[1]}" in job("plan") and not snapshot(lab.hosts[1])
+    job("apply")
+    assert "stale copy" in cron.provision("apply", "--yes", expect=1).stderr
+    assert keytabs_work(lab, *lab.hosts[:2])

@@ -1,15 +1,13 @@
 """Runs `tls.sign_command`, which reads a request and prints the certificate with its chain."""
 
-import os
-import signal
 import subprocess
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 
 from provision.model.desired import TlsSettings
 from provision.model.errors import ProvisionError
 from provision.model.value import Value
+from provision.transport.command import run_command
 from provision.transport.shell import printable
 
 TIMEOUT_SECONDS = 60
@@ -38,29 +36,17 @@ class SignCommand:
     def answer(self, request: bytes, name: str, days: int) -> bytes:
         if self._has_hung.is_set():
             raise NotSigned("`tls.sign_command` was not run for it, as it timed out for another host")
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("PROVISION_")}
+        variables = {"PROVISION_SIGN_NAME": name, "PROVISION_SIGN_DAYS": str(days)}
         try:
-            with subprocess.Popen(
-                ["/bin/sh", "-c", self._tls.sign_command],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=self._tls.sign_folder,
-                env=environment | {"PROVISION_SIGN_NAME": name, "PROVISION_SIGN_DAYS": str(days)},
-                start_new_session=True,
-            ) as process:
-                try:
-                    answer, words = process.communicate(request, TIMEOUT_SECONDS)
-                except BaseException:
-                    with suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
-                    raise
+            done = run_command(
+                self._tls.sign_command, self._tls.sign_folder, request, TIMEOUT_SECONDS, variables
+            )
         except subprocess.TimeoutExpired:
             self._has_hung.set()
             raise NotSigned(f"`tls.sign_command` did not finish in {TIMEOUT_SECONDS} s") from None
         except OSError as error:
             raise NotSigned(f"`tls.sign_command` could not be started: {error.strerror}") from None
-        if process.returncode:
-            said = printable(words) or "it gave no reason"
-            raise NotSigned(f"`tls.sign_command` ended with status {process.returncode}: {said}")
-        return answer
+        if done.status:
+            said = printable(done.stderr) or "it gave no reason"
+            raise NotSigned(f"`tls.sign_command` ended with status {done.status}: {said}")
+        return done.stdout

@@ -23,7 +23,7 @@ def members(run: Run) -> list[str]:
     return [
         name
         for name, host in run.desired.hosts.items()
-        if not (host.offline or name not in records.hosts or records.hosts[name].tombstone)
+        if not (host.offline or host.external or name not in records.hosts or records.hosts[name].tombstone)
         if not records.doubts.get(name, Doubt()).gone and run.deployment(name).files
     ]
 

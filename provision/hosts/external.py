@@ -1,0 +1,113 @@
+"""The real hosts, and beside them the keytabs that the inventory's commands keep elsewhere."""
+
+import re
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
+from itertools import chain
+
+from keystore import keytab
+from keystore.errors import KeystoreError
+from provision.hosts.remote import RemoteHosts
+from provision.hosts.target import Answers, KerberosSetup
+from provision.model.errors import HostError
+from provision.model.external import PATH, ExternalKeytab, is_external
+from provision.model.observed import ChangeSet, FileFacts, HostFacts, Query
+from provision.model.ssh_target import SshTarget
+from provision.model.value import Secret
+from provision.transport.command import run_command
+from provision.transport.pool import Pool
+from provision.transport.session import Result
+from provision.transport.shell import printable
+
+# A command that fails may quote its input, as it is or in base64 or hex.
+_MAYBE_KEYS = re.compile(rb"(?s)[\x00-\x08].*|[A-Za-z0-9+/]{44,}|(?:\\[xu]?[0-9a-fA-F]{2,4}\S*\s?)+")
+
+
+class WithExternalKeytabs(RemoteHosts):
+    def __init__(
+        self, pool: Pool, keytabs: Mapping[str, ExternalKeytab], folder: str, delivered: Callable[[str], str]
+    ) -> None:
+        """`delivered` gives the digest of what a keytab's command last took, or nothing."""
+        super().__init__(pool)
+        self._keytabs, self._folder, self._delivered = keytabs, folder, delivered
+
+    def observe(self, queries: Sequence[Query]) -> Answers:
+        answers = super().observe([query for query in queries if not is_external(query.access.name)])
+        outside = {query.access.name: query for query in queries if is_external(query.access.name)}
+        return chain(answers, [(name, self._facts(name, query.paths)) for name, query in outside.items()])
+
+    def install(self, orders: Iterable[ChangeSet]) -> Iterator[tuple[str, HostError | None]]:
+        outside: list[ChangeSet] = []
+
+        def on_hosts() -> Iterator[ChangeSet]:
+            for order in orders:
+                if is_external(order.access.name):
+                    outside.append(order)
+                else:
+                    yield order
+
+        yield from super().install(on_hosts())
+        yield from self._deliver(outside)
+
+    def _deliver(self, orders: list[ChangeSet]) -> Iterator[tuple[str, HostError | None]]:
+        for order in orders:
+            try:
+                # One that has left the inventory has no command any more. Its keys are replaced or deleted.
+                if order.access.name in self._keytabs and (content := order.edits[-1].content):
+                    self._write(self._keytabs[order.access.name], content.value)
+                yield order.access.name, None
+            except HostError as error:
+                yield order.access.name, error
+
+    def kerberos_setup(
+        self, hosts: Sequence[SshTarget], realm: str, check_java: bool
+    ) -> Iterator[tuple[str, KerberosSetup | HostError]]:
+        return super().kerberos_setup([h for h in hosts if not is_external(h.name)], realm, check_java)
+
+    def _facts(self, name: str, paths: Mapping[str, str | None]) -> HostFacts | HostError:
+        if PATH not in paths:
+            return HostFacts({})
+        external, digest = self._keytabs.get(name), self._delivered(name)
+        content = keytab.encode([])  # What cannot be read back is taken to hold nothing but our keys.
+        if external and external.read:
+            try:
+                content = self._read(external, may_be_absent=not digest)
+            except HostError as error:
+                return error
+            digest = (content and sha256(content).hexdigest()) or ""
+        sent = None if digest == paths[PATH] else Secret(content)
+        return HostFacts({PATH: FileFacts("root", "root", 0o400, digest, sent)} if digest else {})
+
+    def _read(self, external: ExternalKeytab, *, may_be_absent: bool) -> bytes:
+        result = self._run(external, "read", b"")
+        if result.status and not (may_be_absent and not result.stdout):
+            raise _failed("read", result)
+        try:
+            if result.stdout:
+                keytab.decode(result.stdout)
+        except KeystoreError:
+            raise HostError("its `read` command prints something other than a keytab's own bytes.") from None
+        return result.stdout
+
+    def _write(self, external: ExternalKeytab, content: bytes) -> None:
+        if (result := self._run(external, "write", content)).status:
+            raise _failed("write", result)
+        if external.read and self._read(external, may_be_absent=False) != content:
+            raise HostError("its `read` command does not print what its `write` command was given.")
+
+    def _run(self, external: ExternalKeytab, key: str, given: bytes) -> Result:
+        try:
+            return run_command(getattr(external, key), self._folder, given, external.timeout)
+        except subprocess.TimeoutExpired:
+            raise HostError(f"its `{key}` command did not finish in {external.timeout:g} s.") from None
+        except OSError as error:
+            raise HostError(f"its `{key}` command could not be started: {error.strerror}.") from None
+
+
+def _failed(key: str, result: Result) -> HostError:
+    said = printable(_MAYBE_KEYS.sub(b"<not shown>", result.stderr)).rstrip(".") or "it gave no reason"
+    return HostError(
+        f"its `{key}` command ended with status {result.status}: {said}. "
+        "Fix this, then run `provision apply`."
+    )
