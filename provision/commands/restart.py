@@ -47,11 +47,15 @@ class Restart(Command, frozen=True, kw_only=True):
             for _ in range(_MOST_ROUNDS):
                 if not due(run):
                     loop.advance()
-                if not (has_consent or not due(run)):
+                if due(run) and not has_consent:
                     loop.consent.require(_AT_ONCE if self.allow_outage else _ROLLING)
                     has_consent = True
                     loop.advance()  # Or a daemon might start on files that are about to change.
                 if not (roles := due(run)):
+                    if not (has_consent or run.report.failures):
+                        run.report.notes.append(
+                            f"No daemon {'on these hosts ' * bool(self.limit)}needs a restart."
+                        )
                     return
                 if self.allow_outage:
                     restart_all_at_once(run)

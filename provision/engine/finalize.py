@@ -9,9 +9,9 @@ from provision.engine.steps import CLUSTER, Plan, Wait
 from provision.model.files import carries_trust
 from provision.recovery.execute import doubts
 from provision.report import phrases
-from provision.restarts.pending import pending_restarts
+from provision.restarts.pending import is_urgent, pending_restarts
 
-_LISTED_AS_RESTARTS = (WaitReason.RESTART_NEEDED, WaitReason.TRUSTS_TOO_MUCH)
+_LISTED_AS_RESTARTS = (WaitReason.RESTART_NEEDED, WaitReason.RESTART_URGENT)
 _WAITS_FOR = {
     WaitReason.NOT_YET_TRUSTED: "truststore",
     WaitReason.STILL_SERVED: "keystore",
@@ -33,8 +33,8 @@ def _with_restarts(run: Run, waits: list[Wait]) -> Iterator[Wait]:
     pending = pending_restarts(run.desired, run.records.state)
     for host, roles in pending.items():
         for role in roles if run.scope.covers(host) else ():
-            if any(each.trusts_too_much for each in roles[role]):
-                yield Wait(host, WaitReason.TRUSTS_TOO_MUCH, detail=role)
+            if is_urgent(roles[role]) and host not in run.report.failures:
+                yield Wait(host, WaitReason.RESTART_URGENT, detail=phrases.of_restart(role, roles[role]))
     for wait in waits:
         material = _WAITS_FOR.get(wait.reason)
         causes = [

@@ -109,7 +109,7 @@ class WaitReason(Enum):
     CLOSED_FOLDER = auto()
     HOOK_HELD = auto()
     RESTART_NEEDED = auto()
-    TRUSTS_TOO_MUCH = auto()
+    RESTART_URGENT = auto()
     REFUSED = auto()
 
 

@@ -69,11 +69,16 @@ def detached(command: str, role: str) -> str:
     )
 
 
-def of_role(view: HostView, role: str) -> list[Daemon]:
-    """jsvc leaves a process of root's beside the one that does the work."""
-    found = [each for each in view.daemons if each.role == role]
+def of_role(view: HostView, role: str, catalogue: Catalogue) -> list[Daemon]:
+    """Anyone can start a setuid program under a daemon's name and arguments, so its real file decides."""
+    found = [
+        each
+        for each in view.daemons
+        if each.role == role and basename(each.process.program).startswith(catalogue.programs)
+    ]
     if not found:
         raise HostError("it is not running")
+    # jsvc leaves a process of root's beside the one that does the work.
     return [each for each in found if each.process.user != "root"] or found
 
 

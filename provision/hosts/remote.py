@@ -128,7 +128,7 @@ class RemoteHosts:
         def attempt(asked: tuple[SshTarget, Survey]) -> None:
             access, survey = asked
             view = inspect(partial(self._pool.run, access), catalogue, survey)
-            for each in daemons.of_role(view, role):
+            for each in daemons.of_role(view, role, catalogue):
                 wrapped = daemons.script_as(each, access.name, catalogue.roles[role][1], script, timeout)
                 _check_command(self._pool.run(access, wrapped, timeout + access.timeout))
 

@@ -144,9 +144,7 @@ WAITS = {
     WaitReason.RESTART_NEEDED: (
         "work waits until its {detail} has been restarted. `provision restart` does that, and carries on"
     ),
-    WaitReason.TRUSTS_TOO_MUCH: (
-        "its {detail} still trusts certificates that it must not, until it restarts. Run `provision restart`"
-    ),
+    WaitReason.RESTART_URGENT: "{detail}. Run `provision restart`",
     WaitReason.HOOK_HELD: (
         "a command that follows a change was held back, after that of {detail} failed on {names}"
     ),
