@@ -1,4 +1,6 @@
 # WebHDFS through one gateway, which acts for its callers.
+gives_way: true
+
 files:
   httpfs.keytab: &keytab {kind: keytab, directory: hadoop, owner: httpfs, group: hadoop, mode: "0400"}
   httpfs.service.keytab: {<<: *keytab, directory: keytabs}
@@ -22,9 +24,18 @@ roles:
     restart_order: 75
     tls_ports: [{port: 14000, when: [hadoop]}]
     when: [version=3]
+    reloads: {keystore: "3.3.1", truststore: true}
+    health: {keep: one}
 
 keytab_keys:
   httpfs: [hadoop.http.authentication.kerberos.keytab]
+
+risks:
+  httpfs-acts-for-nobody:
+    effect: HDFS refuses every request that comes through HttpFS
+    settings:
+      - {roles: [namenode, hdfs], when: [has.httpfs], file: core-site.xml, key: "hadoop.proxyuser.{{httpfs.user}}.hosts", default: "", is_not: ["?*"]}
+    remedy: Name the people whom it serves under `hadoop.proxy_users.httpfs`.
 
 rules:
   # Its own defaults win over core-site.xml, so the web keys are repeated. Before 3.3.1 it knows only the first names.

@@ -1,4 +1,6 @@
 # Hadoop's key server. Its files are its own, so that HDFS's superuser cannot read the keys of encryption zones.
+gives_way: true
+
 files:
   kms.keytab: &keytab {kind: keytab, directory: hadoop, owner: kms, group: hadoop, mode: "0400"}
   kms.service.keytab: {<<: *keytab, directory: keytabs}
@@ -6,11 +8,11 @@ files:
   kms-acls.xml: {<<: *site, owner: root, mode: "0644"}
 
 identities:
+  # It calls none of Hadoop's daemons, so they need not know it as a user. Several KMSs log in to ZooKeeper with it.
   kms:
     principal: "kms{{service_suffix}}/_HOST"
     also: [HTTP/_HOST]
     keytab: kms.keytab
-    user: kms
     ambari: {principal: kms/_HOST, keytab: kms.service.keytab}
 
 roles:
@@ -22,6 +24,8 @@ roles:
     restart_order: 25
     tls_ports: [{port: 9600, when: [hadoop]}]
     when: [version=3]
+    reloads: {keystore: "3.3.1", truststore: true}
+    health: {keep: one}
 
 deprecated:
   hadoop.security.key.provider.path: [dfs.encryption.key.provider.uri]

@@ -74,6 +74,8 @@ products:
       kms:
         main: [org.apache.hadoop.crypto.key.kms.server.KMSWebServer]
         reads: [core-site.xml, kms-site.xml, kms-acls.xml]
+        principal: hadoop.kms.authentication.kerberos.principal
+        keytab: hadoop.kms.authentication.kerberos.keytab
       httpfs:
         main: [org.apache.hadoop.fs.http.server.HttpFSServerWebServer]
         reads: [core-site.xml, hdfs-site.xml, httpfs-site.xml]

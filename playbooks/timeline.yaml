@@ -1,4 +1,6 @@
 # YARN's timeline server, versions 1 and 1.5.
+gives_way: true
+
 files:
   yarn.service.keytab: {kind: keytab, directory: keytabs, owner: yarn, group: hadoop, mode: "0400"}
 
@@ -18,6 +20,7 @@ roles:
     restart_order: 48
     tls_ports: [8190]
     when: ["version=2,3"]
+    reloads: {keystore: "3.3.1", truststore: true}
 
 keytab_keys:
   timelineserver: [yarn.timeline-service.http-authentication.kerberos.keytab]

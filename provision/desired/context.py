@@ -115,7 +115,6 @@ class Context:
             facts[f"{name}.principal"] = login.principals[0]
             facts[f"{name}.service"] = login.service
             facts[f"{name}.user"] = login.user or login.service
-            facts[f"{name}.is_proxy"] = flag(login.user in proxies)
         return facts
 
     @cached_property
