@@ -1,49 +1,44 @@
-import java.io.File;
-import java.net.URI;
 import java.security.PrivilegedExceptionAction;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.security.UserGroupInformation;
 
 /**
- * PRINCIPAL KEYTAB WEB-URI STOP-FILE: writes and reads over RPC and HTTPS until the file appears. Each round is
- * done by a client that logged in at the start, and by one that logs in, gets tickets and shakes hands afresh.
+ * PRINCIPAL KEYTAB FILE-URI...: writes and reads each file, on any version of Hadoop. Each round is done by a
+ * client that logged in at the start, and by one that logs in, gets tickets and shakes hands afresh.
  */
 public class ReadAndWrite {
     public static void main(String[] arguments) throws Exception {
         System.setProperty("http.keepAlive", "false");
-        HdfsConfiguration settings = new HdfsConfiguration();
-        URI[] places = {FileSystem.getDefaultUri(settings), new URI(arguments[2])};
+        Configuration.addDefaultResource("hdfs-site.xml");
+        Configuration settings = new Configuration();
+        List<String> places = Arrays.asList(arguments).subList(2, arguments.length);
         UserGroupInformation old = UserGroupInformation.loginUserFromKeytabAndReturnUGI(arguments[0], arguments[1]);
-        for (int round = 1; !new File(arguments[3]).exists(); round++) {
-            try {
-                exercise(old, places, settings, round);
-                UserGroupInformation fresh =
-                    UserGroupInformation.loginUserFromKeytabAndReturnUGI(arguments[0], arguments[1]);
-                exercise(fresh, places, settings, round);
-                FileSystem.closeAllForUGI(fresh);
-                System.out.println("ROUND OK");
-            } catch (Exception error) {
-                System.out.println("ROUND FAILED " + error);
-            }
-            Thread.sleep(300);
-        }
+        Repeat.rounds(() -> {
+            exercise(old, places, settings);
+            UserGroupInformation fresh =
+                UserGroupInformation.loginUserFromKeytabAndReturnUGI(arguments[0], arguments[1]);
+            exercise(fresh, places, settings);
+            FileSystem.closeAllForUGI(fresh);
+        });
     }
 
-    static void exercise(UserGroupInformation user, URI[] places, HdfsConfiguration settings, int round)
-            throws Exception {
+    static void exercise(UserGroupInformation user, List<String> places, Configuration settings) throws Exception {
         user.doAs((PrivilegedExceptionAction<Void>) () -> {
-            for (URI place : places) {
-                FileSystem files = FileSystem.get(place, settings);
-                Path path = new Path("/tmp/loop-" + place.getScheme());
+            for (String place : places) {
+                Path path = new Path(place);
+                FileSystem files = path.getFileSystem(settings);
+                long written = System.nanoTime();
                 try (FSDataOutputStream out = files.create(path)) {
-                    out.writeInt(round);
+                    out.writeLong(written);
                 }
                 try (FSDataInputStream in = files.open(path)) {
-                    if (in.readInt() != round) throw new IllegalStateException("read back something else");
+                    if (in.readLong() != written) throw new IllegalStateException("read back something else");
                 }
             }
             return null;

@@ -70,12 +70,13 @@ def secured_cluster(
     before=None,
     version=VERSION,
     jdk=None,
+    kind=Hadoop,
     **lab_options,
 ):
     """A running cluster. `roles` adds roles whose daemons are not started; `before` precedes `apply`."""
     with Lab(list(daemons), own_network=True, **lab_options) as lab:
         all_roles = {name: [*its, *(roles or {}).get(name, [])] for name, its in daemons.items()}
-        hadoop = Hadoop(lab, daemons, changes=changes, version=version, jdk=jdk)
+        hadoop = kind(lab, daemons, changes=changes, version=version, jdk=jdk)
         cluster = Secured(lab, hadoop, all_roles, inventory or {})
         if before:
             before(cluster)

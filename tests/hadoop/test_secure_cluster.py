@@ -7,13 +7,13 @@ import re
 import ssl
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from tests.audit import on_hadoop
 from tests.hadoop.secured import EDGE, MASTER, WORKER, secured_cluster
 from tests.lab import OTHER_REALM, REALM, wait_until
+from tests.products.harness.hadoop import READ_AND_WRITE
 from tests.verify.report import Report
 
 pytestmark = pytest.mark.lab
@@ -290,27 +290,19 @@ def test_the_name_folder_is_private_and_nothing_is_left_to_do(cluster):
 @contextmanager
 def reading_and_writing(cluster, edge):
     """Yields a function that waits for some more rounds, and returns the failures so far."""
-    program, stop = "/opt/ReadAndWrite.java", edge.path("/tmp/stop")
-    edge.write(program, Path(__file__).with_name("ReadAndWrite.java").read_text())
-    command = [
-        "hadoop",
-        program,
-        f"etl@{REALM}",
-        "/etc/etl/etl.keytab",
-        f"swebhdfs://{MASTER}:9871",
-        "/tmp/stop",
-    ]
+    files = ["/tmp/by-rpc", f"swebhdfs://{MASTER}:9871/tmp/by-https"]
+    command = [*cluster.daemons.program(*READ_AND_WRITE), f"etl@{REALM}", "/etc/etl/etl.keytab", *files]
     loop = edge.spawn(command, cluster.lab.dir / "loop.log", user="etl")
 
     def failures():
         goal = loop.output().count("ROUND") + 3
         loop.wait_until(lambda: loop.output().count("ROUND") >= goal, "more rounds", 180)
-        return [line for line in loop.output().splitlines() if "ROUND FAILED" in line]
+        return [line for line in loop.output().splitlines() if "ROUND failed" in line]
 
     try:
         yield failures
     finally:
-        stop.touch()
+        loop.stop()
 
 
 def test_rotations_need_no_restart_and_fail_no_read_or_write(cluster, edge, collector):

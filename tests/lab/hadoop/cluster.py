@@ -16,19 +16,30 @@ START_SECONDS = 240
 class Role(NamedTuple):
     user: str
     command: str
-    ready: str  # What it logs once it serves.
+    ready: str  # A pattern for what it logs once it serves.
 
 
 ROLES = {
     "zookeeper": Role("zookeeper", "zookeeper server /etc/zookeeper/conf/zoo.cfg", "binding to port"),
     "journalnode": Role("hdfs", "hdfs journalnode", "IPC Server listener on 8485: starting"),
-    "namenode": Role("hdfs", "hdfs namenode", "NameNode RPC up at"),
+    "namenode": Role("hdfs", "hdfs namenode", "NameNode RPC up at|Namenode up at"),
     "zkfc": Role("hdfs", "hdfs zkfc", "Successfully transitioned NameNode"),
     "secondarynamenode": Role("hdfs", "hdfs secondarynamenode", "Web server init done"),
-    "datanode": Role("hdfs", "hdfs datanode", "successfully registered with NN"),
-    "resourcemanager": Role("yarn", "yarn resourcemanager", "Transitioned to active state"),
+    "datanode": Role("hdfs", "hdfs datanode", "successfully registered with NN|BlockReport of"),
+    "resourcemanager": Role(
+        "yarn",
+        "yarn resourcemanager",
+        "listener on 8033: starting",
+    ),
     "nodemanager": Role("yarn", "yarn nodemanager", "Registered with ResourceManager"),
     "jobhistory": Role("mapred", "mapred historyserver", "Instantiated HistoryClientService"),
+    "timelineserver": Role(
+        "yarn", "yarn timelineserver", "Web app applicationhistory started|Started ServerConn"
+    ),
+    "kms": Role("kms", "hadoop kms", "Started ServerConnector"),
+    "httpfs": Role("httpfs", "hdfs httpfs", "Started ServerConnector"),
+    "jobtracker": Role("mapred", "mapred jobtracker", "Starting RUNNING"),
+    "tasktracker": Role("mapred", "mapred tasktracker", "Starting tracker"),
 }
 
 
@@ -55,7 +66,7 @@ class Hadoop:
         self.version = version
         self.java_home = distribution.java_home(jdk)
         distribution.install(version)
-        files = settings.files(self.hosts, changes or {}, jdk)
+        files = settings.files(self.hosts, changes or {}, jdk, version)
         for host in lab.hosts:
             self._set_up(host, files)
 
@@ -67,19 +78,19 @@ class Hadoop:
         for program in ("hadoop", "hdfs", "yarn", "mapred", "zookeeper"):
             host.write(f"/usr/local/bin/{program}", (SOURCES / "launcher.sh").read_text(), mode=0o755)
         host.run(["ln", "-sf", self.java_home / "bin/java", "/usr/local/bin"])
-        for user in ("hdfs", "yarn", "zookeeper"):
+        for user in ("hdfs", "yarn", "mapred", "zookeeper"):
             host.run(["install", "-d", "-o", user, "-g", "hadoop", f"{settings.DATA}/{user}"])
 
     def start_all(self):
         """Start every daemon that is not running. The first time, also format HDFS and make its folders."""
-        self.start("zookeeper", "journalnode")
+        self.start("zookeeper", "journalnode", "kms", "timelineserver")
         if not self._formatted:
             self._format()
         self.start("namenode", "zkfc", "secondarynamenode", "datanode", "resourcemanager", "nodemanager")
         if not self._formatted:
             self._make_folders()
             self._formatted = True
-        self.start("jobhistory")
+        self.start("jobhistory", "httpfs", "jobtracker", "tasktracker")
 
     def _format(self):
         first, *standbys = self.hosts["namenode"]
@@ -94,15 +105,16 @@ class Hadoop:
         folders = [
             "/tmp:hdfs:hadoop:1777",
             "/history:mapred:hadoop:755",
+            "/mapred:mapred:hadoop:755",
             "/history/incoming:mapred:hadoop:1777",
             "/history/done:mapred:hadoop:750",
-            *(f"/user/{user}:{user}:{user}:755" for user in self._users),
+            *(f"/user/{user}:{user}:{user}:755" for user in (*self._users, "yarn")),
         ]
         self.hosts["namenode"][0].run([*self.program(SOURCES / "MakeFolders.java"), *folders], user="hdfs")
 
-    def program(self, source):
-        """The command that runs a Java source on any host."""
-        classes = downloads.compiled([source], distribution.jars(self.version))
+    def program(self, source, *more):
+        """The command that runs a Java source, compiled with any more, on any host."""
+        classes = downloads.compiled([source, *more], distribution.jars(self.version))
         return ["env", f"HADOOP_CLASSPATH={classes}", "hadoop", source.stem]
 
     def _instances(self, roles, host):
@@ -112,22 +124,33 @@ class Hadoop:
         """Start the roles' daemons together, on one host or all, and wait until each one serves."""
         for role, each in self._instances(roles, host):
             if (role, each) not in self.daemons:
-                log = HOME / f"{role}-{each}-{next(self._starts)}.log"
-                env = {"JAVA_TOOL_OPTIONS": "-Dlab.log.level=INFO"}
-                command = ROLES[role].command.split()
-                self.daemons[role, each] = each.spawn(command, log, user=ROLES[role].user, env=env)
+                script = f"JAVA_TOOL_OPTIONS=-Dlab.log.level=INFO exec {ROLES[role].command}"
+                self.daemons[role, each] = self._spawn(role, each, script)
         for role, each in self._instances(roles, host):
             self._wait(role, each)
 
+    def _starter(self, role):
+        """Hadoop 1's DataNode can prove itself only by binding privileged ports."""
+        return "root" if (role, distribution.major(self.version)) == ("datanode", 1) else ROLES[role].user
+
+    def _spawn(self, role, host, script):
+        log = HOME / f"{role}-{host}-{next(self._starts)}.log"
+        return host.spawn(["bash", "-c", script], log, user=self._starter(role))
+
+    def _kill(self, daemon):
+        daemon.stop(signal.SIGKILL)
+
     def _wait(self, role, host):
         daemon = self.daemons[role, host]
-        daemon.wait_until(lambda: ROLES[role].ready in daemon.output(), f"{role} on {host}", START_SECONDS)
+        daemon.wait_until(
+            lambda: re.search(ROLES[role].ready, daemon.output()), f"{role} on {host}", START_SECONDS
+        )
 
     def stop(self, *roles, host=None):
         """Kill the daemons of these roles, or of all roles."""
         for instance in self._instances(roles or ROLES, host):
             if instance in self.daemons:
-                self.daemons.pop(instance).stop(signal.SIGKILL)
+                self._kill(self.daemons.pop(instance))
 
     def log(self, role, host=None):
         return self.daemons[role, host or self.hosts[role][0]].output()

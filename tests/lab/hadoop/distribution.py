@@ -39,6 +39,23 @@ def jars(version=VERSION):
     return downloads.jars(SOURCES / "pom.xml", _keep_web_pages, **properties)
 
 
+def _unpack_libhadoop(folder):
+    (jar,) = folder.glob("*.jar")
+    with zipfile.ZipFile(jar) as source:
+        (folder / "libhadoop.so").write_bytes(source.read("nativelib/Linux-amd64/libhadoop.so"))
+    jar.unlink()
+
+
+def install_libhadoop(version):
+    """A secure shuffle needs it. Apache publishes none on Maven Central, but Trino does."""
+    if major(version) > 1:
+        (HOME / "native").symlink_to(downloads.jars(SOURCES / "libhadoop.pom.xml", _unpack_libhadoop))
+        return
+    (HOME / "native").mkdir()
+    headers = [f"-I{java_home()}/{each}" for each in ("include", "include/linux")]
+    run(["gcc", "-shared", "-fPIC", *headers, "-o", HOME / "native/libhadoop.so", SOURCES / "libhadoop1.c"])
+
+
 def install(version=VERSION):
     """A copy, to which a test may add jars."""
     shutil.copytree(jars(version), HOME / "lib")

@@ -4,6 +4,7 @@ program=${0##*/}
 command=$1
 shift
 base=org.apache.hadoop
+flags=
 export HADOOP_CONF_DIR=${HADOOP_CONF_DIR:-/etc/hadoop/conf}
 
 case "$program $command" in
@@ -27,6 +28,19 @@ case "$program $command" in
     "yarn rmadmin") main=$base.yarn.client.cli.RMAdminCLI ;;
     "yarn node") main=$base.yarn.client.cli.NodeCLI ;;
     "yarn application") main=$base.yarn.client.cli.ApplicationCLI; set -- application "$@" ;;
+    "yarn timelineserver") main=$base.yarn.server.applicationhistoryservice.ApplicationHistoryServer ;;
+    "hadoop key") main=$base.crypto.key.KeyShell ;;
+    "hdfs crypto") main=$base.hdfs.tools.CryptoAdmin ;;
+    "hadoop kms")
+        main=$base.crypto.key.kms.server.KMSWebServer
+        flags="-Dkms.config.dir=$HADOOP_CONF_DIR -Dlog4j.configuration=file:$HADOOP_CONF_DIR/log4j.properties"
+        ;;
+    "hdfs httpfs")
+        main=$base.fs.http.server.HttpFSServerWebServer
+        flags="$(printf -- "-Dhttpfs.%s.dir=$HOME " home log temp) -Dhttpfs.config.dir=$HADOOP_CONF_DIR"
+        ;;
+    "mapred jobtracker") main=$base.mapred.JobTracker ;;
+    "mapred tasktracker") main=$base.mapred.TaskTracker ;;
     "mapred historyserver") main=$base.mapreduce.v2.hs.JobHistoryServer ;;
     "mapred job") main=$base.mapred.JobClient ;;
     "zookeeper server") main=org.apache.zookeeper.server.quorum.QuorumPeerMain ;;
@@ -45,10 +59,16 @@ fi
 for file in $(printf '%s\n' "${settings[@]}" | uniq); do
     [ -f "$file" ] && . "$file"
 done
-flags=
 for variable in "${flag_variables[@]}"; do
     flags+=" ${!variable}"
 done
 
 home=/run/lab/hadoop
-exec java $(<$home/jvm.options) $flags -cp "$home/lib/*:$HADOOP_CONF_DIR${HADOOP_CLASSPATH:+:$HADOOP_CLASSPATH}" "$main" "$@"
+flags="$(<$home/jvm.options) -Dhadoop.log.dir=/var/lib/hadoop/$USER/logs $flags"
+if [ "$command" = datanode ] && [ "$UID" = 0 ]; then
+    java=$(readlink -f "$(command -v java)")
+    exec /usr/bin/jsvc -nodetach -home "${java%/bin/java}" -user "$HADOOP_SECURE_DN_USER" -pidfile /tmp/datanode.pid \
+        -outfile '&1' -errfile '&2' ${flags//--add-opens*UNNAMED/} -Dlab.log.level=INFO \
+        -cp "$(printf '%s:' $home/lib/*)$HADOOP_CONF_DIR" $base.hdfs.server.datanode.SecureDataNodeStarter
+fi
+exec java $flags -cp "$home/lib/*:$HADOOP_CONF_DIR${HADOOP_CLASSPATH:+:$HADOOP_CLASSPATH}" "$main" "$@"

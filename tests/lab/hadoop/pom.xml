@@ -108,5 +108,18 @@
         </dependency>
       </dependencies>
     </profile>
+    <!-- Hadoop's own tarball lacks it, and Jersey 1.9 cannot run beside it. -->
+    <profile>
+      <id>without-asm-5</id>
+      <activation><property><name>hadoop.version</name><value>2.10.2</value></property></activation>
+      <dependencies>
+        <dependency>
+          <groupId>org.ow2.asm</groupId>
+          <artifactId>asm</artifactId>
+          <version>5.0.4</version>
+          <scope>provided</scope>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>
