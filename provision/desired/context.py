@@ -14,6 +14,7 @@ from provision.inventory.members import Member
 from provision.inventory.playbooks import Library, TlsPort
 from provision.inventory.source import Place, suggest
 from provision.model.conventions import Conventions
+from provision.model.daemons import Hardening
 
 DEFAULT_ROLES = ("hdfs", "mapred")
 CLIENT = "client"
@@ -78,6 +79,10 @@ class Context:
         written = self.library.roles[role].tls_ports
         ports = [TlsPort(each) if isinstance(each, int) else each for each in written]
         return tuple(each.port for each in ports if every or self._role_holds(role, each.when))
+
+    def hardening(self, role: str) -> Hardening | None:
+        spec = self.library.roles[role].harden
+        return spec if spec and self._role_holds(role, spec.when) else None
 
     def _role_holds(self, role: str, conditions: tuple[str, ...]) -> bool:
         try:
