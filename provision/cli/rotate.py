@@ -103,7 +103,8 @@ def ca(
         int, typer.Option(min=0, max=3650, metavar="N", help="With --root: how long they have to pick it up.")
     ] = 30,
     compromised: Annotated[
-        bool, typer.Option("--compromised", help="Wait for no host, and for no overlap.")
+        bool,
+        typer.Option("--compromised", help="Replace the spare issuers too. Wait for no host or overlap."),
     ] = False,
     drop_inherited: Annotated[
         bool,
@@ -116,7 +117,7 @@ def ca(
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Replace the issuer: trust both, reissue every host, drop the old one.
+    """Move every host to a new issuer, and drop the issuers that were in use.
 
     \b
     Examples:

@@ -61,11 +61,13 @@ class RotateIssuer(_RotateTls, frozen=True, kw_only=True):
             loop.consent.require("Hosts that are down will be cut off until they catch up.", at_once=True)
         records = loop.run.records
         with records.transaction():
-            # Running processes trust the spares, so those stay unless they are stolen or of the wrong kind.
-            wanted = None if self.compromised else (tls.key, tls.subject)
-            going = (n for n, each in records.anchors.items() if not each.spare or each.made_for != wanted)
-            found = {name for host in records.hosts.values() for name in host.issuers}
-            retire(records, found.union(going), urgent=self.compromised)
+            going = {name for host in records.hosts.values() for name in host.issuers}
+            for name, each in records.anchors.items():
+                # Running processes trust the spares, so those stay unless something is wrong with them.
+                is_sound = each.made_for == (tls.key, tls.subject) and each.issued_at <= loop.run.clock.now()
+                if self.compromised or not (each.spare and is_sound):
+                    going.add(name)
+            retire(records, going, urgent=self.compromised)
             if self.compromised:
                 records.requests.clear()  # A key that waits for the company's signature is stolen too.
             records.note("ask to replace the issuer")

@@ -94,7 +94,8 @@ class TrustPlanner:
         if self.root and is_in_the_future(self.root.certificate, self.snapshot.now):
             yield Wait(CLUSTER, WaitReason.ROOT_IN_THE_FUTURE, when=start_of_validity(self.root.certificate))
         records = () if self._is_clock_confirmed else (self.snapshot.state.hosts.get(h.name) for h in hosts)
-        if times := [r.leaf.issued_at for r in records if r and r.leaf and self._is_early(r.leaf)]:
+        times = [r.leaf.issued_at for r in records if r and r.leaf and self._is_early(r.leaf)]
+        if times := times + [each.issued_at for each in self.pool.not_valid_yet()]:
             what = "ca" if self.tls.has_issuer else "certs"
             yield Wait(CLUSTER, WaitReason.ISSUED_IN_THE_FUTURE, detail=what, when=max(times))
 

@@ -63,7 +63,8 @@ class Pool:
                 yield MakeIssuer(CLUSTER, self._why_none_is_usable())
             return
         scope = self.snapshot.scope
-        if self._usable and not any(each.pooled for each in self._issuers.values()):
+        has_pool = any(each.pooled for each in self._issuers.values())
+        if self._usable and not has_pool and self._roots == [self.root]:
             if scope.whole:  # It changes every truststore, and so may run every `on_change` command.
                 yield MakeIssuer(CLUSTER, Reason.START_POOL, POOL_SIZE)
             return
@@ -84,6 +85,10 @@ class Pool:
         """The spares that every process should know: enough for a `rotate ca`."""
         for root in self._roots:
             yield from [each for each in self._lasting(root) if each.spare][:IN_USE]
+
+    def not_valid_yet(self) -> list[Anchor]:
+        """Those that we made and that stay, as no host has shown that our clock was wrong then."""
+        return [each for each in self.kept.values() if each.root and self._is_early(each)]
 
     def count_as_trusted(self, names: Collection[str]) -> None:
         self._trusted.update(names)
@@ -129,8 +134,11 @@ class Pool:
         root = next((each for each in self._roots if each.fingerprint == issuer.root), None)
         if root is None or self._is_ending(issuer, root):
             return False
-        is_early = issuer.issued_at > snapshot.now and is_in_the_future(issuer.certificate, snapshot.now)
-        return not (is_early and self._is_clock_confirmed)
+        return not (self._is_early(issuer) and self._is_clock_confirmed)
+
+    def _is_early(self, issuer: Anchor) -> bool:
+        now = self.snapshot.now
+        return issuer.issued_at > now and is_in_the_future(issuer.certificate, now)
 
     @cached_property
     def _is_clock_confirmed(self) -> bool:

@@ -91,11 +91,11 @@ def test_rotate_ca_also_drops_spares_that_no_longer_fit_the_inventory():
     assert all("O=Example" in describe(each.certificate).subject for each in cluster.records.anchors.values())
 
 
-@pytest.mark.parametrize("cause", ["a new root", "old age"])
+@pytest.mark.parametrize("cause", ["a new root", "a new root after an upgrade", "old age"])
 def test_the_next_pool_is_in_the_truststores_long_before_it_signs(cause):
-    cluster = working_cluster()
+    cluster = as_released(RELEASES[-1]) if "upgrade" in cause else working_cluster()
     first, used = cluster.read(H1, TRUSTSTORE), issuers_in_use(cluster)
-    if cause == "a new root":
+    if "root" in cause:
         cluster.do(RotateRoot(overlap_days=180))
     else:
         cluster.clock.sleep(1160 * DAY)

@@ -62,4 +62,11 @@ def test_a_build_has_no_host_to_ask_and_allows_for_a_day(tmp_path, monkeypatch):
     build_at(0, expect=1)
     deliver_until_done(tmp_path)
     assert java_says(files) == [openssl_says(*files)] == ["ok"]
+
+    provision(tmp_path, "rotate", "ca", "--compromised", "--later", "--yes")
+    build_at(9 * 86400, expect=1)  # Only the spares are from that clock.
+    assert "run `provision rotate ca --later`" in build_at(0, expect=1).stderr
+    provision(tmp_path, "rotate", "ca", "--later")
+    deliver_until_done(tmp_path)
+    assert java_says(files) == [openssl_says(*files)] == ["ok"]
     assert provision(tmp_path, "export", "ca").stdout == root
