@@ -81,6 +81,7 @@ def _role(context: Context, name: str) -> Role:
         reloads=spec.reloads,
         reload=spec.reload,
         health=spec.health,
+        harden=context.hardening(name),
         stands_for=spec.stands_for,
         calls=spec.calls,
         is_master=spec.master,
