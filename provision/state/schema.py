@@ -250,6 +250,7 @@ class ClusterRecord(Value, frozen=True):
     name: str | None = None  # Under which no other cluster was in the realm. None until we have looked.
     predecessors: tuple[str, ...] = ()  # The identities of lost states whose place this one has taken.
     conventions: Conventions | None = None  # None before the first run, and from releases up to 0.2.0.
+    hardened: tuple[str, ...] = ()  # The roles whose `harden` command has been run, or was not needed.
 
     @property
     def conventions_in_use(self) -> Conventions | None:
