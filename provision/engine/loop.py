@@ -18,6 +18,7 @@ from provision.kerberos.execute.enctype_probe import EnctypeProbe
 from provision.model.value import Value, replace
 from provision.removal.execute import revoke
 from provision.report import phrases
+from provision.restarts.execute.hardening import harden
 from provision.restarts.execute.tracking import Tracker
 from provision.state.schema import Deployment
 
@@ -94,6 +95,7 @@ class Loop:
 
     def converge(self) -> Report:
         run, plan = self.run, self.advance()
+        harden(run)
         for (_, subject), reason in self._stuck.items():
             if run.dry_run:  # Foreseeing that the run will have to stop is no failure of the preview.
                 run.report.waits.append(Wait(subject, WaitReason.REFUSED, detail=reason))
