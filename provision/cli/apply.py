@@ -53,8 +53,10 @@ def validate(inventory: InventoryPath = DEFAULT_INVENTORY, as_json: AsJson = Fal
     files = sum(len(host.files) for host in desired.hosts.values())
     counts = {"hosts": len(desired.hosts), "principals": len(desired.holders), "files": files}
     if as_json:
-        say_json({"valid": True, "realm": desired.kdc.realm, **counts})
+        say_json({"valid": True, "realm": desired.kdc.realm, **counts, "warnings": list(desired.warnings)})
     else:
+        for warning in desired.warnings:
+            complain(f"Warning: {warning}")
         say(
             f"The inventory is valid. {desired.kdc.realm}: "
             f"{', '.join(f'{k} {n}' for k, n in counts.items())}."

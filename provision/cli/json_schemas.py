@@ -24,6 +24,7 @@ class Validation(TypedDict):
     hosts: int
     principals: int
     files: int
+    warnings: list[str]
 
 
 class Verification(TypedDict):

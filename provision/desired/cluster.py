@@ -1,5 +1,6 @@
 """From an inventory to the desired state. Like hosts share one set of files, so 10,000 cost little."""
 
+from provision.desired import hadoop
 from provision.desired.context import Context
 from provision.desired.external import external_holders
 from provision.desired.hosts import Holders, Hosts
@@ -62,6 +63,7 @@ def _desire(context: Context, kdc: KdcSettings, tls: TlsSettings | None, lazily:
             risks=risks,
             hadoop_version=int(context.facts["version"]),
             key_rules=library.key_rules,
+            warnings=tuple(hadoop.warnings(inventory.document, context.roles_in_use, context.user("yarn"))),
         )
 
     return under(context.conventions)

@@ -3,7 +3,7 @@
 import ipaddress
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 
 from provision.desired.facts import Facts, flag
 from provision.desired.name_rules import realm_rules
@@ -82,6 +82,18 @@ def host_facts(document: Document, hosts_with: HostsWith) -> dict[str, str]:
         "zookeeper_sasl.declined": flag(not has_sasl),
         "history_host": history[0] if len(history) == 1 else "",
     }
+
+
+def warnings(document: Document, roles_in_use: Collection[str], yarn_user: str) -> Iterator[str]:
+    """What a valid inventory breaks."""
+    section = section_of(document)
+    has_yarn = section.version > 1 and not {"nodemanager", "mapred"}.isdisjoint(roles_in_use)
+    if has_yarn and section.container_executor is False:
+        yield (
+            f"With `container_executor: false`, reducers fail for every user but {yarn_user}, because "
+            "a secure shuffle serves only files that belong to the job's user. Every job can also read "
+            "the NodeManager's keys. Install Hadoop's container-executor and remove that setting."
+        )
 
 
 def lists(inventory: Inventory, hosts_of_user: HostsWith) -> dict[str, list[Facts]]:

@@ -127,3 +127,4 @@ class Desired(Value, frozen=True):
     catalogue: Catalogue = Catalogue()
     risks: Risks = Risks()
     hadoop_version: int = 3
+    warnings: tuple[str, ...] = ()  # What the inventory breaks, valid though it is.
