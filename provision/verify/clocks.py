@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from statistics import median
 
 from provision.model.desired import Host
-from provision.verify.findings import OK, failed, lacks
+from provision.verify.findings import OK, failed
+from provision.verify.host_files import FileContents
 from provision.verify.probes import Answer
-from provision.verify.survey import Question, Survey
+from provision.verify.survey import Survey
 
 # Kerberos allows 300 s, which two hosts use up if they are this far out in opposite directions.
 MOST_SKEW = 150
@@ -23,17 +24,9 @@ class Clocks:
         self._ahead_of_us: dict[str, float] = {}
         self._ahead_of_kdc: dict[str, float] = {}
 
-    def question(self, host: Host) -> Question:
-        """Goes last in a script, so that the answer is fresh when it arrives."""
-
-        def take(answers: dict[str, Answer]) -> None:
-            date = answers["date"]
-            if re.fullmatch("[0-9]{1,12}", date.text):
-                self._ahead_of_us[host.name] = int(date.text) - date.arrived
-            else:
-                self._survey.record("clock", host.name, lacks("date"))
-
-        return Question({"date": "date +%s"}, take)
+    def read(self, host_files: FileContents) -> None:
+        if (ahead := host_files.facts.clock_ahead) is not None:
+            self._ahead_of_us[host_files.host.name] = ahead
 
     def see_login(self, host: Host, answer: Answer) -> None:
         if clocks := _TWO_CLOCKS.search(answer.text[:4096]):

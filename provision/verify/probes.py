@@ -1,7 +1,6 @@
 """Many shell commands in one round trip, each with its own status and output."""
 
 import re
-import time
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -38,7 +37,6 @@ as_user() {{
 class Answer(Value, frozen=True):
     status: int
     text: str
-    arrived: float  # By our clock, when the whole script had ended.
 
     def __repr__(self) -> str:
         return f"<answer {self.status}>"  # The text may be a ticket cache.
@@ -61,14 +59,15 @@ def probe(pool: Pool, access: SshTarget | None, commands: Sequence[str], seconds
     """The commands share one shell, with the functions of probes.sh and the private folder `$work`."""
     mark = new_mark().decode()
     steps = "".join(f"{{ {command}\n}} 2>&1; echo {mark} $?\n" for command in commands)
-    result = pool.run(access, (_library() + steps).encode(), _SECONDS_PER_SCRIPT + seconds)
-    arrived = time.time()
+    # Sent as they come, the answers would each cost both ends a packet.
+    script = f'{_library()}{{ {steps}}} >"$work/answers"; cat "$work/answers"'
+    result = pool.run(access, script.encode(), _SECONDS_PER_SCRIPT + seconds)
     output = result.stdout.decode(errors="replace")
     parts = re.split(rf"{mark} ([0-9]{{1,3}})\n", output, maxsplit=len(commands))
     if len(parts) != 2 * len(commands) + 1:
         raise HostError(f"the checks could not run there: {printable(result.stderr) or 'no reason given'}.")
     return [
-        Answer(int(status), text[:_LONGEST_ANSWER].strip(), arrived)
+        Answer(int(status), text[:_LONGEST_ANSWER].strip())
         for text, status in zip(parts[:-1:2], parts[1::2], strict=True)
     ]
 

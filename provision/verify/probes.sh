@@ -25,9 +25,14 @@ cut_off='' logged_in=''
 # A shell that has only just been forked can lose any signal that it could catch.
 trap "kill -9 $! 2>/dev/null; rm -rf \"\$work\"" EXIT
 
+# Sets $found to the first line that a program prints. `$(soon ...)` would take a second process.
+first_line() {
+    soon "$@" >"$work/printed" && IFS= read -r found <"$work/printed"
+}
+
 # Prints the address that Java would pick, then what that resolves back to.
 look_up() {
-    found=$(soon getent ahostsv4 "$1" || soon getent ahosts "$1") || return
+    first_line getent ahostsv4 "$1" || first_line getent ahosts "$1" || return
     echo "${found%% *}"
     soon getent hosts "${found%% *}"
 }
@@ -43,10 +48,10 @@ describe_user() {
 unreadable() {
     user=$1
     shift
-    entry=$(soon getent passwd -- "$user") || return
-    echo "$entry"
+    first_line getent passwd -- "$user" || return
+    echo "$found"
     set -- sh -c 'for path; do [ -r "$path" ] || echo "$path"; done' sh "$@"
-    group=${entry#*:*:*:}
+    group=${found#*:*:*:}
     # The first way is much the quickest, but needs root and a recent util-linux.
     soon setpriv --reuid "$user" --regid "${group%%:*}" --init-groups "$@" 2>/dev/null || as_user "$user" "$@"
 }
@@ -80,8 +85,8 @@ open_with() {
 
 # Prints the accounts in the group $1, less most of those named in $2. Local ones may have it as their own.
 other_members() {
-    entry=$(soon getent group -- "$1") || return
-    entry=${entry#*:*:} known=$2
+    first_line getent group -- "$1" || return
+    entry=${found#*:*:} known=$2
     while IFS=: read -r name _ uid gid _; do
         [ "$gid" != "${entry%%:*}" ] || echo "$name::$uid:"
     done </etc/passwd

@@ -93,7 +93,7 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
     azkaban = ExecuteAsUser(survey)
 
     for host_files in files.observe(survey, RemoteHosts(pool)):
-        for reader in (daemons, executors, azkaban, people, logins, certificates, views):
+        for reader in (clocks, daemons, executors, azkaban, people, logins, certificates, views):
             reader.read(host_files)
     survey.ask(people.question)
     logins.scout()
@@ -102,7 +102,7 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
         *(names.own_name, names.lookups, daemons.question, job_users.question, executors.question),
         *(partial(exposure.group_question, survey), partial(exposure.copies_question, survey)),
         *(azkaban.question, kdcs.question, logins.question, views.keytabs.question, views.java.question),
-        *(views.keytabs.access_question, edges.question, certificates.question, clocks.question),
+        *(views.keytabs.access_question, edges.question, certificates.question),
     )
     for check in (names, daemons, job_users, clocks, certificates, edges):
         check.conclude()

@@ -76,7 +76,7 @@ def test_few_visits_and_a_hosts_rubbish_stays_its_own(lab, monkeypatch):
             told[key] = replace(told[key], text=text, status=status % 2 and status)
 
         def replay(_pool, access, commands, _seconds):
-            return [told.get((access.name, command), Answer(0, "", 0)) for command in commands]
+            return [told.get((access.name, command), Answer(0, "")) for command in commands]
 
         shown = {**facts, liar: replace(facts[liar], files=files)}
         monkeypatch.setattr(RemoteHosts, "observe", lambda *_: iter(shown.items()))
