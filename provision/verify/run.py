@@ -101,7 +101,14 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
     survey.ask(
         *(names.own_name, names.lookups, daemons.question, job_users.question, executors.question),
         *(partial(exposure.group_question, survey), partial(exposure.copies_question, survey)),
-        *(azkaban.question, kdcs.question, logins.question, views.keytabs.question, views.java.question),
+        *(
+            azkaban.question,
+            kdcs.question,
+            logins.question,
+            views.keytabs.question,
+            views.java.question,
+            views.hardened.question,
+        ),
         *(views.keytabs.access_question, edges.question, certificates.question),
     )
     for check in (names, daemons, job_users, clocks, certificates, edges):

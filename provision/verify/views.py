@@ -6,6 +6,7 @@ from provision.model.files import Part
 from provision.model.host_view import HostView
 from provision.verify import exposure, named_files
 from provision.verify.findings import RISKS, blocked, failed, not_checked
+from provision.verify.hardening import Hardened
 from provision.verify.host_files import FileContents
 from provision.verify.in_effect import Instance, instances
 from provision.verify.java import JavaLogins
@@ -18,6 +19,7 @@ class Views:
     def __init__(self, survey: Survey, parts: frozenset[Part]) -> None:
         self._survey, self._parts = survey, parts
         self.keytabs, self.java = named_files.NamedKeytabs(survey), JavaLogins(survey)
+        self.hardened = Hardened(survey)
 
     def read(self, host_files: FileContents) -> None:
         survey, host, view = self._survey, host_files.host, host_files.facts.view
@@ -40,6 +42,7 @@ class Views:
             named_files.check_stores(survey, host, view, found)
         if "settings" in self._parts:
             UnsafeSettings(survey, host_files, view).check(found)
+            self.hardened.read(host, view)
             if host.roles and not found:
                 survey.record(RISKS, host.name, not_checked("no settings were found on the host."))
 
