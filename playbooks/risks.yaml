@@ -25,7 +25,7 @@ risks:
       - {roles: [kafka], file: server.properties, key: listeners, default: "PLAINTEXT://:9092", has: ["PLAINTEXT://*", "SSL://*"]}
       - {roles: [solr], file: security.json, key: authentication, default: "", is_not: ['*"class"*']}
       - roles: [zookeeper]
-        when: &sasl [not zookeeper_sasl.declined]
+        when: [not zookeeper_sasl.declined, not zookeeper_public]
         file: zoo.cfg
         key: sessionRequireClientSASLAuth
         default: "false"
@@ -34,7 +34,7 @@ risks:
           - {key: enforce.auth.enabled, default: "false", is_not: ["true"]}
           - {key: -Dzookeeper.sessionRequireClientSASLAuth, default: "false", is_not: ["true"]}
       - roles: [zookeeper]
-        when: *sasl
+        when: &sasl [not zookeeper_sasl.declined]
         file: zoo.cfg
         key: quorum.auth.serverRequireSasl
         default: "false"
@@ -120,7 +120,7 @@ risks:
     effect: that service can act as the superuser
     settings:
       - &proxy
-        roles: [hadoop-daemon]
+        roles: [hadoop-daemon, hive-metastore, hiveserver2, hbase-master, hbase-regionserver]
         file: core-site.xml
         key: hadoop.proxyuser.*.groups
         has: ["*", "{{group.hadoop}}", "{{superuser_group}}", "{{namenode.user}}"]
@@ -145,11 +145,11 @@ risks:
       - &no_proxy
         roles: [hive-metastore]
         when: [has.hiveserver2]
-        file: hive-site.xml
+        file: core-site.xml
         key: hadoop.proxyuser.{{hive.user}}.hosts
         default: ""
         is_not: ["?*"]
-      - {<<: *no_proxy, roles: [namenode], when: [has.hue], file: core-site.xml, key: "hadoop.proxyuser.{{hue.user}}.hosts"}
+      - {<<: *no_proxy, roles: [namenode], when: [has.hue], key: "hadoop.proxyuser.{{hue.user}}.hosts"}
     remedy: Name the service and its users under `hadoop.proxy_users`, and run `provision apply`.
 
   everyone-administers:

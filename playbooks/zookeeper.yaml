@@ -30,8 +30,47 @@ roles:
           run_java org.apache.zookeeper.client.FourLetterWordMain \
             "$(setting clientPortAddress "$HOST")" "$(setting clientPort 2181)" srvr | grep '^Mode: '
         }
+        as_stranger() {
+          { cat; echo quit; } | run_java -Dzookeeper.sasl.client=false org.apache.zookeeper.ZooKeeperMain \
+            -server "$(setting clientPortAddress "$HOST"):$(setting clientPort 2181)" 2>&1
+        }
+        own_znodes() { printf '%s\n' / /zookeeper /zookeeper/quota; }
+        # Prints those of the znodes on its input that anyone can change. getAcl does not say which one
+        # it answers for, so each comes after a question whose error names it.
+        writable() {
+          while read -r path; do printf 'stat "/zookeeper/config/-%s"\ngetAcl "%s"\n' "${path%/}" "$path"; done |
+            as_stranger | awk '
+              sub(/.*does not exist: .zookeeper.config.-/, "") { path = $0 == "" ? "/" : $0 }
+              is_anyone && /^: .*[cdwa]/ { print path }
+              { is_anyone = /world,.anyone/ }
+              END { if (path == "") { print "it does not answer" | "cat >&2"; exit 2 } }'
+        }
       ready: mode
       active: mode | grep leader
+    # ZooKeeper makes its own znodes open to all, and no setting changes that.
+    harden:
+      when: [zookeeper_public]
+      risk: writable-znodes
+      shown_as: setAcl {/,/zookeeper,/zookeeper/quota} world:anyone:r,sasl:authenticated:cdrwa
+      check: |
+        case $VERSION in 3.[0-5].*) exit 0 ;; esac
+        [ "$(setting sessionRequireClientSASLAuth)" != true ] || exit 0
+        [ -n "$(setting letAnySaslUserDoX)" ] || exit 3
+        top=$(echo ls / | as_stranger | sed -n 's/^\[\(.*\)\]$/, \1/p' | sed 's|, |\n/|g')
+        open=$(printf '%s\n' "$(own_znodes)$top" | sort -u | writable) || exit 2
+        [ -z "$open" ] || { echo "anyone can change $(echo "$open" | paste -sd ' ')"; exit 1; }
+      command: |
+        acl=world:anyone:r,sasl:$(setting letAnySaslUserDoX):cdrwa
+        own_znodes | writable | while read -r path; do echo "setAcl $path $acl"; done | as_stranger >/dev/null
+        open=$(own_znodes | writable) && [ -z "$open" ]
+
+risks:
+  writable-znodes:
+    effect: whoever reaches ZooKeeper can add or delete znodes there, with no login
+    remedy: >-
+      `provision apply` closes ZooKeeper's own when it first finds it running. For any that are left, run
+      `setAcl PATH world:anyone:r,sasl:authenticated:cdrwa` in zkCli.sh, with the name of its service in place of
+      `authenticated` if it has one, and with -R below the root.
 
 rules:
   - roles: [zookeeper]
@@ -68,7 +107,13 @@ rules:
     warn: >-
       ZooKeeper takes either Kerberos or digest logins, so its digest users will be locked out. Give them principals of the
       same names, which their ACLs then fit, or set `hadoop.zookeeper_sasl: false`.
+  # Then each znode's ACL is all that keeps a stranger out. `sasl:authenticated` stands for all who have logged in.
   - roles: [zookeeper]
+    when: [zookeeper_public]
+    settings:
+      zoo.cfg: {sessionRequireClientSASLAuth: "false", letAnySaslUserDoX: {value: authenticated, merge: default}}
+  - roles: [zookeeper]
+    when: [not zookeeper_public]
     found: {zoo.cfg: [{key: sessionRequireClientSASLAuth, default: "false", is_not: ["true"]}]}
     warn: Clients of ZooKeeper that have no ticket will be locked out, including those that use `addauth digest`.
   - roles: [zookeeper]
