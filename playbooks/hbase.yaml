@@ -91,13 +91,13 @@ rules:
   - roles: [hbase-client]
     when: [zookeeper_sasl]
     settings:
-      hbase-client.jaas: {Client: "{{ticket_login}};"}
+      hbase-client.jaas: {Client: {value: "{{ticket_login}};", merge: module}}
       hbase-env.sh: {HBASE_OPTS: "-Djava.security.auth.login.config={{path.hbase-client.jaas}}"}
   - roles: [hbase-master, hbase-regionserver]
     when: [zookeeper_sasl]
     settings:
       hbase.jaas:
-        Client: '{{keytab_login}} keyTab="{{hbase.keytab}}" principal="{{hbase.login}}";'
+        Client: {value: '{{keytab_login}} keyTab="{{hbase.keytab}}" principal="{{hbase.login}}";', merge: module}
       hbase-env.sh:
         HBASE_MASTER_OPTS: -Djava.security.auth.login.config={{path.hbase.jaas}}
         HBASE_REGIONSERVER_OPTS: -Djava.security.auth.login.config={{path.hbase.jaas}}

@@ -31,7 +31,11 @@ INVENTORY = {
         {"name": MASTER, "roles": ["namenode", "resourcemanager", "datanode", "nodemanager", *SERVICES]},
         *({"name": name, "roles": ["datanode"]} for name in (WORKER, TWIN)),
     ],
-    "hadoop": {"users": {"users": ["alice", "deploy"]}, "queues": {"etl": {"submit": {"users": ["alice"]}}}},
+    "hadoop": {
+        "users": {"users": ["alice", "deploy"]},
+        "queues": {"etl": {"submit": {"users": ["alice"]}}},
+        "proxy_users": {"hive": {"groups": ["alice"]}},
+    },
 }
 KEPT = "/etc/hadoop /etc/zookeeper /etc/kafka /etc/hbase /etc/hive /etc/oozie /etc/krb5.conf"
 KEPT += " /etc/group /etc/passwd"
@@ -145,7 +149,7 @@ def test_apply_closes_what_it_can_but_only_with_consent(cluster):
 
 def test_what_only_a_person_can_close(cluster):
     master = cluster.master
-    cluster.put(CORE, {"hadoop.proxyuser.hive.groups": "*", "hadoop.proxyuser.hue.groups": "analysts"})
+    cluster.put(CORE, {"hadoop.proxyuser.spark.groups": "*", "hadoop.proxyuser.hue.groups": "analysts"})
     cluster.put(OOZIE, {"oozie.service.ProxyUserService.proxyuser.hue.groups": "*"})
     cluster.put(KAFKA, {"allow.everyone.if.no.acl.found": "true"})
     docker = "yarn.nodemanager.runtime.linux.docker.privileged-containers"
@@ -177,7 +181,7 @@ def test_what_only_a_person_can_close(cluster):
     }.items()}  # fmt: skip
     assert failures == {}
     assert named == {
-        "proxy-user-for-anyone": {"hive", "hue", "knox", "livy"},
+        "proxy-user-for-anyone": {"spark", "hue", "knox", "livy"},
         "kafka-open-topics": {"allow.everyone"},
         "privileged-containers": {"containers.acl"},
         "open-jmx": {"hbase-env.sh"},
@@ -340,8 +344,8 @@ def test_plan_fails_a_short_name_that_the_host_makes_longer(cluster):
 
 
 def test_listing_a_proxy_user_is_a_remedy_that_works(cluster):
-    cluster.put(CORE, {"hadoop.proxyuser.hive.users": "*"})
+    cluster.put(CORE, {"hadoop.proxyuser.oozie.users": "*"})
     assert "hadoop.proxy_users" in remedy_of(cluster.verify("-l", MASTER), "proxy-user-for-anyone")
-    cluster.inventory["hadoop"]["proxy_users"] = {"hive": {"users": ["alice"]}}
+    cluster.inventory["hadoop"]["proxy_users"]["oozie"] = {"users": ["alice"]}
     cluster.provision("apply", "--yes")
     cluster.assert_passes(MASTER)

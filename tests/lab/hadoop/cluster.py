@@ -102,14 +102,17 @@ class Hadoop:
             first.run("hdfs zkfc -formatZK -nonInteractive", user="hdfs")
 
     def _make_folders(self):
-        folders = [
+        self.make_folders(
             "/tmp:hdfs:hadoop:1777",
             "/history:mapred:hadoop:755",
             "/mapred:mapred:hadoop:755",
             "/history/incoming:mapred:hadoop:1777",
             "/history/done:mapred:hadoop:750",
             *(f"/user/{user}:{user}:{user}:755" for user in (*self._users, "yarn")),
-        ]
+        )
+
+    def make_folders(self, *folders):
+        """Each is PATH:OWNER:GROUP:MODE in HDFS."""
         self.hosts["namenode"][0].run([*self.program(SOURCES / "MakeFolders.java"), *folders], user="hdfs")
 
     def program(self, source, *more):
