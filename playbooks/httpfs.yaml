@@ -38,7 +38,7 @@ risks:
     remedy: Name the people whom it serves under `hadoop.proxy_users.httpfs`.
 
 rules:
-  # Its own defaults win over core-site.xml, so the web keys are repeated. Before 3.3.1 it knows only the first names.
+  # Its own defaults win over core-site.xml, so the web keys are repeated. Older releases know only the first names.
   - roles: [httpfs]
     when: [hadoop]
     identities: [spnego]

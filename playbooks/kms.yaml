@@ -24,7 +24,7 @@ roles:
     restart_order: 25
     tls_ports: [{port: 9600, when: [hadoop]}]
     when: [version=3]
-    reloads: {keystore: "3.3.1", truststore: true}
+    reloads: {keystore: "3.3.1", truststore: true, files: [kms-acls.xml]}
     health: {keep: one}
 
 deprecated:
@@ -73,9 +73,9 @@ rules:
     when: [kms_hosts, not tls]
     settings:
       core-site.xml:
-        hadoop.security.key.provider.path: {value: &plain "kms://http@{{kms_hosts}}:9600/kms", merge: default}
+        hadoop.security.key.provider.path: {value: "kms://http@{{kms_hosts}}:{{port.kms}}/kms", merge: default}
   - roles: [client]
     when: [kms_hosts, tls]
     settings:
       core-site.xml:
-        hadoop.security.key.provider.path: {value: "kms://https@{{kms_hosts}}:9600/kms", merge: default, replaces: [*plain]}
+        hadoop.security.key.provider.path: {value: "kms://https@{{kms_hosts}}:{{port.kms}}/kms", merge: https}

@@ -25,6 +25,7 @@ class Reloads(Value, frozen=True):
     keystore: bool | Version = False
     truststore: bool | Version | None = None  # None is true for a role with no keystore, and else false.
     settings: bool | Version = False
+    files: tuple[str, ...] = ()  # The names of settings files that it always reads again.
 
     def includes(self, material: Material, version: str) -> bool:
         since: bool | str | None = getattr(self, material)

@@ -59,6 +59,8 @@ def joined(setting: Setting, theirs: str | None) -> str | None:
 
 def _over_https(setting: Setting, theirs: str | None) -> str | None:
     """Their host and path stay. Their port becomes ours, unless `replaces` has OLD=NEW, or OLD= to skip."""
+    if setting.value.startswith("kms://"):  # A KMS keeps its port.
+        return theirs.replace("kms://http@", "kms://https@") if theirs else setting.value
     ours, found = _URL.fullmatch(setting.value), _URL.fullmatch((theirs or "").strip())
     if not (ours and found):
         return setting.value if ours and ours[2] and not theirs else theirs

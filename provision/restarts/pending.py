@@ -7,6 +7,7 @@ have ended, or have been told to reload, or until their ports serve the new cert
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from posixpath import basename
 
 from provision.engine.snapshot import Snapshot
 from provision.engine.steps import FileChange
@@ -93,6 +94,8 @@ def _readers(snapshot: Snapshot, host: str, file: File, material: Material) -> I
                 for each in (desired.hosts[host].files if material == "truststore" else ())
             )
             if role.reloads.includes(material, version) or (material == "truststore" and is_only_a_client):
+                continue
+            if basename(file.path) in role.reloads.files:
                 continue
             reload = role.reload
             can_reload = (

@@ -1,5 +1,7 @@
 """Which of a host's daemons run, whether they have read their settings, and on which ports they serve."""
 
+from posixpath import basename
+
 from provision.hosts.inspection import tls_ports
 from provision.model.desired import Host
 from provision.model.host_view import Daemon, HostView
@@ -20,15 +22,17 @@ def check_running(survey: Survey, host: Host, view: HostView, *, with_settings: 
         survey.record(RUNNING, host.name, not_checked(f"{', '.join(stopped)} is not running."))
     for daemon in view.daemons:
         if with_settings:
-            survey.record(RUNNING, host.name, _has_read_its_settings(daemon, view))
+            reloaded = desired.roles[daemon.role].reloads.files if daemon.role in desired.roles else ()
+            survey.record(RUNNING, host.name, _has_read_its_settings(daemon, view, reloaded))
             _check_has_tls_port(survey, host, daemon)
 
 
-def _has_read_its_settings(daemon: Daemon, view: HostView) -> Verdict:
+def _has_read_its_settings(daemon: Daemon, view: HostView, reloaded: tuple[str, ...]) -> Verdict:
     if daemon.installation is None:
         cause = f"the settings of its {daemon.role} could not be found."
         return blocked(cause, "Log in as root, or use sudo.")
-    files = (view.files[path] for path in set(daemon.settings.sources.values()) if path in view.files)
+    paths = (path for path in set(daemon.settings.sources.values()) if basename(path) not in reloaded)
+    files = (view.files[path] for path in paths if path in view.files)
     if newer := sorted(f.path for f in files if f.modified_at > daemon.process.started_at + _CLOCK_STEP):
         return not_checked(
             f"its {daemon.role} started before {printable(newer[0])} last changed.", "Restart it."

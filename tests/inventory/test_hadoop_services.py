@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.inventory.support import desired, file_named, refusal, values
+from tests.inventory.support import desired, refusal, values
 
 PROVIDER = "hadoop.security.key.provider.path"
 HOSTS = "hosts: [{name: 'k[1:2].x', roles: [kms]}, {name: t.x, roles: [timelineserver]}, edge.x]\n"
@@ -12,7 +12,6 @@ HOSTS = "hosts: [{name: 'k[1:2].x', roles: [kms]}, {name: t.x, roles: [timelines
 def test_clients_are_pointed_at_every_key_server(tls, scheme):
     edge = desired(f"{HOSTS}hadoop: {{}}\ntls: {tls}").hosts["edge.x"]
     assert values(edge, "core-site.xml")[PROVIDER] == f"kms://{scheme}@k1.x;k2.x:9600/kms"
-    assert file_named(edge, "core-site.xml").settings[PROVIDER].merge == "default"
     assert values(edge, "yarn-site.xml")["yarn.timeline-service.http-authentication.type"] == "kerberos"
 
 
