@@ -28,6 +28,21 @@ roles:
     keystore: own
     restart_order: 100
     tls_ports: [{port: 8983, when: [hadoop]}]
+    health:
+      keep: all
+      # Its port opens before its cores are loaded. A Solr whose own rules shut this login out has only that to show.
+      ready: |
+        command -v curl >/dev/null && log_in || exit 0
+        flag() { tr '\0' '\n' <"/proc/$PID/cmdline" | sed -n "s/^-D$1=//p" | tail -n 1; }
+        [ -n "$(flag solr.jetty.keystore)" ] && scheme=https || scheme=http
+        [ -n "$(flag zkHost)" ] && page='info/health?requireHealthyCores=true' || page='cores?indexInfo=false'
+        status=$(curl -sSk --noproxy '*' --negotiate -u : -o "$WORK/page" -w '%{http_code}' \
+          "$scheme://$HOST:$(flag jetty.port)/solr/admin/$page")
+        case $status in
+          200) ! grep isLoading "$WORK/page" ;;
+          401 | 403) ;;
+          *) echo "it answers with HTTP status $status" && false ;;
+        esac
 
 products:
   solr:
@@ -53,16 +68,17 @@ rules:
         SOLR_MODULES: ",hadoop-auth"
         SOLR_AUTH_TYPE: kerberos
         # SolrCloud reads security.json from ZooKeeper. Until it is there, `authenticationPlugin` keeps strangers out.
+        # Permissions go by the whole principal, so the name rules need only let everyone through.
         SOLR_AUTHENTICATION_OPTS: >-
           -Djava.security.auth.login.config={{path.solr.jaas}} -DauthenticationPlugin=solr.KerberosPlugin
           -Dsolr.kerberos.principal=HTTP/{{host}}@{{realm}} -Dsolr.kerberos.keytab={{solr.keytab}}
-          -Dsolr.kerberos.cookie.domain={{host}} -Dsolr.kerberos.name.rules={{realm_rule.users}}{{realm_rule.services}}
+          -Dsolr.kerberos.cookie.domain={{host}} -Dsolr.kerberos.name.rules=RULE:[1:$1]RULE:[2:$1]
       security.json:
         authentication: {value: '{"class": "solr.KerberosPlugin"}', merge: default}
         authorization:
           value: >-
-            {"class": "solr.RuleBasedAuthorizationPlugin", "useShortName": true,
-            "user-role": {"{{solr.service}}": "admin"{{admins.json_roles}}}, "permissions": [{"name": "all", "role": "admin"}]}
+            {"class": "solr.RuleBasedAuthorizationPlugin", "user-role": {{solr_admins}},
+            "permissions": [{"name": "all", "role": "admin"}]}
           merge: default
   - roles: [solr]
     when: [zookeeper_sasl]

@@ -1,11 +1,12 @@
 """What is the same for every host: the playbooks, who has which role, and the facts that follow."""
 
+import json
 from functools import cache, cached_property
 
 from provision.desired import audit, hadoop
 from provision.desired.facts import TemplateError, fill, flag, holds
 from provision.desired.layers import own_entries
-from provision.desired.principals import for_keytab
+from provision.desired.principals import for_keytab, on_host
 from provision.desired.service_names import ServiceLogin, ServiceNames, cluster_suffix, in_force
 from provision.inventory.document import Document, HostEntry, Layout, Tls
 from provision.inventory.importing.roles import suggest_role
@@ -39,6 +40,7 @@ class Context:
         self.facts |= self._login_facts(users) | self.service_names.facts()
         self.facts |= {f"has.{role}": flag(role in self.roles_in_use) for role in library.roles}
         self.facts["kms_hosts"] = ";".join(self.hosts_with("kms")) if "kms" in self.roles_in_use else ""
+        self.facts["solr_admins"] = self._solr_admins() if "solr" in self.roles_in_use else ""
         self.facts |= hadoop.host_facts(document, self.hosts_with) | self._role_facts()
         self.facts |= audit.facts(inventory, self.hosts_with, self.tls_ports, self.user("audit"))
         self.lists = hadoop.lists(inventory, self._hosts_of_user)
@@ -56,6 +58,13 @@ class Context:
         """Also those whose roles include it."""
         including = {name for name in self.library.roles if role in self.library.with_included(name)}
         return [host for host, roles in self._roles.items() if not including.isdisjoint(roles or (CLIENT,))]
+
+    def _solr_admins(self) -> str:
+        """As JSON. Solr 8 knows a caller only by its whole principal, and its nodes call each other."""
+        document, own = self.inventory.document, self.facts.get("solr.principal", "")
+        people = [f"{user}@{document.realm}" for user in hadoop.section_of(document).admins.users]
+        nodes = [on_host(own, host) for host in self.hosts_with("solr")]
+        return json.dumps(dict.fromkeys([*people, *nodes], "admin"))
 
     def _role_facts(self) -> dict[str, str]:
         """Where each role is to be found: its first host, and its first TLS port."""

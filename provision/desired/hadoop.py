@@ -1,7 +1,6 @@
 """The facts and lists that the `hadoop:` section gives the playbooks."""
 
 import ipaddress
-import json
 import re
 from collections.abc import Callable, Collection, Iterator
 
@@ -33,7 +32,6 @@ def plain_facts(document: Document) -> dict[str, str]:
         "privileged_datanode": flag(section.version == 1 or document.tls is False),
         "protection": section.protection,
         **_people("admins", section.admins),
-        "admins.json_roles": "".join(f', {json.dumps(user)}: "admin"' for user in section.admins.users),
         **_people("users", section.users),
         "users.named": flag(section.users is not EVERYONE),
         "users.limited": flag("*" not in section.users.users),
