@@ -27,7 +27,7 @@ def qualified(principal: str, realm: str) -> str:
 def for_keytab(principal: str, document: Document) -> str:
     """Qualified, if the inventory's KDC can keep it under that very name."""
     name = qualified(principal, document.realm)
-    if document.kdc.backend == "freeipa" and (cause := ipa_names.fault(on_host(name, "host"))):
+    if document.kdc.backend == "freeipa" and (cause := ipa_names.fault(name)):
         raise TemplateError(cause)
     return name
 

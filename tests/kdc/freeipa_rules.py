@@ -90,11 +90,11 @@ class BackEnd(Administers):
         assert (rig.entry(name).lockout_policy, rig.entry(service).lockout_policy) == (policy, "")
 
     def test_a_name_that_freeipa_would_change_is_refused_before_it_is_added(self, rig):
-        names = [f"hdfs-Prod@{REALM}", f"hdfs/Upper.lab.test@{REALM}"]
-        refused = rig.kdc.create(names, [AES256]).refused
-        assert ["FreeIPA would keep" in refused[name] for name in names] == [True, True]
+        user, service = f"hdfs-Prod@{REALM}", f"hdfs-Prod/Batch@{REALM}"
+        outcome = rig.kdc.create([user, service], [AES256])
+        assert "FreeIPA would keep" in outcome.refused[user]
         assert rig.directory.command("user_find", "hdfs-prod") == []
-        assert rig.directory.command("service_find", "upper") == []
+        assert rig.works(service, outcome.keys[service])
 
     def test_an_outage_is_not_taken_for_a_wrong_password(self, rig):
         with (
@@ -203,8 +203,15 @@ class Commands:
         assert not lab.logs_in(old, name)
         cluster.provision("plan", "--check")
 
-    def test_people_and_an_administrators_locks(self, cluster):
+    def test_names_policies_people_and_an_administrators_locks(self, cluster):
         lab, directory = cluster.lab, cluster.rig.directory
+        inventory = (lab.work / "inventory.yaml").read_text()
+        refusal = cluster.provision(
+            "apply", inventory=inventory.replace("[etl]", "[etl, hdfs-Prod]"), expect=2
+        )
+        assert "inventory.yaml:6: keytabs: FreeIPA would keep the user hdfs-Prod" in said(refusal)
+        assert directory.command("service_find", "hdfs") == []
+        (lab.work / "inventory.yaml").write_text(inventory)
         assert "global_policy locks it out after 6 failed logins): etl" in said(cluster.provision("plan"))
         cluster.provision("apply")
         directory.add(ALICE, PASSWORD)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Literal
 
 from ldap3 import BASE, MODIFY_REPLACE, SUBTREE, Connection
@@ -16,6 +17,7 @@ from provision.model.principal import Principal
 PRINCIPALS_PER_SEARCH = 100
 PAGE_SIZE = 500
 MAX_COMPUTER_NAME = 15
+FOREST_SETTINGS = "CN=Directory Service,CN=Windows NT,CN=Services"
 KVNO_HEURISTIC = slice(16, 17)  # fKVNOEmuW2K, in dSHeuristics.
 ATTRIBUTES = [
     "sAMAccountName",
@@ -52,13 +54,13 @@ class Domain:
         return int(_first(self._read(self._root, "the domain", "lockoutThreshold"), "lockoutthreshold") or 0)
 
     def freezes_kvnos(self) -> bool:
-        """Whether the forest gives every key the kvno 1, as Windows 2000 did."""
-        forest = self._read("", "the controller's own entry", "configurationNamingContext")
-        base = f"CN=Windows NT,CN=Services,{_first(forest, 'configurationnamingcontext')}"
-        rows = self._search(
-            base, "(cn=Directory Service)", SUBTREE, ["dSHeuristics"], "the forest's settings"
-        )
-        return any(_first(row, "dsheuristics")[KVNO_HEURISTIC].strip("0") for row in rows)
+        """Whether the forest gives every key the kvno 1, as Windows 2000 did, as far as we may see."""
+        with suppress(SearchFailed):
+            forest = self._read("", "the controller's own entry", "configurationNamingContext")
+            base = f"{FOREST_SETTINGS},{_first(forest, 'configurationnamingcontext')}"
+            heuristics = _first(self._read(base, "the forest's settings", "dSHeuristics"), "dsheuristics")
+            return heuristics[KVNO_HEURISTIC] not in ("", "0")
+        return False
 
     def claimants(self, principals: Collection[str]) -> dict[str, list[Account]]:
         """The accounts, anywhere in the domain, that answer to each principal's name in any way."""
@@ -112,7 +114,7 @@ class Domain:
 
     def _read(self, dn: str, what: str, attribute: str = "objectClass") -> Row:
         if not (rows := self._search(dn, "(objectClass=*)", BASE, [attribute], what)):
-            raise KdcError(f"This account may not read {what}, {dn}.")
+            raise SearchFailed(f"This account may not read {what}, {dn}.")
         return rows[0]
 
     def _search(self, base: str, query: str, scope: Scope, attributes: list[str], what: str) -> list[Row]:

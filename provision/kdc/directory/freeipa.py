@@ -22,7 +22,7 @@ from provision.model.value import Secret, Value, replace
 from provision.state.records import Records
 from provision.state.store import State
 
-KEYS_TAKEN = "disabled in FreeIPA, where `ipa-getkeytab` or `ipa service-del` ends that"
+KEYS_TAKEN = f"{common.KEYS_REMOVED}, and `ipa-getkeytab` would give it new ones"
 WRONG_KEY = (
     "FreeIPA rejects the key in its holders' keytabs. Put the current keytab on one of them, or "
     "`provision adopt` it and run `provision rotate keys --allow-gap` for it"
