@@ -28,9 +28,16 @@ def _usable(snapshot: Snapshot, entry: KdcEntry) -> list[Key]:
     return [key for key in entry.current if key.enctype in allowed]
 
 
+def _left_behind(snapshot: Snapshot, record: PrincipalRecord, entry: KdcEntry) -> tuple[Key, ...]:
+    """The keys on record, if a hidden one was set after them. After a removal of keys, kvnos start again."""
+    is_later = snapshot.abilities.dates_keys and 0 < record.changed_at < entry.changed_at
+    return record.keys if is_later and entry.keys[0].secret is None else ()
+
+
 def is_unmoved(snapshot: Snapshot, record: PrincipalRecord, entry: KdcEntry) -> bool:
     exported = [key for key in _usable(snapshot, entry) if key.secret]
-    return is_current(entry, record.current) and exported in ([], list(record.current))
+    is_same = is_current(entry, record.current) and exported in ([], list(record.current))
+    return is_same and not _left_behind(snapshot, record, entry)
 
 
 def restore(snapshot: Snapshot, name: str, known: PrincipalRecord | None, entry: KdcEntry | None) -> Next:
@@ -69,8 +76,10 @@ def _with_secrets(snapshot: Snapshot, name: str, record: PrincipalRecord, entry:
     held = [key for keys in held_keys(snapshot, name) for key in keys if is_credible and _is_whole(key)]
     # Some tools label every key 0. Such a key is believed only where there is nothing better.
     unlabelled = [] if record.keys else [replace(k, kvno=usable[0].kvno) for k in held if k.kvno == 0]
+    stale = _left_behind(snapshot, record, entry)
     for source in (known_keys(record), held, unlabelled):
-        found = tuple(dict.fromkeys(key for wanted in usable for key in source if same_key(wanted, key)))
+        matches = (key for wanted in usable for key in source if same_key(wanted, key))
+        found = tuple(dict.fromkeys(key for key in matches if key not in stale))
         if is_current(entry, found) and len(found) == len({key.enctype for key in found}):
             return found
     return ()
@@ -140,7 +149,7 @@ def _worth_trying(snapshot: Snapshot, name: str, record: PrincipalRecord, entry:
     held = {key for keys in held_keys(snapshot, name) for key in keys if _is_whole(key)}
     kvno = max((key.kvno for key in held), default=0)
     newest = sorted((key for key in held if key.kvno == kvno), key=lambda key: -key.enctype)
-    is_stale = record.changed_at not in (0, entry.changed_at) and not set(newest).isdisjoint(record.keys)
+    is_stale = not set(newest).isdisjoint(_left_behind(snapshot, record, entry))
     is_agreed = len(newest) == len({key.enctype for key in newest})
     return tuple(newest) if is_agreed and not (is_stale or entry.locked or entry.fault) else ()
 

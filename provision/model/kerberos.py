@@ -74,5 +74,6 @@ class Abilities(Value, frozen=True):
     predictable: bool = True  # New keys follow from the password and MIT's default salt.
     picks_enctypes: bool = True  # A rekey can leave the principal with just the enctypes that we name.
     is_installed: bool = False  # `kdc install` set it up, so it is also an `Installed`.
+    dates_keys: bool = True  # An entry's `changed_at` moves only when its key does.
     is_directory: bool = False  # Its servers replicate to each other, at a pace that is not ours to set.
     is_ours: bool = False  # We write the KDC's own configuration, so it accepts every enctype that we use.

@@ -71,6 +71,18 @@ class TestCommands(freeipa_rules.Commands):
         cluster.rig.directory.command("user_unlock", "etl")
         cluster.check_settled()
 
+    def test_a_user_that_was_put_aside_and_given_a_new_key_under_the_old_kvno(self, cluster):
+        directory = cluster.rig.directory
+        cluster.provision("apply")
+        directory.command("user_del", "etl", preserve=True)
+        assert "its keys were removed" in said(cluster.provision("apply", expect=1))
+        directory.command("user_undel", "etl")
+        new = directory.give_keys(ETL, [AES256])
+        assert "will not export its key" in said(cluster.provision("apply", expect=1))
+        cluster.lab.hosts[0].path(ETL_KEYTAB).write_bytes(new.read_bytes())
+        cluster.provision("apply", "--yes")
+        cluster.check_settled()
+
 
 def test_create_rotate_and_remove():
     test_end_to_end.test_create_rotate_and_remove(server.freeipa, has_gap=True)

@@ -222,6 +222,16 @@ class TestActiveDirectory(SetsPasswords):
         with pytest.raises(KdcError, match=r"kdc\.ou, OU=Nowhere.*noSuchObject"):
             with_options(rig, ou="OU=Nowhere,DC=lab,DC=test").observe([rig.name()])
 
+    def test_the_password_can_come_from_a_command(self, rig, monkeypatch):
+        options, name = dict(rig.settings.options), rig.name()
+        rig.create(name)
+        command = f"cat {options.pop('password_file')}"
+        kdc = open_kdc(replace(rig.settings, options=options), rig.state, rig.pool)
+        with pytest.raises(UsageError, match="PROVISION_KDC_PASSWORD_COMMAND"):
+            kdc.observe([name])
+        monkeypatch.setenv("PROVISION_KDC_PASSWORD_COMMAND", command)
+        assert list(kdc.observe([name])) == [name]
+
     def test_an_account_that_is_disabled_is_not_taken_for_a_wrong_password(self, rig):
         rig.controller.tool("user", "add", "gone", PASSWORD)
         rig.controller.tool("user", "disable", "gone")

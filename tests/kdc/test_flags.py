@@ -1,8 +1,12 @@
 """MIT's flags that stop a keytab's login, or the tickets for a service."""
 
+import time
+
 import pytest
 
-from tests.lab import Lab
+from tests.kdc import rigs
+from tests.kdc.test_end_to_end import ETL, Cluster
+from tests.lab import Lab, wait_until
 
 pytestmark = pytest.mark.lab
 
@@ -46,3 +50,16 @@ def test_no_rotation_undoes_a_lock_that_a_new_key_would_lift():
             lab.kadmin(f"{unlock} etl")
             lab.provision("apply", "--yes")
             assert lab.logs_in(keytab, "etl")
+
+
+def test_a_hidden_key_that_reuses_a_kvno_is_not_taken_for_the_old_one():
+    with rigs.kadmin_with_ticket_and_no_extract(hosts=1) as rig:
+        cluster, lab = Cluster(rig), rig.lab
+        cluster.provision("apply")
+        before = rig.entry(ETL)
+        wait_until(lambda: time.time() > before.changed_at + 1, "the next second")
+        lab.kadmin("purgekeys -all etl", "cpw -randkey -e aes256-cts:normal etl")
+        assert rig.entry(ETL).keys == before.keys
+        assert "rotate keys --allow-gap" in " ".join(cluster.provision("apply", expect=1).stderr.split())
+        cluster.provision("rotate", "keys", "etl", "--allow-gap", "--yes")
+        assert cluster.works(lab.hosts[0])

@@ -26,7 +26,8 @@ FROZEN_KVNOS = (
 
 
 class ActiveDirectoryKdc(ForeignKdc):
-    abilities = Abilities(picks_enctypes=False, is_directory=True)
+    # An administrator can move pwdLastSet and leave the password.
+    abilities = Abilities(picks_enctypes=False, dates_keys=False, is_directory=True)
     shows_kvnos = False
 
     def __init__(self, settings: KdcSettings) -> None:

@@ -13,6 +13,7 @@ from ldap3 import NONE, Connection, Server, Tls
 from ldap3.core.exceptions import LDAPException
 
 from provision.kdc import waiting
+from provision.model.credentials import asked, given
 from provision.model.debug import log
 from provision.model.errors import KdcError, UsageError
 from provision.model.value import Secret
@@ -39,10 +40,14 @@ WINDOWS_ERRORS = {
 
 
 def admin_password(options: Mapping[str, str]) -> Secret:
-    if password := os.environ.get(PASSWORD_VARIABLE):
+    user, path = options.get("user"), options.get("password_file")
+    if password := given(PASSWORD_VARIABLE) if path else asked(PASSWORD_VARIABLE, f"Password of {user}"):
         return Secret(os.fsencode(password))
-    if not (path := options.get("password_file")):
-        raise UsageError(f"No password for {options['user']}. Set {PASSWORD_VARIABLE} or kdc.password_file.")
+    if not path:
+        raise UsageError(
+            f"No password for {user}. Set {PASSWORD_VARIABLE}, {PASSWORD_VARIABLE}_COMMAND or "
+            "kdc.password_file."
+        )
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_PASSWORD_FILE_BYTES + 1)
