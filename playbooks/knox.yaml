@@ -44,7 +44,13 @@ rules:
     settings:
       krb5JAASLogin.conf:
         com.sun.security.jgss.initiate:
-          {value: '{{keytab_login}} doNotPrompt=true keyTab="{{knox.keytab}}" principal="{{knox.login}}";', merge: module}
+          merge: module
+          # Knox also reads this file as properties, so the principal needs a line to itself.
+          value: |-
+            {{keytab_login}}
+            keyTab="{{knox.keytab}}"
+            principal="{{knox.login}}"
+            doNotPrompt=true;
       gateway-site.xml:
         gateway.hadoop.kerberos.secured: "true"
         java.security.auth.login.config: "{{path.krb5JAASLogin.conf}}"
