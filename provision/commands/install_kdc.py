@@ -28,7 +28,7 @@ from provision.model.errors import KdcError, ProvisionError, UsageError
 from provision.model.ssh_target import SshTarget
 from provision.recovery.execute.doubts import why_avoided
 from provision.report.wording import naming
-from provision.restarts.execute.tracking import writing_settings
+from provision.restarts.execute.tracking import find_who_missed_it, note_settings_change
 from provision.restarts.pending import pending_restarts
 from provision.state.fence import fenced
 from provision.state.records import Records
@@ -98,7 +98,7 @@ class Installer:
         yield f"Name these KDCs in {self._project.path}, with {primary} as the primary.", self._hand_over
         if self._switching:
             yield f"Name them in the krb5.conf of {naming(self._switching)}.", self._switch_hosts
-        yield f"Check that {primary} has the keys that the hosts hold.", self._compare_keys
+        yield f"Check that {primary} has the hosts' keys, and see which daemons have to restart.", self._check
 
     def notes(self) -> Iterator[str]:
         """For afterwards."""
@@ -183,11 +183,14 @@ class Installer:
 
     def _switch_hosts(self) -> None:
         profiles = {access: each for access, each in self._profiles.items() if access.name in self._switching}
-        with writing_settings(self._run, self._switching & self._records.deployments.keys()):
-            self.failures |= rewrite(self._hosts, profiles, 0o644)[1]
+        note_settings_change(self._run, self._switching & self._records.deployments.keys())
+        self.failures |= rewrite(self._hosts, profiles, 0o644)[1]
 
-    def _compare_keys(self) -> None:
+    def _check(self) -> None:
         """A dump, or a replica that was promoted, may be older than the keytabs."""
+        find_who_missed_it(
+            self._run, (each.name for each in self._profiles if each.name not in self.failures)
+        )
         records = ((name, self._records.principals.get(name)) for name in self._project.desired.holders)
         in_use = {
             name: (*record.current, *(record.staged.keys if record.staged else ()))

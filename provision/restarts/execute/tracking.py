@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
 
 from provision.engine.outcome import DaemonRun
 from provision.engine.reasons import WaitReason
@@ -31,18 +30,18 @@ def run_as_daemon(
     return dict(run.target.run_as_daemon(surveys, desired.catalogue, role, whole, timeout))
 
 
-@contextmanager
-def writing_settings(run: Run, hosts: Collection[str]) -> Iterator[None]:
-    """Around a change that is made outside the loop, to a file that every daemon on those hosts reads."""
+def note_settings_change(run: Run, hosts: Iterable[str]) -> None:
+    """Before a change that is made outside the loop, to a file that every daemon on those hosts reads."""
     desired, stored = run.desired, run.records.unread
-    hosts = [host for host in hosts if host in desired.hosts]
     with run.records.transaction():
-        for host in hosts:
-            roles = (
-                role for role in roles_on(desired, host) if desired.roles[role].restart_order is not None
-            )
+        for host in filter(desired.hosts.__contains__, hosts):
+            roles = [r for r in roles_on(desired, host) if desired.roles[r].restart_order is not None]
             looking.store(run, host, [*stored.get(host, ()), *(Unread(role, "settings") for role in roles)])
-    yield
+
+
+def find_who_missed_it(run: Run, hosts: Iterable[str]) -> None:
+    """After such a change, leaves on record only the daemons that are running."""
+    hosts = [host for host in hosts if host in run.records.unread and host in run.desired.hosts]
     for host, seen in looking.look(run, hosts, with_ports=hosts).items():
         if not isinstance(seen, HostError):  # Otherwise the next run looks.
             looking.settle(run, host, seen)
