@@ -39,9 +39,9 @@ groups:
     roles: [datanode, nodemanager, hbase-regionserver]
 
 roles:
-  # Kafka does not notice a new keystore, so restart the brokers one at a time.
+  # For `provision restart`. New keys and certificates need none, as the brokers are told to reload.
   kafka:
-    on_change: {command: systemctl restart kafka, batch: 1}
+    restart: {command: systemctl restart kafka, batch: 1}
 
 keytabs:
   - {path: /etc/etl/etl.keytab, principals: [etl], hosts: [edge2.hadoop.example.com], owner: etl, group: etl}

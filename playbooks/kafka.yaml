@@ -18,7 +18,67 @@ identities:
     ambari: {principal: kafka/_HOST, keytab: kafka.service.keytab}
 
 roles:
-  kafka: {identities: [kafka], keystore: own, restart_order: 15, tls_ports: [9093]}
+  kafka:
+    identities: [kafka]
+    keystore: own
+    restart_order: 15
+    tls_ports: [9093]
+    reload:
+      of: [keystore, truststore]
+      since: "2.3"
+      timeout: 180
+      # Any change to a node's dynamic settings makes it read its stores again. This key has no other effect.
+      command: |
+        admin ConfigCommand --alter --entity-type brokers --entity-name "$id" \
+          --add-config "provision.stores.changed=$(date +%s)" || exit 1
+        # KRaft's own connections to the controllers keep the truststore that they started with.
+        [ -z "$(setting process.roles)" ] || exit 3
+    health:
+      keep: all
+      timeout: 900
+      ready: |
+        if [ "$option" = --bootstrap-server ]; then
+          admin TopicCommand --describe --under-replicated-partitions >"$WORK/behind" || exit 1
+          ! grep -E -m 3 "Replicas: ([0-9]+,)*$id[,[:space:]]" "$WORK/behind"
+        else
+          case $VERSION in 3.[0-6].*) ;; *) admin MetadataQuorumCommand describe --status >/dev/null ;; esac
+        fi
+      # `admin` runs one of Kafka's tools against this node, and logs in the way that its peers do.
+      functions: |
+        id=$(setting node.id "$(setting broker.id -1)")
+        [ "$id" != -1 ] ||
+          id=$(sed -n 's/^broker\.id=//p' "$(setting log.dirs "$(setting log.dir)" | cut -d, -f1)/meta.properties")
+        if [ "$(setting process.roles)" = controller ]; then
+          option=--bootstrap-controller listener=$(setting controller.listener.names | cut -d, -f1)
+          mechanism=$(setting sasl.mechanism.controller.protocol GSSAPI)
+        else
+          option=--bootstrap-server mechanism=$(setting sasl.mechanism.inter.broker.protocol GSSAPI)
+          listener=$(setting inter.broker.listener.name "$(setting security.inter.broker.protocol PLAINTEXT)")
+        fi
+        entry() { setting "$1" | tr -d ' ' | tr , '\n' | grep -i "^$listener:" | cut -d: -f2-; }
+        admin() {
+          own=$(echo "listener.name.$listener." | tr A-Z a-z) protocol=$(entry listener.security.protocol.map)
+          [ -n "$protocol" ] || case $listener in *SSL | SASL_*) protocol=$listener ;; *) protocol=PLAINTEXT ;; esac
+          address=$( (entry advertised.listeners; entry listeners; echo //:9092) | sed "s|^//||; s|^\(0.0.0.0\)\{0,1\}:|$HOST:|; q")
+          login="com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true"
+          login="$login keyTab=\"$KRB5KEYTAB\" principal=\"$KRB5PRINCIPAL\";"
+          {
+            settings | grep -E '^(ssl|sasl\.kerberos)\.'
+            settings | sed -n "s/^${own}ssl\./ssl./p"
+            printf '%s\n' "security.protocol=$protocol" "sasl.mechanism=$mechanism" \
+              "sasl.jaas.config=$(setting "$own$(echo "$mechanism" | tr A-Z a-z).sasl.jaas.config" "$login")"
+          } | sed 's/\\/\\\\/g' >"$WORK/client.properties"
+          case $1:$VERSION in
+            ConfigCommand:[0-3].* | ConfigCommand:4.[0-3].* | TopicCommand:[0-2].* | TopicCommand:3.[0-6].*) tool=kafka.admin.$1 ;;
+            *) tool=org.apache.kafka.tools.$1 ;;
+          esac
+          shift
+          run_java "$tool" "$option" "$address" --command-config "$WORK/client.properties" "$@"
+        }
+
+not_rolling: [
+  security.inter.broker.protocol, inter.broker.listener.name, sasl.mechanism.inter.broker.protocol, sasl.mechanism.controller.protocol,
+]
 
 rules:
   - roles: [kafka]

@@ -63,7 +63,7 @@ def _securing(
     securing = Securing(
         Node(values), file.listener, host, has_keystore=has_keystore, is_fixed=LISTENERS in file.fixed
     )
-    securing.check_quorum(name for name, each in desired.hosts.items() if {*file.roles} & {*each.roles})
+    securing.check(name for name, each in desired.hosts.items() if {*file.roles} & {*each.roles})
     return securing
 
 

@@ -130,8 +130,6 @@ class Securing:
     def _secured_listeners(self) -> list[Listener]:
         node, usual = self._node, self._usual
         kept = [each for each in node.listeners if not self._gives_way(each.name)]
-        if node.is_controller and node.controllers and not any(e.name in node.controllers for e in kept):
-            kept.append(self._controller_listener())
         if not node.is_broker:
             kept = [each for each in kept if each.name in node.controllers]
         gone = [each for each in node.listeners if self._gives_way(each.name)]
@@ -147,12 +145,6 @@ class Securing:
             kept.insert(0, Listener(usual.name, gone[0].host if gone else "", port))
         # Tickets and certificates name the host, so it is called by that name.
         return [e._replace(host="") if self._is_new(e) and _LOOPBACK.fullmatch(e.host) else e for e in kept]
-
-    def _controller_listener(self) -> Listener:
-        for _, host, port in self._node.quorum():
-            if host == self._host:
-                return Listener(self._node.controllers[0], "", port)
-        raise FormatError(f"it is a controller, but `listeners` lacks {self._node.controllers[0]}. Add it")
 
     def _is_new(self, listener: Listener) -> bool:
         return listener.name in self._changed or listener.name not in self._protocols
@@ -173,17 +165,22 @@ class Securing:
     def _is_called(self, listener: Listener) -> bool:
         return listener.name == self._inter_broker or listener.name not in self._protocols
 
-    def check_quorum(self, nodes: Iterable[str]) -> None:
-        if set(self._node.controllers).isdisjoint(self._changed):
+    def check(self, nodes: Iterable[str]) -> None:
+        """`nodes` are the inventory's hosts that run Kafka."""
+        node, names = self._node, [each.name for each in self._listeners]
+        for name in node.control:
+            if name not in names and (node.is_controller or name not in node.controllers):
+                raise FormatError(f"`listeners` lacks {name}, without which Kafka does not start. Add it")
+        if set(node.controllers).isdisjoint(self._changed):
             return
         known = set(nodes)
-        for key, host, _ in self._node.quorum():
+        for key, host, _ in node.quorum():
             if host not in known:
                 raise FormatError(
                     f"{key} names {host}, for which there is no Kafka principal or certificate. Name each "
                     "controller there as the inventory does, and give it the role `kafka`"
                 )
-            if host == self._host and not self._node.is_controller:
+            if host == self._host and not node.is_controller:
                 raise FormatError(
                     f"{key} names this host, whose controller must be a second process with settings of its "
                     "own. Run one process with both roles, or move the controller to another host"
@@ -237,7 +234,7 @@ class Securing:
         was_kerberos = node.values.get("sasl.mechanism.inter.broker.protocol", "GSSAPI").strip() == "GSSAPI"
         is_moved = node.is_broker and not (was_kerberos and self._inter_broker == node.inter_broker)
         if is_moved or {self._inter_broker, *node.control}.intersection(self._changed):
-            yield "Nodes with these settings cannot talk to nodes without them, so restart all together."
+            yield "A restarted node cannot talk to the others, so use `provision restart --allow-outage`."
 
 
 def _own_key(listener: str, key: str) -> str:

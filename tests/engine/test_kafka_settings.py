@@ -87,13 +87,13 @@ def warnings(cluster):
                 ADVERTISED: None,
                 MAP: "SASL_SSL:SASL_SSL,CONTROLLER:SASL_SSL",
             },
-            "restart all together",
+            "--allow-outage",
         ),
         (
             KRAFT
             | {"process.roles": "broker", "controller.quorum.voters": f"1@{H2}:9094", "listeners": None},
             {"listeners": "SASL_SSL://:9093", MAP: "SASL_SSL:SASL_SSL,CONTROLLER:SASL_SSL"},
-            "restart all together",
+            "--allow-outage",
         ),
         (
             {
@@ -123,12 +123,12 @@ def warnings(cluster):
                 ADVERTISED: f"SASL_SSL://{H1}:9093,SASL_PLAINTEXT://:9092",
                 "sasl.enabled.mechanisms": "GSSAPI,PLAIN",
             },
-            "restart all together",
+            "--allow-outage",
         ),
         (
             {"listeners": "SSL://:9093", BY_PROTOCOL: "SSL", "ssl.client.auth": "required"},
             {"listeners": "SASL_SSL://:9094,SSL://:9093", BY_PROTOCOL: "SASL_SSL"},
-            "restart all together",
+            "--allow-outage",
         ),
         (
             {
@@ -203,6 +203,8 @@ def test_the_inventorys_listeners_stay_and_the_controllers_is_still_secured():
     [
         (KRAFT | {"controller.quorum.voters": "1@localhost:9093"}, "voters names localhost"),
         (KRAFT | {"process.roles": "broker", "listeners": None}, "a second process"),
+        (KRAFT | {"listeners": "SASL_SSL://:9093"}, "lacks CONTROLLER"),
+        ({"control.plane.listener.name": "PLANE"}, "lacks PLANE"),
         ({"listeners": "${env:LISTENERS}"}, "listeners is not a list in Kafka's form"),
     ],
 )
