@@ -32,17 +32,31 @@ roles:
     health:
       keep: one
       functions: |
-        # Prints nothing if there is no standby.
-        state() {
-          [ "$(setting yarn.resourcemanager.ha.enabled)" = true ] || return 0
+        admin() { log_in && run_java org.apache.hadoop.yarn.client.cli.RMAdminCLI "$@"; }
+        # Sets $id to this ResourceManager's and $others to its peers'. Fails if it has none.
+        find_ids() {
+          [ "$(setting yarn.resourcemanager.ha.enabled)" = true ] || return
           key=$(settings | grep -E '^yarn.resourcemanager.(hostname|address)[.]' |
             grep -iE "=($HOST|${HOST%%.*})(:|$)" | head -n 1)
           key=${key%%=*}
-          log_in && run_java org.apache.hadoop.yarn.client.cli.RMAdminCLI \
-            -getServiceState "$(setting yarn.resourcemanager.ha.id "${key##*.}")"
+          id=$(setting yarn.resourcemanager.ha.id "${key##*.}")
+          others=$(setting yarn.resourcemanager.ha.rm-ids | tr ', ' '\n\n' | grep -vxF -e "$id")
         }
-      ready: state
-      active: state | grep -x active
+        is_active() { admin -getServiceState "$1" | grep -x active; }
+      ready: if find_ids; then admin -getServiceState "$id"; fi
+      active: find_ids && is_active "$id"
+      # With automatic failover it cannot be told to hand over. A standby takes over once it has gone.
+      before: |
+        find_ids && [ "$(setting yarn.resourcemanager.ha.automatic-failover.enabled)" = false ] && is_active "$id" || exit 0
+        admin -transitionToStandby "$id" || exit
+        for other in $others; do admin -transitionToActive "$other" && exit; done
+        admin -transitionToActive "$id"
+        exit 1
+      after: |
+        find_ids || exit 0
+        for each in $others "$id"; do is_active "$each" && exit; done
+        echo "no ResourceManager is active"
+        exit 1
     when: ["version=2,3"]
   nodemanager:
     includes: [hadoop-daemon]

@@ -26,6 +26,9 @@ class Seen(Value, frozen=True):
     def names_of(self, role: str) -> tuple[str, ...]:
         return tuple(each.name for each in self.daemons.get(role, ()))
 
+    def is_listening(self, role: str) -> bool:
+        return any(each.listens_on for each in self.daemons.get(role, ()))
+
     def knows(self, role: str) -> bool:
         """A playbook's commands are for the product's own daemon, not for whatever listens on its port."""
         return any(each.mains for each in self.daemons.get(role, ()))
