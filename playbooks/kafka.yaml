@@ -63,7 +63,8 @@ roles:
           login="com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true"
           login="$login keyTab=\"$KRB5KEYTAB\" principal=\"$KRB5PRINCIPAL\";"
           {
-            settings | grep -E '^(ssl|sasl\.kerberos)\.'
+            echo "sasl.kerberos.service.name=${KRB5PRINCIPAL%%/*}"
+            settings | grep -E '^(ssl\.|sasl\.kerberos\.|config\.providers)'
             settings | sed -n "s/^${own}ssl\./ssl./p"
             printf '%s\n' "security.protocol=$protocol" "sasl.mechanism=$mechanism" \
               "sasl.jaas.config=$(setting "$own$(echo "$mechanism" | tr A-Z a-z).sasl.jaas.config" "$login")"

@@ -116,6 +116,17 @@ risks:
       - {roles: [kafka], when: [tls], file: server.properties, key: listeners, has: ["SASL_PLAINTEXT://*"]}
     remedy: Move that listener's users to SASL_SSL, then remove it from `listeners` and `advertised.listeners`.
 
+  flume-without-login:
+    effect: HDFS refuses the agent's events
+    settings:
+      - roles: [flume]
+        when: [hadoop]
+        file: flume.conf
+        key: "*.hdfs.path"
+        is: ["hdfs://*", "viewfs://*", "/*"]
+        only_if: [{key: "*.hdfs.kerberosKeytab", default: "", is_not: ["?*"]}]
+    remedy: List the sink under `hadoop.flume_sinks`, and run `provision apply`.
+
   proxy-user-for-anyone:
     effect: that service can act as the superuser
     settings:
