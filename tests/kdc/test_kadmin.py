@@ -153,7 +153,9 @@ def test_the_batch_of_a_killed_run_ends_before_the_next_run_looks(rig):
     name, work = rig.name(), rig.lab.work
     rig.create(name)
     slow = work / "kadmin.local"
-    slow.write_text(f'#!/bin/sh\ntouch {work}/started\nsleep 2\nexec /usr/sbin/kadmin.local "$@"\n')
+    # It prints as it goes, as a killed run's batch is ended once it has been silent for a second.
+    busy = "for _ in $(seq 10); do echo; sleep 0.2; done"
+    slow.write_text(f'#!/bin/sh\ntouch {work}/started\n{busy}\nexec /usr/sbin/kadmin.local "$@"\n')
     slow.chmod(0o755)
     program = (
         "from provision.kdc.kadmin.session import Kadmin, KdcSettings\n"
