@@ -54,7 +54,9 @@ if [ "$program" = zookeeper ]; then
 else
     settings=("$HADOOP_CONF_DIR"/{hadoop,"$program"}-env.sh)
     own=${program^^}_${command^^}_OPTS
-    flag_variables=(HADOOP_OPTS "${own//[^A-Z_]/_}")
+    own=${own//[^A-Z_]/_}
+    flag_variables=(HADOOP_OPTS "$own")
+    [ "$program" = hdfs ] && flag_variables+=("HADOOP_${own#HDFS_}") # Hadoop 2's name for it.
 fi
 for file in $(printf '%s\n' "${settings[@]}" | uniq); do
     [ -f "$file" ] && . "$file"
