@@ -236,7 +236,10 @@ products:
     jars: [trino-main, io.trino_trino-main]
     programs: [java, trino-server]
     daemons:
-      trino: {main: [io.trino.server.TrinoServer], keytab: http-server.authentication.krb5.keytab}
+      trino:
+        main: [io.trino.server.TrinoServer]
+        principal: http-server.authentication.krb5.service-name
+        keytab: http-server.authentication.krb5.keytab
 
   knox:
     reads: [gateway-site.xml]

@@ -138,7 +138,8 @@ class Keytabs:
         login = login_of(visit, library.catalogue, role)
         held = self.held[visit.name].get(visit.view.files[login.keytab].real) if login else None
         principal = self._spelt(login.principal, visit.name) if login else ""
-        return (principal, held) if held and principal in held.principals else None
+        names = (principal, f"{principal}/_HOST")  # Trino's settings give only the service's name.
+        return next(((name, held) for name in names if name in held.principals), None) if held else None
 
     def web_identity(self, identities: Mapping[str, Identity]) -> Identity:
         """On each host, the keytab with `HTTP/` that all its daemons can read, and most settings name."""

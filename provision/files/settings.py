@@ -124,6 +124,8 @@ class SettingsHandler(Handler[SettingsFile]):
 
     @staticmethod
     def remove(path: str, record: FileRecord, facts: FileFacts, original: Copy | None) -> Edit | None:
+        if record.syntax == "knox-master":  # Knox has since locked its own stores with it.
+            return None
         delete = Edit("delete", path, facts.digest)
         untouched = is_as_we_left_it(facts, record) and not record.edited
         if untouched and original:

@@ -245,7 +245,7 @@ class _Reading:
         return self._disk.read(path)
 
     def _jaas_files(self, folder: str) -> Iterator[str]:
-        for file in self._disk.find("read", folder, "*jaas*"):
+        for file in self._disk.find("read", folder, "*[jJ][aA][aA][sS]*"):
             if file.path.endswith((".conf", ".jaas", ".config", ".cfg")):
                 yield file.path
         for file in [
