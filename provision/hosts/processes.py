@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 WORTH_SPREADING = 200  # Fewer calls are done before an interpreter has started.
-_PROCESSES = 4  # Each takes 22 MB, and their parent could not keep more of them busy.
+_PROCESSES = 2  # Each takes 22 MB, and their parent could not keep more of them busy.
 _SHARE = 100
 
 

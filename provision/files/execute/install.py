@@ -19,7 +19,7 @@ from provision.state.schema import Copy
 
 # Rendered files wait in memory until their batch is on record as installed.
 BATCH_HOSTS = 1000
-BATCH_BYTES = 64 * 2**20
+BATCH_BYTES = 16 * 2**20
 FIRST_SHARE = 16
 
 
@@ -141,9 +141,9 @@ def _record(run: Run, host: str, items: list[Item]) -> None:
         elif edit:
             before = facts.get(path)
             content = edit.content or (before.content if before else None)
-            facts[path] = edit.result(
-                before, item.digest, None if record and record.kind == "whole" else content
-            )
+            # Only a keytab is often merged again in the same run. Any other file can be fetched again.
+            is_kept = record is None or record.kind == "keytab"
+            facts[path] = edit.result(before, item.digest, content if is_kept else None)
     approved = {
         path: digest
         for path, digest in deployment.approved.items()
@@ -170,7 +170,7 @@ def _note(run: Run, changes: list[FileChange]) -> None:
     hosts = defaultdict(list)
     for change in changes:
         hosts[f"{change.path}: {phrases.of_change(change)}"].append(change)
-        run.report.changes.append(replace(change, record=None, settings=EMPTY))
+        run.report.changes.append(replace(change, record=None, settings=EMPTY) if change.settings else change)
     for what, alike in hosts.items():
         values = (line for change in alike for line in phrases.diff_of(change))
         run.records.note(f"{what} (bundle)" if run.scope.bundles else what, (c.host for c in alike), values)
