@@ -11,6 +11,7 @@ from tests.freeipa import image
 from tests.kdc.ipa_stand_in import PASSWORD, SERVER, SERVICE_ADMIN, USER, Administrator, options_for
 from tests.kdc.rigs import rig_for
 from tests.lab import REALM, Lab, wait_for_port, wait_until
+from tests.lab.machine import run
 
 UNITS = {"dirsrv@LAB-TEST": 636, "krb5-kdc": 88, "krb5-admin-server": 464, "gssproxy": None, "apache2": 443}
 AS_MANAGER = ("-H", f"ldaps://{SERVER}", "-D", "cn=Directory Manager", "-w", "Manager-passw0rd")
@@ -30,6 +31,8 @@ class Server(Administrator):
         self.run("systemd-tmpfiles", "--create", "ipa.conf")
         for unit in UNITS:
             self.systemctl("start", unit)
+        # The web application is slow to load, and a page that needs no login waits for that.
+        run(["curl", "-s", "--cacert", self.options["ca_file"], f"https://{SERVER}/ipa/i18n_messages"])
         self.set_password("admin", PASSWORD)
         for user in USER, SERVICE_ADMIN:
             self.add(f"{user}@{REALM}", password=PASSWORD)

@@ -8,6 +8,7 @@ from provision.commands.apply import Apply
 from provision.commands.project import Project
 from provision.commands.rotate_keys import RotateKeys
 from provision.commands.runner import runner_for
+from provision.engine.snapshot import Scope
 from provision.kdc.common import random_keys
 from provision.kdc.directory import ipa_api
 from provision.model.errors import KdcError
@@ -140,7 +141,7 @@ def test_apply_finishes_whatever_change_a_crash_came_after(monkeypatch):
         for after in itertools.count():
             names = [f"user{after}", f"service{after}/{host}"]
             inventory.write_text(inventory.read_text().replace("[etl", f"[etl, {', '.join(names)}"))
-            if not is_cut_short(cluster, Apply(), after, monkeypatch):
+            if not is_cut_short(cluster, Apply(Scope()), after, monkeypatch):
                 break
             cluster.provision("apply", "--yes")
             assert all(lab.logs_in(host.path(ETL_KEYTAB), name) for name in names)
