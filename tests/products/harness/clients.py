@@ -6,6 +6,8 @@ from pathlib import Path
 from tests.products.harness.services import Service, tail
 
 REPEAT = Path(__file__).with_name("Repeat.java")
+# For a lone server, which is away while it restarts. A refused certificate or ticket is not tried again.
+PATIENT_CURL = "--retry 400 --retry-delay 1 --retry-connrefused"
 
 
 def repeated(command, pause=1):
