@@ -198,7 +198,7 @@ class RemoteHosts:
         names = dict.fromkeys(filter(None, [access.address, access.name, "127.0.0.1"]))
         addresses = [f"[{name}]" if ":" in name else name for name in names]
         calls = [call("print_served", port, f"{port:04X}", *addresses) for port in ports]
-        script = compose("served", [*calls, "true"])
+        script = compose("served", [f"server_name={quote(access.name)}", *calls, "true"])
         result = self._pool.run(access, script, access.timeout + _HANDSHAKE_SECONDS * len(ports))
         if result.status:
             raise HostError(complaint(result))

@@ -20,7 +20,7 @@ def commands(host: Host) -> dict[int | None, str]:
         return {}
     names = dict.fromkeys(filter(None, [host.access.address, host.name, "127.0.0.1"]))
     addresses = [f"[{name}]" if ":" in name else name for name in names]
-    asked: dict[int | None, str] = {None: compose("served", ["true"]).decode()}
+    asked: dict[int | None, str] = {None: compose("served", [f"server_name={quote(host.name)}"]).decode()}
     for port in host.tls_ports:
         served = call("print_served", port, f"{port:04X}", *addresses)
         is_open = f"handshake {quote(f'{addresses[0]}:{port}')} | grep -F {quote(_OPEN)} || true"

@@ -63,6 +63,29 @@ def test_served_leaves_out_closed_and_plain_ports(lab, site, number):
     assert served == {9871: ssl.PEM_cert_to_DER_cert(certificate.read_text())}
 
 
+def test_served_asks_for_the_hosts_name_even_at_its_address(lab, site):
+    host, other, ours = lab.hosts[0], lab.dir / "other.pem", lab.dir / "ours.pem"
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=x"
+    for path in (other, ours):
+        run([*new.split(), "-keyout", path.with_suffix(".key"), "-out", path])
+    serve = ["openssl", "s_server", "-www", "-accept", f"{host.address}:8443", "-servername", host.name]
+    serve += [
+        "-key",
+        other.with_suffix(".key"),
+        "-cert",
+        other,
+        "-key2",
+        ours.with_suffix(".key"),
+        "-cert2",
+        ours,
+    ]
+    server = lab.machine.spawn(serve, lab.dir / "names.log")
+    server.wait_for_port(host.address, 8443)
+    served = only(site.served([(SshTarget(host.name, address=host.address), [8443])]))
+    server.stop()
+    assert served == {8443: ssl.PEM_cert_to_DER_cert(ours.read_text())}
+
+
 def test_kerberos_setup_follows_includes(lab, site):
     def look():
         return [only(site.kerberos_setup([SshTarget(name)], REALM, True)) for name in lab.names]

@@ -1,6 +1,7 @@
+# Asks for $server_name even at an address, as a server such as Trino has other certificates too.
 handshake() {
     if command -v openssl >/dev/null; then
-        timeout 10 openssl s_client -connect "$1" 2>&1
+        timeout 10 openssl s_client -connect "$1" -servername "$server_name" 2>&1
     else
         timeout 20 keytool -printcert -rfc -sslserver "$1" 2>&1
     fi
