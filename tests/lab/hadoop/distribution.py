@@ -48,12 +48,19 @@ def _unpack_libhadoop(folder):
 
 def install_libhadoop(version):
     """A secure shuffle needs it. Apache publishes none on Maven Central, but Trino does."""
+    native = HOME / "native"
+    native.mkdir()
+    sources = [SOURCES / "libhadoop1.c"]
     if major(version) > 1:
-        (HOME / "native").symlink_to(downloads.jars(SOURCES / "libhadoop.pom.xml", _unpack_libhadoop))
-        return
-    (HOME / "native").mkdir()
+        library = downloads.jars(SOURCES / "libhadoop.pom.xml", _unpack_libhadoop) / "libhadoop.so"
+        (native / "libhadoop.so.1.0.0").symlink_to(library)
+        sources = [SOURCES / "libhadoop3.c", f"-Wl,--no-as-needed,-rpath,{native}", library]
+        options = shutil.make_archive(
+            native / "options", "zip", downloads.compiled([SOURCES / "LibhadoopOptions.java"])
+        )
+        shutil.move(options, HOME / "lib/libhadoop-options.jar")
     headers = [f"-I{java_home()}/{each}" for each in ("include", "include/linux")]
-    run(["gcc", "-shared", "-fPIC", *headers, "-o", HOME / "native/libhadoop.so", SOURCES / "libhadoop1.c"])
+    run(["gcc", "-shared", "-fPIC", *headers, "-o", native / "libhadoop.so", *sources])
 
 
 def install(version=VERSION):
