@@ -4,18 +4,18 @@ from typing import Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPath, Yes
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPath, agree
 from provision.cli.output import say, say_json
 
 
 def adopt(
     globs: Annotated[list[str], typer.Argument(metavar="PRINCIPAL-GLOB...", show_default=False)],
     inventory: InventoryPath = DEFAULT_INVENTORY,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("let provision rotate and delete these principals")] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make principals that were there before ours to rotate and delete.
+    """Take ownership of existing principals, so that they can be rotated and deleted.
 
     \b
     Example: provision adopt 'hdfs/*' 'mapred/*'

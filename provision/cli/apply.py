@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, Limit, SaveAs, Yes
+from provision.cli.options import (
+    DEFAULT_INVENTORY,
+    AsJson,
+    Detail,
+    DryRun,
+    InventoryPath,
+    Limit,
+    SaveAs,
+    agree,
+)
 from provision.cli.output import complain, say, say_json
 from provision.model.errors import UsageError
 
@@ -23,9 +32,19 @@ PARTS = {
 Only = Annotated[
     list[str] | None, typer.Option("--only", metavar="PARTS", help=f"Only these: {', '.join(PARTS)}.")
 ]
-MaxRemovals = Annotated[int, typer.Option(metavar="N", min=0, help="How many hosts may vanish at once.")]
-Recover = Annotated[bool, typer.Option("--recover", help="Take over what a lost state left on the hosts.")]
-NewRealm = Annotated[bool, typer.Option("--new-realm", help="Accept a KDC that lacks the keys in use.")]
+MaxRemovals = Annotated[int, typer.Option(metavar="N", min=0, help="The most hosts that one run may remove.")]
+Recover = Annotated[
+    bool,
+    typer.Option(
+        "--recover", help="After losing the state: take over the keys and trust that the hosts hold."
+    ),
+]
+NewRealm = Annotated[
+    bool,
+    typer.Option(
+        "--new-realm", help="Accept a KDC that has none of the keys in use, and replace every keytab."
+    ),
+]
 
 
 def scope_of(project: "Project", limit: list[str] | None, only: list[str] | None, **flags: bool) -> "Scope":
@@ -74,7 +93,7 @@ def plan(
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show all that `apply` would do. Changes nothing anywhere.
+    """Show everything that `apply` would do, and change nothing.
 
     \b
     Examples:
@@ -96,11 +115,17 @@ def apply(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     limit: Limit = None,
     only: Only = None,
-    yes: Yes = False,
+    yes: Annotated[
+        bool,
+        agree(
+            "remove what the inventory no longer names, to deliver existing principals' keys, and to "
+            "change files that provision did not write"
+        ),
+    ] = False,
     max_removals: MaxRemovals = 3,
     plan_file: Annotated[
         Path | None,
-        typer.Option("--plan", metavar="FILE", help="Do just what `--out` saved, and nothing more."),
+        typer.Option("--plan", metavar="FILE", help="Carry out a plan that `--out` saved, and nothing else."),
     ] = None,
     recover: Recover = False,
     new_realm: NewRealm = False,
@@ -108,7 +133,7 @@ def apply(
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Create principals, then build, install and check every file. Finishes interrupted work.
+    """Create principals, then build, install and check every file. It also finishes interrupted work.
 
     \b
     Examples:
@@ -141,10 +166,15 @@ def build(
     delivered: Annotated[
         bool,
         typer.Option(
-            "--delivered", help="The last build is on every host: take the next step of a rotation."
+            "--delivered", help="Say that the last build is on every host, so that a rotation can go on."
         ),
     ] = False,
-    yes: Yes = False,
+    yes: Annotated[
+        bool,
+        agree(
+            "remove what the inventory no longer names, and to put existing principals' keys in the bundles"
+        ),
+    ] = False,
     max_removals: MaxRemovals = 3,
     recover: Recover = False,
     new_realm: NewRealm = False,
@@ -152,7 +182,7 @@ def build(
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Like apply with no SSH: write a folder for each host, and a manifest of owners and modes.
+    """Write each host's files to a folder, with a manifest, for another tool to deliver.
 
     \b
     Example: provision build --out bundles
@@ -182,7 +212,7 @@ def build(
 def rollback(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     limit: Limit = None,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("take provision's settings out of Hadoop's files")] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,

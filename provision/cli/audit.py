@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
+from provision.cli.help import group
 from provision.cli.options import AsJson
 from provision.cli.output import complain, say, say_table
 from provision.model.errors import ProvisionError, UsageError
 from provision.model.times import milliseconds_of
 
-app = typer.Typer(help="Record every MapReduce job and Hive query.", no_args_is_help=True)
+app = group("Record every MapReduce job and Hive query.")
 
 DEFAULT_CONFIG = Path("/etc/provision-audit/audit.properties")
 _TABLE_ROWS = 100
@@ -66,15 +67,26 @@ def serve(config: ConfigPath = DEFAULT_CONFIG) -> None:
 def report(
     config: ConfigPath = DEFAULT_CONFIG,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="Only this user's jobs.")] = None,
-    table: Annotated[str | None, typer.Option(metavar="[DB.]NAME", help="Only jobs that read it.")] = None,
-    column: Annotated[str | None, typer.Option(metavar="NAME", help="Only jobs that read it, or *.")] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="[DB.]NAME", help="Only jobs that read this table.")
+    ] = None,
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only jobs that read this column, or all columns.")
+    ] = None,
     verdict: Annotated[JobVerdict | None, typer.Option(help="Only jobs with this verdict.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="A date or time (UTC), or 7d.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="A date includes its day.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="A date, which includes that day, or a time.")
+    ] = None,
     by: Annotated[By | None, typer.Option(help="Count the jobs instead of listing them.")] = None,
     limit: Annotated[
         int | None,
-        typer.Option(min=1, max=10**9, metavar="N", help="Rows. Default: all, but 100 in a table."),
+        typer.Option(
+            min=1,
+            max=10**9,
+            metavar="N",
+            help="The most rows to print. By default all of them, or 100 in a table.",
+        ),
     ] = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe in a spreadsheet.")] = False,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, Yes
+from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, agree
 from provision.cli.output import say
 from provision.cli.prompts import read_unseen
 from provision.model.errors import UsageError
@@ -32,13 +32,16 @@ def backup(file: File, inventory: InventoryPath = DEFAULT_INVENTORY) -> None:
     from provision.commands.project import Project
 
     back_up(Project(inventory), file, lambda: _passphrase(twice=True))
-    say(f"Wrote {file}. With its passphrase it gives every key, so keep the two apart.")
+    say(f"Wrote {file}. Anyone who has it and its passphrase has every key, so store the two apart.")
 
 
 def restore(
-    file: File, inventory: InventoryPath = DEFAULT_INVENTORY, yes: Yes = False, dry_run: DryRun = False
+    file: File,
+    inventory: InventoryPath = DEFAULT_INVENTORY,
+    yes: Annotated[bool, agree("replace the state that is there now")] = False,
+    dry_run: DryRun = False,
 ) -> None:
-    """Bring the state back from a backup, with the inventory too if there is none.
+    """Restore the state from a backup, and the inventory too if there is none.
 
     \b
     Example: provision restore /mnt/safe/hadoop.backup
@@ -92,10 +95,10 @@ def state_key(
     passphrase: Annotated[
         bool, typer.Option("--passphrase", help="Ask for a new passphrase, in place of a key file.")
     ] = False,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("encrypt the state under a key that others do not have yet")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Encrypt the state anew, under a new key file or a new passphrase. A shared one gets a passphrase.
+    """Encrypt the state under a new key file or passphrase. A shared state gets a passphrase.
 
     \b
     Example: provision rotate state-key --passphrase

@@ -21,7 +21,10 @@ def discover(
         bool, typer.Option("--follow", help="Also contact the hosts that the cluster's settings name.")
     ] = False,
     realm: Annotated[
-        str | None, typer.Option("--realm", metavar="REALM", help="If not the keytabs'.")
+        str | None,
+        typer.Option(
+            "--realm", metavar="REALM", help="The realm, if it is not the one in the hosts' keytabs."
+        ),
     ] = None,
     user: Annotated[
         str | None, typer.Option("--user", metavar="USER", help="Log in over SSH as this user.")
@@ -31,7 +34,7 @@ def discover(
     ] = DEFAULT_INVENTORY,
     dry_run: DryRun = False,
 ) -> None:
-    """Write the inventory of a cluster that already runs. Changes nothing on its hosts.
+    """Write the inventory of a running cluster, without changing its hosts.
 
     \b
     Example: provision discover nn1.example.com --follow

@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPath, Yes
+from provision.cli.help import group
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPath, agree
 from provision.cli.output import say, say_json, say_table
 from provision.cli.prompts import read_password
 from provision.model.errors import UsageError
 
-app = typer.Typer(help="Print what outside clients need.", no_args_is_help=True)
+app = group("Export the trust and the settings that outside clients need.")
 
 
 def _write_new(path: Path, content: bytes) -> None:
@@ -45,9 +46,18 @@ def ca(
 
 @app.command()
 def client(
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Settings already there are kept.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="DIR",
+            help="The folder to write. Other settings in an earlier export are kept.",
+        ),
+    ],
     at: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Where the folder will be. Default: DIR.")
+        str | None,
+        typer.Option(metavar="PATH", help="Where the folder will be on the client, if not at DIR."),
     ] = None,
     inventory: InventoryPath = DEFAULT_INVENTORY,
     dry_run: DryRun = False,
@@ -68,11 +78,13 @@ def client(
 
 def export_keytab(
     principals: Annotated[list[str], typer.Argument(metavar="PRINCIPAL...", show_default=False)],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="A new file, mode 0600.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="FILE", help="The file to create, with mode 0600.")
+    ],
     inventory: InventoryPath = DEFAULT_INVENTORY,
     dry_run: DryRun = False,
 ) -> None:
-    """Write principals' current keys to a keytab, without changing them. The copy ends at the next rotation.
+    """Write principals' current keys to a keytab. The copy stops working at the next rotation.
 
     \b
     Example: provision keytab export etl --out etl.keytab
@@ -98,10 +110,10 @@ def export_keytab(
 def passwd(
     principal: Annotated[str, typer.Argument(metavar="PRINCIPAL", show_default=False)],
     must_change: Annotated[
-        bool, typer.Option("--must-change", help="It has to be changed at the first login.")
+        bool, typer.Option("--must-change", help="Make the person change the password at the first login.")
     ] = False,
     inventory: InventoryPath = DEFAULT_INVENTORY,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("replace a password that is in use, or to give a service one")] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Give a person a password in the realm, from a prompt or standard input.
@@ -122,9 +134,11 @@ def passwd(
 
 
 def replaced(
-    digest: Annotated[str | None, typer.Argument(metavar="[ID]", help="The one to write out.")] = None,
+    digest: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="The ID of the copy to write out.")
+    ] = None,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="FILE", help="A new file, mode 0600.")
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="The file to create, with mode 0600.")
     ] = None,
     inventory: InventoryPath = DEFAULT_INVENTORY,
     as_json: AsJson = False,

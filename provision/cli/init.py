@@ -21,7 +21,7 @@ def init(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     dry_run: DryRun = False,
 ) -> None:
-    """Write a commented inventory, from a file that you already have. Contacts nothing.
+    """Write a commented inventory, optionally from a list of hosts. No host is contacted.
 
     \b
     Example: provision init --realm HADOOP.EXAMPLE.COM --from /etc/hadoop/conf/workers

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, Yes
+from provision.cli.help import group
+from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, agree
 from provision.cli.output import complain, say
 from provision.model.errors import KdcError, ProvisionError, UsageError
 
@@ -13,9 +14,7 @@ if TYPE_CHECKING:
     from provision.commands.project import Project
     from provision.kdc.embedded.serving import Served
 
-app = typer.Typer(
-    help="Install a KDC; serve or export the file realm; change krbtgt's key.", no_args_is_help=True
-)
+app = group("Install a permanent KDC, run one for trials, or change krbtgt's key.")
 
 
 @app.command()
@@ -34,12 +33,14 @@ def install(
             metavar="FILE", exists=True, dir_okay=False, help="After losing every KDC: a `kdb5_util dump`."
         ),
     ] = None,
-    yes: Yes = False,
+    yes: Annotated[
+        bool, agree("set up or stop KDCs on these machines, and to change the krb5.conf of every host")
+    ] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Set up a permanent MIT KDC and its replicas, and switch the inventory and the hosts to them.
 
-    Run it again to add a replica, to mend one, or, with a replica named first, to promote that.
+    Run it again to add a replica, to repair one, or, with a replica named first, to promote that.
 
     \b
     Example: provision kdc install kdc1.example.com kdc2.example.com
@@ -67,7 +68,7 @@ def install(
                     say(f"{number}. {text}")
                     carry_out()
             except KdcError as error:
-                raise KdcError(f"{error}\nOnce that is mended, run the same command again.") from None
+                raise KdcError(f"{error}\nFix this, then run the same command again.") from None
             say("\n".join(["", *installer.notes()]))
     if installer.failures:
         complain("\n".join(f"{name}: {cause}" for name, cause in sorted(installer.failures.items())))
@@ -79,9 +80,16 @@ def serve(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     port: Annotated[
         int | None,
-        typer.Option(min=1, max=65535, metavar="N", help="Default: that of kdc.servers, or 88."),
+        typer.Option(
+            min=1,
+            max=65535,
+            metavar="N",
+            help="The port to listen on. By default that of kdc.servers, or 88.",
+        ),
     ] = None,
-    address: Annotated[str | None, typer.Option(metavar="IP", help="Default: every address.")] = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="IP", help="The address to listen on. By default all of them.")
+    ] = None,
     log: Annotated[bool, typer.Option("--log", help="Print the KDC's whole log, not only logins.")] = False,
 ) -> None:
     """For trials: run MIT's krb5kdc on the file realm, until interrupted. It sees later changes at once.
@@ -116,7 +124,7 @@ def serve(
             # The KDC must not wait for a terminal or a pipe that nobody reads.
             if (log or "AS_REQ" in last_line) and select.select([], [sys.stdout], [], 0)[1]:
                 say(last_line)
-        raise KdcError(f"krb5kdc has stopped. Its last words: {last_line}")
+        raise KdcError(f"krb5kdc has stopped. It last printed: {last_line}")
 
 
 @app.command()
@@ -164,9 +172,10 @@ def export(
 def rotate_krbtgt(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     compromised: Annotated[
-        bool, typer.Option("--compromised", help="Drop the old keys too, which voids every TGT.")
+        bool,
+        typer.Option("--compromised", help="Delete the old keys too, so that everyone has to log in again."),
     ] = False,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("replace krbtgt's key")] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Give the realm's krbtgt a new key. The old one stays until its tickets have run out.

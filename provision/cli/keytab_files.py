@@ -44,15 +44,28 @@ def from_password(
     principal: Annotated[
         str, typer.Argument(metavar="PRINCIPAL", help="The realm defaults to the inventory's.")
     ],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="Its other entries are kept.")],
+    out: Annotated[
+        Path,
+        typer.Option("--out", "-o", metavar="FILE", help="The keytab to write. Its other entries are kept."),
+    ],
     kdc: Annotated[
-        str | None, typer.Option(metavar="HOST[:PORT]", help="Default: from kdc.servers, or krb5.conf.")
+        str | None,
+        typer.Option(
+            metavar="HOST[:PORT]", help="The KDC to ask. By default one from kdc.servers or krb5.conf."
+        ),
     ] = None,
     enctype: Annotated[
-        list[str] | None, typer.Option("--enctype", "-e", metavar="NAME", help="Default: all its AES keys.")
+        list[str] | None,
+        typer.Option(
+            "--enctype",
+            "-e",
+            metavar="NAME",
+            help="An enctype to write. By default all of the principal's AES enctypes.",
+        ),
     ] = None,
     offline: Annotated[
-        bool, typer.Option("--offline", help="Ask no KDC, and leave the key unproved. Needs --kvno.")
+        bool,
+        typer.Option("--offline", help="Do not ask a KDC, and so do not test the key. This needs --kvno."),
     ] = False,
     kvno: Annotated[
         int | None, typer.Option(min=1, max=2**32 - 1, metavar="N", help="Default: the KDC's.")
@@ -94,7 +107,11 @@ def from_password(
         entries = making.proved(server, entries, kvno)
     _write(out, present, entries)
     say(f"{out}  {principal}, kvno {entries[0].kvno} ({names})")
-    say(f"It logged in at {server}." if server else f"Not proved. Try: kinit -kt {out} {principal}")
+    say(
+        f"It logged in at {server}."
+        if server
+        else f"The key has not been tested. Try: kinit -kt {out} {principal}"
+    )
 
 
 def _enctypes(names: list[str]) -> list[int]:

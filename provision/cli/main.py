@@ -27,6 +27,7 @@ from provision.cli import (
     users,
     verify,
 )
+from provision.cli.help import Commands, group
 from provision.cli.output import complain, mend_closed_streams, say
 from provision.model.errors import ProvisionError
 
@@ -52,13 +53,14 @@ def _common_options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
     debug: Annotated[
-        bool, typer.Option("--debug", help="With any command: log what is run and asked, with no secret.")
+        bool, typer.Option("--debug", help="With any command: log each program and request, without secrets.")
     ] = False,
 ) -> None:
     """`main` acts on --debug, so that it may stand anywhere."""
 
 
 app = typer.Typer(
+    cls=Commands,
     help=HELP,
     callback=_common_options,
     no_args_is_help=True,
@@ -91,7 +93,7 @@ for command in (
 ):
     app.command(command.__name__)(command)
 
-keytab_app = typer.Typer(help="Work with one keytab.", no_args_is_help=True)
+keytab_app = group("Show, export or make a single keytab.")
 keytab_app.command()(keytab_files.show)
 keytab_app.command("export")(exports.export_keytab)
 keytab_app.command()(keytab_files.from_password)

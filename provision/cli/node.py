@@ -4,14 +4,23 @@ from typing import Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, SaveAs, Yes
+from provision.cli import help
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, SaveAs, agree
 from provision.model.external import is_external
 
-app = typer.Typer(help="Add, remove and replace hosts.", no_args_is_help=True)
+app = help.group("Add, remove and replace hosts.")
 
 Hosts = Annotated[list[str], typer.Argument(metavar="HOST...", help="Names or ranges.", show_default=False)]
-Address = Annotated[str | None, typer.Option(metavar="IP", help="Where to reach it, if not at its name.")]
-Compromised = Annotated[bool, typer.Option("--compromised", help="It was stolen: wait for no host.")]
+Address = Annotated[
+    str | None, typer.Option(metavar="IP", help="The address to connect to, if not the host's name.")
+]
+Compromised = Annotated[
+    bool,
+    typer.Option(
+        "--compromised",
+        help="The machine was stolen: never contact it, and do not wait for hosts that are down.",
+    ),
+]
 
 
 def _names(patterns: list[str]) -> tuple[str, ...]:
@@ -25,14 +34,17 @@ def add(
     hosts: Hosts,
     inventory: InventoryPath = DEFAULT_INVENTORY,
     role: Annotated[
-        list[str] | None, typer.Option("--role", "--roles", metavar="ROLE", help="Its roles.")
+        list[str] | None,
+        typer.Option("--role", "--roles", metavar="ROLE", help="The roles of the new hosts."),
     ] = None,
-    group: Annotated[str | None, typer.Option(metavar="NAME", help="A group that it joins.")] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A group for the new hosts to join.")
+    ] = None,
     address: Address = None,
     alias: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Another name for its certificate.")
+        list[str] | None, typer.Option(metavar="NAME", help="A further name for the host's certificate.")
     ] = None,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("change files on the new hosts that provision did not write")] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,
@@ -63,13 +75,16 @@ def remove(
     hosts: Hosts,
     inventory: InventoryPath = DEFAULT_INVENTORY,
     compromised: Compromised = False,
-    yes: Yes = False,
+    yes: Annotated[
+        bool,
+        agree("delete these hosts' principals, and to replace the keys and certificates that they shared"),
+    ] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Delete hosts' principals, rotate what they shared, distrust their certificates and wipe our files.
+    """Remove hosts: delete their principals and keys, replace what they shared, and distrust them.
 
     \b
     Examples:
@@ -99,13 +114,13 @@ def replace(
     ] = None,
     address: Address = None,
     compromised: Compromised = False,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("make the old machines' keys and certificates useless")] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """New hardware under an old name: fresh keys and certificate, and the old ones made useless.
+    """Give a new machine an old host's name, with new keys, and make the old keys useless.
 
     \b
     Example (the fingerprint is from `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on its console):

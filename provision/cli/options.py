@@ -1,7 +1,7 @@
 """Options that many commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,8 +12,9 @@ DEFAULT_INVENTORY = Path("inventory.yaml")
 InventoryPath = Annotated[Path, typer.Option("--inventory", "-i", metavar="FILE", help="The inventory.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Agree to deleting, rekeying and replacing.")]
-Detail = Annotated[bool, typer.Option("--detail", "-v", help="Name every host and principal.")]
+Detail = Annotated[
+    bool, typer.Option("--detail", "-v", help="List every host and principal, not only the first few.")
+]
 Limit = Annotated[
     list[str] | None,
     typer.Option("--limit", "-l", metavar="HOSTS", help="Only these hosts: names, ranges, globs or groups."),
@@ -22,6 +23,10 @@ SaveAs = Annotated[
     Path | None,
     typer.Option("--out", metavar="FILE", help="Change nothing, and save the plan for `apply --plan`."),
 ]
+
+
+def agree(to: str) -> Any:
+    return typer.Option("--yes", "-y", help=f"Agree, without being asked, to {to}.")
 
 
 def seconds(option: str, text: str) -> int:

@@ -163,11 +163,12 @@ def _say_metrics(current: "Status") -> None:
 def history(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     about: Annotated[
-        str, typer.Option(metavar="TEXT", help="Only what touched such a host or principal.")
+        str,
+        typer.Option(metavar="TEXT", help="Only events about a host or principal whose name contains this."),
     ] = "",
     since: Annotated[str | None, typer.Option(metavar="TIME", help="A date or time (UTC), or 7d.")] = None,
     detail: Annotated[
-        bool, typer.Option("--detail", "-v", help="Name everything, with old and new values.")
+        bool, typer.Option("--detail", "-v", help="List every subject, with old and new values.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -196,7 +197,9 @@ def history(
 
 
 def report(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="It ends in .html, .csv or .json.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The report to write. Its name ends in .html, .csv or .json.")
+    ],
     inventory: InventoryPath = DEFAULT_INVENTORY,
 ) -> None:
     """Write evidence for an auditor: keys, certificates, people, exports, findings and history.

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, Limit
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, Detail, DryRun, InventoryPath, Limit, agree
 from provision.cli.output import say_json, say_table
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def restart(
     allow_outage: Annotated[
         bool, typer.Option("--allow-outage", help="Restart all of a role at once, and keep no quorum.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Agree to the restarts.")] = False,
+    yes: Annotated[bool, agree("restart the daemons")] = False,
     dry_run: DryRun = False,
     detail: Detail = False,
     as_json: AsJson = False,

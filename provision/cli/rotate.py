@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from provision.cli.help import group
 from provision.cli.options import (
     DEFAULT_INVENTORY,
     AsJson,
@@ -12,15 +13,17 @@ from provision.cli.options import (
     InventoryPath,
     Limit,
     SaveAs,
-    Yes,
+    agree,
     seconds,
 )
 from provision.model.errors import UsageError
 
-app = typer.Typer(help="Replace keys and certificates without an outage.", no_args_is_help=True)
+app = group("Replace keys and certificates without an outage.")
 
 Globs = Annotated[list[str] | None, typer.Argument(metavar="[PRINCIPAL-GLOB]...", show_default=False)]
-Later = Annotated[bool, typer.Option("--later", help="Only store the goal, for the next `apply` or `build`.")]
+Later = Annotated[
+    bool, typer.Option("--later", help="Do nothing now, and schedule it for the next `apply` or `build`.")
+]
 
 
 @app.command()
@@ -32,13 +35,20 @@ def keys(
         str | None, typer.Option(metavar="AGE", help="Only keys older than this, such as 90d.")
     ] = None,
     compromised: Annotated[
-        bool, typer.Option("--compromised", help="Wait for no host, and drop old keys at once.")
+        bool,
+        typer.Option(
+            "--compromised",
+            help="The keys were stolen: delete them at once, and do not wait for hosts that are down.",
+        ),
     ] = False,
     allow_gap: Annotated[
-        bool, typer.Option("--allow-gap", help="Where there is no other way, let logins fail briefly.")
+        bool,
+        typer.Option(
+            "--allow-gap", help="If the keys cannot be changed without it, let logins fail briefly."
+        ),
     ] = False,
     later: Later = False,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("replace these principals' keys")] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,
@@ -73,7 +83,7 @@ def certs(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     limit: Limit = None,
     later: Later = False,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("replace these hosts' private keys and certificates")] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,
@@ -100,24 +110,34 @@ def ca(
         bool, typer.Option("--root", help="Replace the root too, which outside clients trust.")
     ] = False,
     overlap_days: Annotated[
-        int, typer.Option(min=0, max=3650, metavar="N", help="With --root: how long they have to pick it up.")
+        int,
+        typer.Option(
+            min=0,
+            max=3650,
+            metavar="N",
+            help="With --root: the days that outside clients have to fetch the new root.",
+        ),
     ] = 30,
     compromised: Annotated[
         bool,
-        typer.Option("--compromised", help="Replace the spare issuers too. Wait for no host or overlap."),
+        typer.Option(
+            "--compromised",
+            help="The state was stolen: replace the spare issuers too, with no overlap, and do not wait "
+            "for hosts.",
+        ),
     ] = False,
     drop_inherited: Annotated[
         bool,
         typer.Option("--drop-inherited", help="Only stop trusting the CAs that truststores held before."),
     ] = False,
     later: Later = False,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("replace the CAs, and with them every certificate")] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Move every host to a new issuer, and drop the issuers that were in use.
+    """Move every host to a new intermediate CA (issuer), and stop trusting the old ones.
 
     \b
     Examples:
@@ -145,7 +165,9 @@ def ca(
 def passwords(
     inventory: InventoryPath = DEFAULT_INVENTORY,
     limit: Limit = None,
-    yes: Yes = False,
+    yes: Annotated[
+        bool, agree("change the passwords, which breaks TLS in running daemons until they restart")
+    ] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,
@@ -168,7 +190,7 @@ def passwords(
 @app.command()
 def secrets(
     inventory: InventoryPath = DEFAULT_INVENTORY,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("replace the secrets, after which web users log in again")] = False,
     dry_run: DryRun = False,
     out: SaveAs = None,
     detail: Detail = False,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, Yes
+from provision.cli.options import DEFAULT_INVENTORY, DryRun, InventoryPath, agree
 from provision.cli.output import say
 from provision.cli.prompts import read_password
 
@@ -12,10 +12,10 @@ from provision.cli.prompts import read_password
 def trust(
     realm: Annotated[str, typer.Argument(metavar="REALM", help="A realm under `hadoop.trusts`.")],
     inventory: InventoryPath = DEFAULT_INVENTORY,
-    yes: Yes = False,
+    yes: Annotated[bool, agree("replace the trust's present password")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Set the password that lets another realm's users in, and print that realm's half of the work.
+    """Set the password of a cross-realm trust, and print what the other realm has to do.
 
     The password is asked for, or read from standard input. Run it again to change the password.
 

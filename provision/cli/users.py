@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPath, Yes
+from provision.cli.help import group
+from provision.cli.options import DEFAULT_INVENTORY, AsJson, DryRun, InventoryPath, agree
 from provision.cli.output import say, say_json, say_table
 
 if TYPE_CHECKING:
     from provision.commands.users import Action
 
-app = typer.Typer(help="List, disable, enable and remove people. `passwd` makes them.", no_args_is_help=True)
+app = group("List, disable, enable and remove people. `passwd` makes them.")
 Names = Annotated[list[str], typer.Argument(metavar="NAME...", show_default=False)]
 
 
@@ -32,12 +33,19 @@ def list_people(inventory: InventoryPath = DEFAULT_INVENTORY, as_json: AsJson = 
         (each.principal, each.locked or ("must change password" if each.must_change_password else "enabled"))
         for each in people
     ]
-    return say_table(("PRINCIPAL", "STATE"), rows) if rows else say("Nobody yet. Try: provision passwd NAME")
+    return (
+        say_table(("PRINCIPAL", "STATE"), rows)
+        if rows
+        else say("The realm has no people yet. Try: provision passwd NAME")
+    )
 
 
 @app.command()
 def disable(
-    names: Names, inventory: InventoryPath = DEFAULT_INVENTORY, yes: Yes = False, dry_run: DryRun = False
+    names: Names,
+    inventory: InventoryPath = DEFAULT_INVENTORY,
+    yes: Annotated[bool, agree("stop these people from logging in")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Stop people from logging in. Their passwords are kept.
 
@@ -49,7 +57,10 @@ def disable(
 
 @app.command()
 def enable(
-    names: Names, inventory: InventoryPath = DEFAULT_INVENTORY, yes: Yes = False, dry_run: DryRun = False
+    names: Names,
+    inventory: InventoryPath = DEFAULT_INVENTORY,
+    yes: Annotated[bool, agree("let these people log in again")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Let people log in again.
 
@@ -61,7 +72,10 @@ def enable(
 
 @app.command()
 def remove(
-    names: Names, inventory: InventoryPath = DEFAULT_INVENTORY, yes: Yes = False, dry_run: DryRun = False
+    names: Names,
+    inventory: InventoryPath = DEFAULT_INVENTORY,
+    yes: Annotated[bool, agree("delete these people")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Delete people from the realm.
 

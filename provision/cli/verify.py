@@ -26,7 +26,7 @@ def verify(
     detail: Detail = False,
     as_json: AsJson = False,
 ) -> None:
-    """Prove from the hosts that logins, tickets and TLS work, and that nothing undoes them.
+    """Prove from the hosts that logins, tickets and TLS work, and that no setting undoes them.
 
     Changes nothing on hosts or the KDC, and exits 1 if a check fails or cannot run.
 

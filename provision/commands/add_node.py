@@ -38,7 +38,7 @@ class AddNodes(Command, frozen=True, kw_only=True):
 
     def start(self, loop: Loop, project: Project) -> None:
         if new := self._new_in(project.before.desired):
-            roles = ", ".join(project.desired.hosts[new[0]].roles) or "a client, with no key"
+            roles = ", ".join(project.desired.hosts[new[0]].roles) or "a client, which gets no service key"
             verb = "To be added" if loop.run.dry_run else "Added"
             loop.run.report.notes.append(f"{verb} to {project.path}: {naming(new)}, as {roles}.")
         if not loop.run.dry_run:

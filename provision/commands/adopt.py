@@ -53,12 +53,17 @@ class Adopt(OnKdc, frozen=True, kw_only=True):
         theirs = self._of_neighbours(run, found, len(matches))
         names = [n for n in found if n not in theirs and (n in run.entries or n in records.principals)]
         if due := [name for name in names if known[name].released or known[name].rotation]:
-            question = f"A host gave these up, so the next `apply` deletes or rotates them: {naming(due)}."
+            question = (
+                "The inventory no longer gives these to a host, so the next `apply` deletes or "
+                f"rotates them: {naming(due)}."
+            )
             loop.consent.require(question, at_once=True)
         if not names:
             is_absent = len(found) == len(matches)
             run.report.notes.append(
-                "None of these is on the KDC yet." if is_absent else "These are already ours."
+                "None of these is on the KDC yet."
+                if is_absent
+                else "provision already owns these principals."
             )
             return
         with records.transaction():

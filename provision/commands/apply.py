@@ -28,5 +28,7 @@ class Rollback(Command, frozen=True):
 
     def start(self, loop: Loop, project: Project) -> None:
         loop.observe()
-        loop.consent.require("This takes provision's settings out: daemons that restart lose their security.")
+        loop.consent.require(
+            "This removes provision's settings, so daemons that restart will run without security."
+        )
         set_rolled_back(loop.run, True)

@@ -114,7 +114,7 @@ def _visit(
     for access in sorted(targets, key=lambda each: getattr(outcomes[each], "name", each.name) != each.name):
         visit = outcomes[access]
         if isinstance(visit, HostError):
-            failures[access.name] = visit.about(access.name)
+            failures[access.name] = visit.about_server(access.name)
         elif (first := visits.setdefault(visit.name, visit)).machine == visit.machine:
             first.names.add(access.name)
         else:

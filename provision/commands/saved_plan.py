@@ -92,7 +92,7 @@ def check(saved: SavedPlan, runner: Runner) -> tuple[Summary, Work]:
     if failed := [line for line in current.plan.failures if line.subject not in runner.left_out]:
         raise ProvisionError(
             f"{failed[0].subject}: {failed[0].text.rstrip('.')}.\nThe plan was saved without that failure. "
-            "Nothing was changed. Mend it and apply the plan again, or save a new one."
+            "Nothing was changed. Fix it and apply the plan again, or save a new one."
         )
     if current.basis != saved.basis or _contents(current.plan) != _contents(saved.plan):
         raise _outdated()

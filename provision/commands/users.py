@@ -54,7 +54,7 @@ def change_people(
         if not due or consent is None:
             return [*said, *(f"Would {action} {name}." for name in due)]
         if action == "remove":
-            consent(f"This removes {naming(due)} from the realm for good.")
+            consent(f"This removes {naming(due)} from the realm permanently.")
         records.note(f"{action} user", due)
         _make_hold(kdc, action, due)
         check_replicas(kdc)

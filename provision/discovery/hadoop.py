@@ -60,7 +60,10 @@ def hadoop_section(
 
 def _protection(settings: Configuration, draft: Draft) -> str | None:
     if settings.get("hadoop.security.authentication", "").strip().lower() != "kerberos":
-        draft.notes.append("Hadoop does not use Kerberos yet. `apply` turns it on, which takes a full stop.")
+        draft.notes.append(
+            "Hadoop does not use Kerberos yet. `apply` turns it on, for which the whole cluster has "
+            "to be stopped."
+        )
         return None
     offered = _items(settings.get("hadoop.rpc.protection", "authentication").lower())
     if len(offered) > 1:
@@ -130,7 +133,7 @@ def _queues(settings: Configuration, draft: Draft) -> Fields:
     if queues == {"default": {"submit": _EVERYONE}}:
         return {}
     open_to_all = [name for name in queues if _granted(grants[f"root.{name}"][1]) == _EVERYONE]
-    draft.note("Everyone administers these queues now, and `apply` will end that", open_to_all)
+    draft.note("Everyone can administer these queues now, and `apply` will restrict that", open_to_all)
     return queues
 
 

@@ -67,14 +67,22 @@ class Keytabs:
             if file.path == SYSTEM_KEYTAB and not is_named:
                 continue
             if keytab.is_backup:
-                self._left_out["Left out as old copies, which still hold keys"].append(file.path)
+                self._left_out["These keytabs are left out as old copies, but they still hold keys"].append(
+                    file.path
+                )
             elif not (fits(file.path, fields.HostPath) and _are_accounts(file)):
-                self._left_out["Left out, as an inventory cannot spell their path or owner"].append(file.path)
+                self._left_out[
+                    "These keytabs are left out, as an inventory cannot hold their path or owner"
+                ].append(file.path)
             elif file.real in personal:
-                self._left_out["Left out, as they give a daemon's key to another account"].append(file.path)
+                self._left_out[
+                    "These keytabs are left out, as they give a daemon's key to another account"
+                ].append(file.path)
             elif principals := self._principals(visit, file, is_named):
                 if file.mode & 0o007:
-                    self._left_out["Open to every user, which `apply` will end"].append(file.path)
+                    self._left_out["Every user can read these keytabs, which `apply` will correct"].append(
+                        file.path
+                    )
                 held[file.real] = Held(
                     file.path, file.owner, file.group, file.mode & 0o770 | 0o400, principals
                 )
@@ -86,11 +94,14 @@ class Keytabs:
         for principal in dict.fromkeys(entry.principal for entry in entries):
             service, _, instance = principal.rpartition("@")[0].partition("/")
             if not self._is_manageable(principal) or instance == "admin":
-                reason = "Left out, as they are another realm's, the KDC's own or an administrator's"
+                reason = (
+                    "These principals are left out, as they belong to another realm, the KDC or an "
+                    "administrator"
+                )
             elif instance != visit.name and instance in self._hosts:
-                reason = "Left out where they lie on another host than their own"
+                reason = "These principals are left out on hosts other than their own"
             elif newest[principal] < self._newest[principal] and not is_named:
-                reason = "Left out where a keytab that no setting names has only an older key"
+                reason = "These principals are left out where an unused keytab has only an older key"
             elif service == "host" and self._is_joined:
                 continue
             else:

@@ -34,9 +34,9 @@ from provision.report.wording import naming
 from provision.state import ledger
 from provision.state.schema import ClusterRecord, StateView
 
-NEW_REALM = "If this KDC is meant to start afresh, and every keytab to be replaced, pass --new-realm."
+NEW_REALM = "If this is a new KDC and every keytab is to be replaced, pass --new-realm."
 LOST_STATE = (
-    "The state is lost or out of date. Bring back the newest with `provision restore FILE`; if there is "
+    "The state is lost or out of date. Restore the newest backup with `provision restore FILE`; if there is "
     "none, `provision apply --recover` takes over what the hosts hold."
 )
 
@@ -147,7 +147,8 @@ def check_hosts(snapshot: Snapshot) -> dict[str, str]:
             " If another KDC made these keys, name it under `kdc`." if snapshot.abilities.is_ours else ""
         )
         raise ProvisionError(
-            f"Refusing to replace what works on {naming(doubtful)}: {evidence[doubtful[0]]}. No host "
+            f"Refusing to replace working keys or certificates on {naming(doubtful)}: "
+            f"{evidence[doubtful[0]]}. No host "
             f"was changed. {LOST_STATE}{other_kdc}"
         )
     return {

@@ -9,7 +9,7 @@ from provision.engine.outcome import Report
 from provision.engine.plan import follow_ups, is_settled, plan_wave
 from provision.engine.reasons import NEED_CONSENT, WaitReason
 from provision.engine.run import Run
-from provision.engine.steps import CheckPorts, FileChange, Plan, SaveRecord, Step, Wait
+from provision.engine.steps import CheckPorts, FileChange, NextStep, Plan, SaveRecord, Step, Wait
 from provision.files.execute.hooks import run_hooks
 from provision.files.execute.install import install
 from provision.files.execute.records import approve_files
@@ -97,8 +97,9 @@ class Loop:
         run, plan = self.run, self.advance()
         harden(run)
         for (_, subject), reason in self._stuck.items():
-            if run.dry_run:  # Foreseeing that the run will have to stop is no failure of the preview.
-                run.report.waits.append(Wait(subject, WaitReason.REFUSED, detail=reason))
+            # Foreseeing that the run will have to stop is no failure of the preview.
+            if run.dry_run or isinstance(reason, NextStep):
+                run.report.waits.append(Wait(subject, WaitReason.REFUSED, detail=str(reason)))
             else:
                 run.report.failures.setdefault(subject, reason)
         run.report.waits.extend(self._hooks_held)
@@ -201,7 +202,7 @@ class Loop:
         for kind, subject in {(type(step), step.subject) for step in counted}:
             self._attempts[kind][subject] += 1
             if self._attempts[kind][subject] >= MOST_ATTEMPTS:
-                self._stuck[kind, subject] = "a change to it does not hold; is something else changing it?"
+                self._stuck[kind, subject] = "it keeps changing back. Check whether something else changes it"
 
     def _installable(self, plan: Plan) -> list[FileChange]:
         """A store and the file with its password go together, so one missing consent holds back its part."""
@@ -219,7 +220,7 @@ class Loop:
         for host in {change.host for change in changes}:
             self._attempts[FileChange][host] += 1
             if self._attempts[FileChange][host] >= MOST_ATTEMPTS:
-                run.fail(host, "its files do not stay as they are written")
+                run.fail(host, "its files keep changing back. Check whether another tool manages them")
 
     def _wait(self, plan: Plan) -> bool:
         run = self.run

@@ -24,7 +24,7 @@ from provision.pki.execute.recovery import forget_trust
 from provision.recovery.execute import doubts
 
 OVERLAPS = (
-    "its {path} is the very file that {other} has: they are two names for one machine, or share a folder. "
+    "its {path} is the same file that {other} has: they are two names for one machine, or share a folder. "
     "Keep one name in the inventory, with the other under `aliases`, or give each host a folder of its own"
 )
 

@@ -103,7 +103,9 @@ class Run:
         self.facts.pop(subject, None)
         reason = cause.about(subject) if isinstance(cause, HostError) else cause
         if subject in self.records.hosts and subject not in self.desired.hosts:
-            self.report.notes.append(f"{subject} keeps our files: {reason.partition('. ')[0].rstrip('.')}.")
+            self.report.notes.append(
+                f"{subject} still has provision's files: {reason.partition('. ')[0].rstrip('.')}."
+            )
         else:
             self.report.failures.setdefault(subject, reason)
 

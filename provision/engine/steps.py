@@ -139,6 +139,10 @@ class FileChange(Value, frozen=True, kw_only=True):
     unread: bool = False  # We knew it by its digest, but merging takes its content.
 
 
+class NextStep(str):
+    """Why a step was not done, where that is no failure: it is a person's turn."""
+
+
 class Wait(Value, frozen=True):
     subject: str
     reason: WaitReason

@@ -133,7 +133,7 @@ def _unknown_copies(view: HostView, held: Iterable[str]) -> Iterator[Obstacle]:
     for name in sorted(held):
         problems = [each for each in view.problems if name.startswith("host/") or "krb5.keytab" not in each]
         if problems:
-            yield Obstacle(name, f"its copies cannot all be reached, as {problems[0]}")
+            yield Obstacle(name, f"not all copies of its key can be updated, because {problems[0]}")
 
 
 def _unsafe(copy: Keytab, trusted: frozenset[str]) -> str | None:

@@ -37,7 +37,7 @@ def values_in(
     except formats.FormatError as error:
         if record and (record.part == "tls" or record.original is None):
             return None
-        raise HostError(f"{path} cannot be read: {error}. Mend it, then run `provision apply`") from None
+        raise HostError(f"{path} cannot be read: {error}. Correct it, then run `provision apply`") from None
 
 
 def merge(
@@ -128,7 +128,7 @@ def edited(file: SettingsFile, content: bytes | None, edits: Mapping[str, str | 
             file.syntax, content, edits, [key for key, each in file.settings.items() if each.final]
         )
     except formats.FormatError as error:
-        raise HostError(f"{file.path} cannot take our settings: {error}") from None
+        raise HostError(f"{file.path} cannot take provision's settings: {error}") from None
 
 
 def _would_leak(file: SettingsFile, name: str, passwords: Mapping[str, Secret]) -> bool:

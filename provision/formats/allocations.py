@@ -70,7 +70,7 @@ def _check(content: bytes) -> None:
             raise FormatError(f"elements are nested more than {MAX_DEPTH} deep")
 
     def refuse_entities(*_: object) -> None:
-        raise FormatError("it declares entities, which we never expand")
+        raise FormatError("it declares entities, which provision never expands")
 
     if content.count(b"<") > MAX_ELEMENTS:
         raise FormatError(f"more than {MAX_ELEMENTS:,} tags, the limit for a settings file")

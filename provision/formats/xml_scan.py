@@ -70,7 +70,9 @@ class Scan:
 
     def _doctype(self, _name: str, system: str | None, _public: str | None, has_declarations: bool) -> None:
         if system is not None or has_declarations:
-            raise self._error("a DOCTYPE can declare entities, which we never expand; use xi:include instead")
+            raise self._error(
+                "a DOCTYPE can declare entities, which provision never expands; use xi:include instead"
+            )
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         start = self._parser.CurrentByteIndex
@@ -119,7 +121,7 @@ class Scan:
     def _end_of_tag(self, start: int) -> int:
         found = _TAG.match(self._content, start)
         if not found:
-            raise self._error("a tag that we cannot read; save the file as UTF-8")
+            raise self._error("a tag cannot be read; save the file as UTF-8")
         return found.end()
 
     def _error(self, cause: str) -> FormatError:
@@ -132,4 +134,4 @@ def parse_xml(parser: expat.XMLParserType, content: bytes) -> None:
     except expat.ExpatError as error:
         raise FormatError(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
     except (LookupError, ValueError):
-        raise FormatError("the declared encoding is one that we cannot read; use UTF-8", 1) from None
+        raise FormatError("the declared encoding cannot be read; use UTF-8", 1) from None

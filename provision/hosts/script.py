@@ -79,7 +79,7 @@ def by_folder(paths: Iterable[str]) -> dict[str, dict[str, str]]:
 
 def garbled() -> HostError:
     return HostError(
-        "it gave an answer that makes no sense. Check that no login script leaves a job that prints to "
+        "its answer could not be understood. Check that no login script leaves a job that prints to "
         "standard output, and that it has GNU coreutils or BusyBox."
     )
 

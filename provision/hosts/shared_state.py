@@ -54,7 +54,7 @@ class SharedState(StateBackend):
         keeper, _, quiet_for = result.stdout.strip().partition(b" ")
         if not (keeper.isdigit() and quiet_for.removeprefix(b"-").isdigit()):
             raise ProvisionError(
-                f"Cannot lock the state in {self.name}: its shell gave an answer that is not ours."
+                f"Cannot lock the state in {self.name}: its shell gave an unexpected answer."
             )
         self._keeper = int(keeper)
         # `kill -0` alone would take a dead keeper that nobody has reaped for a live one.
@@ -138,7 +138,8 @@ class SharedState(StateBackend):
             with self._one_at_a_time:  # The folder's group is the team.
                 result = self._pool.run(self._access, f"umask 007\n{script}".encode(), timeout)
         except HostError as error:
-            raise ProvisionError(f"Cannot reach the state in {self.name}: {error}") from None
+            cause = error.about_server(self._access.name)
+            raise ProvisionError(f"Cannot reach the state in {self.name}: {cause}") from None
         if result.status not in (0, _NO):
             raise ProvisionError(f"Cannot use the state in {self.name}: {printable(result.stderr)}")
         return result

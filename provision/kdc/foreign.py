@@ -15,7 +15,7 @@ class ForeignKdc:
         return Outcome()  # A rekey disturbs none of them here.
 
     def set_mark(self, principals: Collection[str], mark: Mark) -> Outcome:
-        return Outcome(dict.fromkeys(principals, "this KDC takes no mark from us"))
+        return Outcome(dict.fromkeys(principals, "this KDC cannot record which cluster owns a principal"))
 
     def neighbours(self, principals: Collection[str]) -> set[Mark]:
         return set()
@@ -36,7 +36,7 @@ class ForeignKdc:
         return Outcome(dict.fromkeys(keys, "this KDC cannot be given a key"))
 
     def rotate_krbtgt(self, *, keep_old: bool) -> int:
-        raise KdcError("With this back end, only the realm's own administrators can change krbtgt's key.")
+        raise KdcError("With this back end, only the realm's administrators can change krbtgt's key.")
 
     def issuing(self, server: str, principals: Collection[str]) -> dict[str, Issuing]:
         from provision.kdc.as_probe import issuing

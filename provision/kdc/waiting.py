@@ -10,7 +10,9 @@ from provision.model.errors import KdcError
 GIVE_UP_SECONDS = 45
 TELL_AFTER_SECONDS = 8.0
 CHECK_SERVER = "Check that it is running, and that its database is not locked"
-FIND_LOCK = "The database may be locked: `lslocks` on that machine shows by what. End that"
+FIND_LOCK = (
+    "The database may be locked. `lslocks` on that machine shows the process that holds the lock; end it"
+)
 
 
 @contextmanager
@@ -34,5 +36,5 @@ def _tell(what: str) -> None:
     import logging  # With no handler set up, a warning goes to standard error as it is.
 
     logging.getLogger(__name__).warning(
-        "Waiting for %s. It is given up after %d s of silence.", what, GIVE_UP_SECONDS
+        "Waiting for %s. provision gives up after %d s of silence.", what, GIVE_UP_SECONDS
     )

@@ -1,6 +1,10 @@
 """Failures that the operator reads. Their text names the place, the cause and the remedy, never a secret."""
 
 THE_HOST = "\0"  # No path, name or cleaned-up output of a host holds this character.
+# Remedies that work only for a host in the inventory.
+OR_MARK_OFFLINE = ", or mark the host `offline: true` for now"
+REPLACE_NODE = f"`provision node replace {THE_HOST} --host-key KEY`"
+REPLACE_KNOWN_HOST = f"`ssh-keygen -R {THE_HOST}`, and then `ssh {THE_HOST}`"
 
 
 class ProvisionError(Exception):
@@ -18,6 +22,11 @@ class HostError(ProvisionError):
 
     def about(self, host: str) -> str:
         return super().__str__().replace(THE_HOST, host)
+
+    def about_server(self, host: str) -> str:
+        """For a machine that a run cannot do without, such as the KDC, or that is in no inventory yet."""
+        text = super().__str__().replace(OR_MARK_OFFLINE, "").replace(REPLACE_NODE, REPLACE_KNOWN_HOST)
+        return text.replace(THE_HOST, host)
 
     def __str__(self) -> str:
         return self.about("HOST")

@@ -1,5 +1,6 @@
 """Learns the passwords and the trust that a host already has, so that its running daemons keep working."""
 
+import json
 from collections.abc import Iterator
 
 from keystore.fingerprint import fingerprint
@@ -38,15 +39,35 @@ def passwords_needed(host: Host) -> list[str]:
 
 def stores_elsewhere(files: HostFiles, host: Host) -> dict[str, str]:
     """Paths that the host's own settings give for a store, where we would use another, and their keys."""
-    stores = {file.path for file in _stores(host)}
-    return {
-        values[key].strip(): f"{key} in {file.path}"
+    return {path: setting for path, setting, _ in _moved_stores(files, host)}
+
+
+def _moved_stores(files: HostFiles, host: Host) -> list[tuple[str, str, KeystoreFile | TruststoreFile]]:
+    stores = {file.path: file for file in _stores(host)}
+    return [
+        (values[key].strip(), f"{key} in {file.path}", stores[setting.value])
         for file, values in _unfamiliar_settings(files, host)
         if file.path not in files.deployment.files
         for key, setting in file.settings.items()
         if setting.value in stores and values.get(key, "").strip().startswith("/")
         if values[key].strip() != setting.value
-    }
+    ]
+
+
+def _how_to_keep(in_use: list[tuple[str, str, KeystoreFile | TruststoreFile]]) -> str:
+    keystores = {path for path, _, store in in_use if isinstance(store, KeystoreFile)}
+    for path, setting, store in in_use:
+        if isinstance(store, TruststoreFile) and path in keystores:
+            return (
+                f"It is both their keystore and their truststore, and provision keeps those apart. On the "
+                f"host, copy it to {store.path} with the same owner and mode, give that path as {setting} "
+                "and wherever else it is named as a truststore, and run `provision apply` again"
+            )
+    entries = {"keystore.jks" if isinstance(s, KeystoreFile) else "truststore.jks": p for p, _, s in in_use}
+    line = ", ".join(f"{name}: {{path: {json.dumps(path)}}}" for name, path in entries.items())
+    return (
+        f"To have it managed there, add this to the inventory, or to this host's entry: `files: {{{line}}}`"
+    )
 
 
 def check_store_places(files: HostFiles, host: Host) -> None:
@@ -54,17 +75,17 @@ def check_store_places(files: HostFiles, host: Host) -> None:
         if path in files.facts and is_system_store(path):
             raise HostError(
                 f"its daemons use the system's own truststore, {path} ({setting}), which provision never "
-                "changes. Copy it to our truststore's path, name the copy there, and restart them"
+                "changes. Copy it to the inventory's truststore path, name the copy in that "
+                "setting, and restart the daemons"
             )
         if path in files.facts:
-            raise HostError(
-                f"its daemons use the store {path} ({setting}), and would not follow us to another. "
-                "Give that path for the store in the inventory"
-            )
+            remedy = _how_to_keep([each for each in _moved_stores(files, host) if each[0] in files.facts])
+            raise HostError(f"its daemons use the store {path} ({setting}), which is not ours. {remedy}")
     for file, values in _unfamiliar_settings(files, host):
         if any(map(values.get, file.key_rules.password_sources)):
             raise HostError(
-                f"{file.path} takes its passwords from a credential provider, which would override ours. "
+                f"{file.path} takes its passwords from a credential provider, which would "
+                "override provision's. "
                 "Move them into the file, and remove that setting"
             )
 

@@ -12,22 +12,22 @@ STEPS = {
     Reason.CREATE: "create principal",
     Reason.CREATE_AGAIN: "create principal again, as the KDC lost it",
     Reason.REQUEST: "request principal",
-    Reason.USE_EXISTING: "use principal that is already on the KDC, as it is",
-    Reason.NOT_SURELY_OURS: "treat as found, since an interrupted run may not have made it",
-    Reason.NO_LONGER_OURS: "treat as found, since it no longer has this cluster's mark",
+    Reason.USE_EXISTING: "use existing principal, without changing it",
+    Reason.NOT_SURELY_OURS: "treat as an existing principal, as an interrupted run may not have created it",
+    Reason.NO_LONGER_OURS: "treat as an existing principal, as the KDC no longer marks it as this cluster's",
     Reason.ADOPT: "adopt principal",
     Reason.MARK: "mark as this cluster's on the KDC",
     Reason.RETIRED_KEY_BACK: "rotate again, as the KDC has gone back to a retired key",
     Reason.SET_TRUST_PASSWORD: "set the trust's password",
     Reason.TAKE_FROM_HOSTS: "take key from the hosts' keytabs",
     Reason.TRY_KEY: "log in once with the key in the hosts' keytabs, as the KDC hides its version",
-    Reason.FOLLOW_KDC: "follow a key that was changed on the KDC",
+    Reason.FOLLOW_KDC: "deliver a key that someone else changed on the KDC",
     Reason.SET_KEY: "set a new key",
     Reason.KEY_TOO_OLD: "rotate key past `kdc.max_key_age`",
     Reason.TRY_ENCTYPE: "create a temporary principal to try an enctype with, and delete it",
     Reason.ROTATE_KEY: "rotate key",
     Reason.SWITCH_KEY: "switch the KDC to the new key",
-    Reason.RESTORE_ATTRIBUTES: "put back its password expiry and session enctypes",
+    Reason.RESTORE_ATTRIBUTES: "restore its password expiry and session enctypes",
     Reason.FINISH_ROTATION: "finish key rotation",
     Reason.DROP_OLD_KEYS: "drop old keys",
     Reason.PURGE_OLD_KEYS: "drop old keys from the KDC",
@@ -36,7 +36,7 @@ STEPS = {
     Reason.CREATE_ROOT: "create a root certificate",
     Reason.PUBLISH_ROOT: "publish a new root certificate",
     Reason.PUBLISH_NEXT_ROOT: "publish the next root certificate",
-    Reason.WIDEN_ROOT: "widen the root, which outside clients must then fetch again, to its new names",
+    Reason.WIDEN_ROOT: "let the root vouch for new names (outside clients must then fetch it again)",
     Reason.RUN_SIGN_COMMAND: "run `tls.sign_command`",
     Reason.CREATE_POOL: "create a pool of issuers",
     Reason.START_POOL: "add a pool of spare issuers to every truststore",
@@ -47,7 +47,7 @@ STEPS = {
     Reason.FIRST_CERTIFICATE: "issue certificate",
     Reason.CERTIFICATE_ASKED_FOR: "issue certificate as asked",
     Reason.NEW_ISSUER: "issue certificate under the new issuer",
-    Reason.NEW_TRUST_MODE: "issue certificate for the trust mode",
+    Reason.NEW_TRUST_MODE: "issue certificate for the new trust mode",
     Reason.NEW_NAMES: "issue certificate for changed names",
     Reason.NEW_KEY_TYPE: "issue certificate for a changed key type",
     Reason.RENEW_CERTIFICATE: "issue certificate to renew it",
@@ -57,7 +57,7 @@ STEPS = {
         "issue certificate that cannot sign for other hosts (outside clients then need `provision export ca`)"
     ),
     Reason.SERVE_CERTIFICATE: "install the new certificate",
-    Reason.INHERIT_TRUST: "keep what its truststore trusts now",
+    Reason.INHERIT_TRUST: "keep the certificates that its truststore has now",
     Reason.CHECK_PORTS: "check that no daemon serves an old certificate",
     Reason.DROP_TRUST: "stop trusting old certificates",
     Reason.MAKE_SECRET: "make secret",
@@ -66,43 +66,52 @@ STEPS = {
 }
 WAITS = {
     WaitReason.A_NEIGHBOURS: (
-        "it is marked by another state, that of {detail}, whose next rotation would lock these hosts out. "
+        "the KDC marks it as belonging to another state, that of {detail}, whose next rotation "
+        "would lock these hosts out. "
         "Give this cluster a principal of another name"
     ),
     WaitReason.FOUND_KEY_BACK: (
-        "the KDC has gone back to a key that had been replaced. Have it changed there, or `provision adopt` "
-        "it and apply"
+        "the KDC has gone back to a key that had been replaced. Have its key changed there, or "
+        "run `provision adopt` for it and then `provision apply`"
     ),
     WaitReason.TRUST_KEY_BACK: (
         "the KDC has gone back to a password that had been replaced. Run `provision trust {detail}`"
     ),
     WaitReason.GAP_TOO_WIDE: "rotation waits, as {names} did not get new keytabs, and may be locked out",
-    WaitReason.NO_COMMON_KEY: "its holders have no key in common; delete the wrong keytabs",
+    WaitReason.NO_COMMON_KEY: "the hosts that hold it have no key in common. Delete the wrong keytabs",
     WaitReason.UNLISTED_ENCTYPE: "the KDC issues its tickets with {detail}; add that to `kdc.enctypes`",
     WaitReason.ENCTYPE_FORBIDDEN: (
         "on {names}, {detail}, the type of its key. Run `provision rotate keys` to move it to `kdc.enctypes`"
     ),
-    WaitReason.DISABLED: "an administrator has locked it ({detail}), and it stays so. Unlock it on the KDC",
+    WaitReason.DISABLED: (
+        "an administrator has locked it ({detail}), and provision leaves it locked. Unlock it on the KDC"
+    ),
     WaitReason.FAULT: "{detail}",
-    WaitReason.NOT_REPLICATED: "{detail} does not know it yet, so logins there fail. Apply again later",
+    WaitReason.NOT_REPLICATED: (
+        "{detail} does not know it yet, so logins there fail. Run `provision apply` again later"
+    ),
     WaitReason.KEY_UNKNOWN: (
-        "the KDC will not export its key, which is believed only when every holder answers and their "
-        "keytabs agree. Mend that, or run `provision rotate keys --allow-gap` for it"
+        "the KDC will not export its key, so it has to be read from the keytabs, and not every "
+        "holder answered with the same one. Fix that, or run"
+        " `provision rotate keys --allow-gap` for it"
     ),
     WaitReason.FOUND_KEY_UNKNOWN: (
-        "the KDC will not export its key, which is believed only when every holder answers and their "
-        "keytabs agree. Mend that, or `provision adopt` it and run `provision rotate keys --allow-gap` "
+        "the KDC will not export its key, so it has to be read from the keytabs, and not every "
+        "holder answered with the same one. Fix that, or run `provision adopt` for it"
+        " and run `provision rotate keys --allow-gap` "
         "for it"
     ),
     WaitReason.HOLDERS_BEHIND: "rotation waits for {names}",
-    WaitReason.KEY_SETTLING: "checking that the new key holds",
+    WaitReason.KEY_SETTLING: "checking that the KDC keeps the new key",
     WaitReason.COPY_IN_USE: "rotation waits, as {detail}",
     WaitReason.REPLICA_BEHIND: "rotation waits for a KDC: {detail}",
-    WaitReason.DELETION_SETTLING: "checking that the deletion holds",
-    WaitReason.BACK_ON_KDC: ("it is on the KDC again; unless someone has made it anew, delete it there"),
+    WaitReason.DELETION_SETTLING: "checking that the principal stays deleted",
+    WaitReason.BACK_ON_KDC: (
+        "it is on the KDC again; unless someone has created it again on purpose, delete it there"
+    ),
     WaitReason.NOT_YET_TRUSTED: "new certificates wait until they are trusted by {names}",
     WaitReason.TRUSTSTORES_RELOADING: "daemons are reloading their truststores",
-    WaitReason.STILL_SERVED: "old certificates stay trusted until {names} can be moved",
+    WaitReason.STILL_SERVED: "old certificates stay trusted until {names} can be given new ones",
     WaitReason.KEYSTORES_RELOADING: "daemons are reloading their keystores",
     WaitReason.OLD_CERTIFICATE_ON_PORT: "port {detail} still serves the old certificate; restart that daemon",
     WaitReason.EXPIRING_CERTIFICATE_ON_PORT: (
@@ -129,7 +138,7 @@ WAITS = {
     WaitReason.REFUSED: "{detail}",
     WaitReason.SECRET_MISSING: "{detail} waits for a key or certificate",
     WaitReason.REMOVAL_UNAGREED: (
-        "it is gone from the inventory; see `provision plan`, then agree with `provision apply --yes`"
+        "it is no longer in the inventory; see `provision plan`, then agree with `provision apply --yes`"
     ),
     WaitReason.REVOCATION_UNAGREED: (
         "it has keys or files that the inventory no longer gives it; see `provision plan`, then agree "
@@ -162,8 +171,8 @@ FILES = {
     FileReason.CLOSE_RISK: "change settings that undo the security",
     FileReason.REPLACE_NAME_RULES: "replace name rules that may have been added by hand",
     FileReason.UPGRADE: "change the settings that an earlier release wrote",
-    FileReason.ROLL_BACK: "put back as it was",
-    FileReason.REMOVE_OURS: "remove our part",
+    FileReason.ROLL_BACK: "restore as it was before provision",
+    FileReason.REMOVE_OURS: "remove provision's entries",
 }
 
 

@@ -147,7 +147,11 @@ def _goals(desired: Desired, records: Records, now: float) -> Iterator[Line]:
     """These show after a crash too, when no run was there to say why it stopped."""
     for name, principal in records.principals.items():
         if not principal.owned and (principal.released or principal.rotation):
-            yield Line(name, "a host that gave it up can still use it; `provision adopt` it, then apply")
+            yield Line(
+                name,
+                "a host that no longer has it in the inventory can still use it. Run `provision "
+                "adopt` for it, then `provision apply`",
+            )
         elif principal.released and principal.deleted_at is None:
             yield Line(name, "to be deleted")
         elif principal.rotation:
@@ -205,4 +209,7 @@ def _notes(desired: Desired, records: Records, now: float) -> Iterator[str]:
     if records.cluster.rolled_back or any(each.rolled_back for each in records.deployments.values()):
         yield "Settings were rolled back; `provision apply --only settings` writes them again."
     if offline := [name for name, host in desired.hosts.items() if host.offline]:
-        yield f"Offline, and due to catch up: {', '.join(offline)}."
+        yield (
+            "These hosts are marked offline, and will be brought up to date when they are back: "
+            f"{', '.join(offline)}."
+        )

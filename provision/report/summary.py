@@ -107,7 +107,8 @@ def of_report(run: Run) -> Summary:
     created = sum(isinstance(step, CreatePrincipal) for step in report.steps)
     if run.kdc.abilities.is_ours and created and created == len(run.records.principals):
         report.notes.append(
-            "The realm lives in the state, and logins need it served: run `provision kdc serve`, or hand "
+            "The realm is kept in the state, and logins need a KDC to serve it. Run `provision "
+            "kdc serve`, or hand "
             "it to a permanent KDC with `provision kdc install HOST`."
         )
     is_trusted = any(residual_access.is_still_trusted(run, each) for each in report.revocations)
@@ -116,9 +117,9 @@ def of_report(run: Run) -> Summary:
 
 def of_stored_goal(run: Run) -> Summary:
     report = run.report
-    stored = "All but what failed is stored" if report.failures else "Stored"
+    stored = "Everything but what failed is scheduled" if report.failures else "Stored"
     begins = f"{stored}. The next `provision apply` or `provision build` begins it."
-    report.notes.append("Nothing was stored." if run.dry_run else begins)
+    report.notes.append("Nothing was scheduled." if run.dry_run else begins)
     return _summarise(run, report, applied=False, ok=not report.failures)
 
 
@@ -128,7 +129,7 @@ def after_interruption(run: Run) -> str:
     goals = (run.records.principals.get(name) for name in run.principals)
     if any(record and record.rotation and record.rotation.allow_gap for record in goals):
         return "Some hosts may lack their new keys, and cannot log in. Run `provision apply` now."
-    return "The cluster works as it is, and `provision apply` carries on."
+    return "The cluster works as it is, and `provision apply` finishes the job."
 
 
 def _summarise(run: Run, work: Report, *, applied: bool, ok: bool) -> Summary:

@@ -52,11 +52,7 @@ def _outlook(plan: Summary) -> str:
     if plan.restarted and not failed:
         return f"{counted(sum(len(each.hosts) for each in plan.restarted), 'restart')} to carry out"
     if not plan.differs:
-        return (
-            f"Could not look at {failed}, so what is to be done there is not known"
-            if failed
-            else "Nothing to do"
-        )
+        return f"Could not look at {failed}, so the plan does not cover that" if failed else "Nothing to do"
     return _file_count(plan, "to change") + (f"; could not plan for {failed}" if failed else "")
 
 
@@ -72,8 +68,9 @@ def trouble_text(result: Summary, detail: bool, *, restarting: bool = False) -> 
         *_section("Unfinished", _grouped(waiting, detail, causes=True)),
     ]
     if lines and result.applied:
-        done = "Everything else is done. Once that is mended, `provision apply` carries on."
-        lines.append("Once that is mended, `provision restart` carries on." if restarting else done)
+        again = f"run `provision {'restart' if restarting else 'apply'}`"
+        then = f"Fix this, then {again}." if result.failures else f"When that has happened, {again}."
+        lines.append(then if restarting else f"Everything else is done. {then}")
     return "\n".join(lines)
 
 
@@ -133,14 +130,17 @@ def _holders(keys: list[KeyLine], detail: bool) -> Iterator[str]:
 
 def _revocations(revocations: list[Revocation]) -> Iterator[Line]:
     for each in revocations:
-        yield Line(each.host, "remove host" if each.leaves else "take keys or files off host")
+        yield Line(each.host, "remove host" if each.leaves else "remove keys or files from host")
         yield from (Line(name, "delete principal") for name in each.deleted)
         yield from (Line(name, "rotate key that it held") for name in each.rotated)
-        yield from (Line(name, "leave alive, as provision did not create it") for name in each.not_ours)
+        yield from (
+            Line(name, "leave existing principal working, as provision did not create it")
+            for name in each.not_ours
+        )
         yield from (Line(name, "replace shared secret") for name in each.secrets)
         if each.paths:
             names = ", ".join(sorted(path.rpartition("/")[2] for path in each.paths))
-            yield Line(each.host, f"remove our part of {names} from")
+            yield Line(each.host, f"delete provision's files or entries in {names} from")
         if each.anchors:
             yield Line(each.host, "make every host distrust the certificate of")
 

@@ -8,7 +8,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from pathlib import Path
 
-from provision.model.errors import THE_HOST, HostError
+from provision.model.errors import OR_MARK_OFFLINE, REPLACE_KNOWN_HOST, REPLACE_NODE, THE_HOST, HostError
 from provision.transport.known_hosts import replace_entries, user_files
 from provision.transport.process import ProcessLink
 from provision.transport.route import Route
@@ -157,8 +157,7 @@ def _explain(route: Route, log: str, ended: ShellEnded) -> HostError:
         return ShellEnded(printable(" ".join([ended.last_words, *lines])))
     words = printable(" ".join(lines)).replace(route.settings.hostname, THE_HOST).rstrip(".")
     return HostError(
-        f"unreachable over SSH: {words}. Check that `ssh {THE_HOST} true` works, "
-        "or mark the host `offline: true` for now."
+        f"unreachable over SSH: {words}. Check that `ssh {THE_HOST} true` works{OR_MARK_OFFLINE}."
     )
 
 
@@ -169,19 +168,18 @@ def _host_key_problem(route: Route, log: str, is_jump: bool) -> str | None:
     if "Host key verification failed" not in log:
         return None
     if "HAS CHANGED" in log:
-        remedy = (
-            f"`ssh-keygen -R {THE_HOST}`, and `ssh {THE_HOST}`"
-            if is_jump
-            else f"`provision node replace {THE_HOST} --host-key KEY`"
-        )
+        remedy = REPLACE_KNOWN_HOST if is_jump else REPLACE_NODE
         return (
             f"its host key has changed: it presents {presented}, which is not the one in known_hosts. "
             f"Someone may be impersonating it. {_COMPARE}; if it was rebuilt, run {remedy}."
         )
     invalid = re.search(r"^Certificate invalid: (.*)", log, re.M)
     reason = f" (its certificate is invalid: {printable(invalid[1])})" if invalid else ""
-    files = user_files(route.settings)
-    return (
-        f"its host key is unknown{reason}: it presents {presented}. {_COMPARE}, then add it to "
-        f"{files[0] if files else 'known_hosts'}, for example by running `ssh {THE_HOST}` once."
-    )
+    # What is written to /dev/null is lost, and ssh forgets it too.
+    if kept := next(
+        (file for file in user_files(route.settings) if file.is_file() or not file.exists()), None
+    ):
+        remedy = f"add it to {kept}, for example by running `ssh {THE_HOST}` once"
+    else:
+        remedy = f"name a real file as UserKnownHostsFile in your SSH config, and run `ssh {THE_HOST}` once"
+    return f"its host key is unknown{reason}: it presents {presented}. {_COMPARE}, then {remedy}."

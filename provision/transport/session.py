@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 from typing import Protocol
 
-from provision.model.errors import THE_HOST, HostError
+from provision.model.errors import OR_MARK_OFFLINE, THE_HOST, HostError
 from provision.model.value import Value
 from provision.transport.shell import printable
 
@@ -79,9 +79,7 @@ class Session:
         stdout, _ = self.read_until(mark, secret=True)
         status, _, stderr = self.read_until(mark, secret=True)[0].partition(b" ")
         if not status.isdigit() or len(status) > 3:
-            raise HostError(
-                "its shell gave an answer that is not ours. Check that its `sh` is a POSIX shell."
-            )
+            raise HostError("its shell gave an unexpected answer. Check that its `sh` is a POSIX shell.")
         self._last_used = time.monotonic()
         return Result(int(status), stdout, stderr)
 
@@ -165,6 +163,5 @@ class Session:
 
 def silent_for(seconds: float) -> HostError:
     return HostError(
-        f"timed out: no answer for {seconds:g} s. Check that `ssh {THE_HOST} true` works, "
-        "or mark the host `offline: true` for now."
+        f"timed out: no answer for {seconds:g} s. Check that `ssh {THE_HOST} true` works{OR_MARK_OFFLINE}."
     )

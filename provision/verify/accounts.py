@@ -61,7 +61,7 @@ class JobUsers:
                 self._groups[user][host.name] = account.groups
             yield from _job_user_faults(host, self._rules.get(host.name), user, account)
             if runs_jobs(self._survey.desired, host) and not account.shell.endswith(_NO_LOGIN):
-                remedy = "Jobs need none: set it to /sbin/nologin."
+                remedy = "Jobs need no shell, so set it to /sbin/nologin."
                 yield warning(f"{user} has a login shell on a worker.", remedy)
         elif answer.lacks_program:
             yield lacks("getent")

@@ -124,7 +124,7 @@ class Edges:
                 self._record(edge, blocked(cause, "Take ccache_type out of its krb5.conf."))
             else:
                 cause = f"gets no ticket for {principal}: {fetch.words}."
-                remedy = "Run `provision apply`; if that stays so, see the KDC's log."
+                remedy = "Run `provision apply`; if that does not help, see the KDC's log."
                 self._record(edge, failed(cause, remedy))
 
     def _presenting(self, server: Host) -> Question | None:

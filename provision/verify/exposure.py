@@ -32,7 +32,7 @@ def check_keytabs(survey: Survey, host: Host, view: HostView) -> None:
     for file in [each for each in others if not each.mode & 0o004 and principals & _held(each)][:_MOST_NAMED]:
         for reader in sorted({file.owner, file.group if file.mode & 0o040 else file.owner} - trusted):
             what = f"{reader} can read {file.real}, which has a daemon's key"
-            remedy = "Delete it or leave it to root alone, then rotate what it holds."
+            remedy = "Delete it or make it readable only by root, then rotate the keys in it."
             survey.record_risk(_READABLE, host.name, what, remedy)
 
 

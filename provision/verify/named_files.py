@@ -90,7 +90,9 @@ class NamedKeytabs:
             for (path, name), answer in answers.items():
                 what, remedy = tried[path, name]
                 if any(words in answer.text for words in _DEAD):
-                    self._survey.record_risk(_KEYTAB, host.name, f"{what} has a dead key for {name}", remedy)
+                    self._survey.record_risk(
+                        _KEYTAB, host.name, f"{what} has a key that the KDC rejects for {name}", remedy
+                    )
                 elif answer.ok:
                     self._survey.record("login", host.name)
                 else:

@@ -64,7 +64,9 @@ def passed(findings: Sequence[Finding]) -> bool:
 
 def _doubt(findings: Sequence[Finding]) -> str:
     if checks := sorted({each.check for each in findings if each.blocked}):
-        return f"It does not pass, since these could not run everywhere: {', '.join(checks)}."
+        return (
+            f"The verification fails, because these checks could not run on every host: {', '.join(checks)}."
+        )
     return "Nothing was proved." if all(each.result == "not checked" for each in findings) else ""
 
 

@@ -143,7 +143,7 @@ class Certificates:
         elif ports.is_open(answer) and any(
             file.syntax != "krb5" for file in settings_files(host) if file.part == "settings"
         ):
-            remedy = "Restart its daemon, so that it reads its settings; if that stays so, see its log."
+            remedy = "Restart its daemon, so that it reads its settings; if that does not help, see its log."
             verdicts = [failed(f"port {port} is open, but completes no TLS handshake.", remedy)]
         else:
             return False

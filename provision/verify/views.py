@@ -51,4 +51,4 @@ class Views:
         folders = tuple(f"{each.installation.folder}/" for each in found)
         for problem in (each for each in view.problems[:20] if each.startswith("/")):
             judge = blocked if problem.startswith(folders) and "settings" in self._parts else not_checked
-            self._survey.record(RISKS, host.name, judge(f"{problem}.", "Mend that, or log in as root."))
+            self._survey.record(RISKS, host.name, judge(f"{problem}.", "Fix that, or log in as root."))

@@ -34,7 +34,8 @@ def sign(folder, name, *, extensions="copy", with_chain=True):
 )
 def test_requests_go_out_and_certificates_come_in(folder, signed_by, name, unfit):
     text = f"realm: R.COM\nhosts: [{HOST}]\npem: true\ntls: {{signed_by: {signed_by}, requests: requests}}\n"
-    assert ".csr signed" in provision(folder, *BUILD, inventory=text, expect=1).stderr
+    said = provision(folder, *BUILD, inventory=text, expect=1).stderr
+    assert ".csr signed" in said and said.startswith("Unfinished:") and "Fail" not in said
     sign(folder, name, extensions="none")
     assert unfit in provision(folder, *BUILD, expect=1).stderr
     sign(folder, name, with_chain=False)

@@ -213,7 +213,7 @@ def test_what_a_host_says_stays_text(lab, work):
     text = lab.provision("discover", MASTER, "--dry-run", work=work).stdout
     assert list(roles_in(text)) == [MASTER]
     assert "keytabs" not in yaml.safe_load(text)
-    assert "cannot spell" in text
+    assert "cannot hold their path" in text
 
 
 @pytest.mark.parametrize(

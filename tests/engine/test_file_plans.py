@@ -130,7 +130,7 @@ def test_an_acl_from_before_we_looked_for_any_goes_only_with_consent():
     [
         (KEYTAB, FileFacts("root", "root", 0o755, "", None, "folder"), "is a folder"),
         (FOLDER, holding(b"text"), "is a file"),
-        (KEYTAB, holding(THEIR_KEYS, Access("bob", "staff", 0o640)), "new reader"),
+        (KEYTAB, holding(THEIR_KEYS, Access("bob", "staff", 0o640)), "someone new read"),
         (replace(TRUSTSTORE, path="/usr/lib/jvm/17/lib/security/cacerts"), None, "system's own"),
         (replace(PEM_TRUST, path="/etc/ssl/certs/ca-certificates.crt"), None, "system's own"),
     ],

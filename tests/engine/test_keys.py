@@ -116,7 +116,7 @@ def test_a_deletion_that_is_undone_later_is_repeated_but_a_namesake_is_spared():
 def test_a_change_that_never_holds_ends_in_a_failure():
     cluster = working_cluster()
     cluster.kdc.undoes = 1000
-    assert "does not hold" in cluster.rotate_keys("etl").failures[ETL]
+    assert "keeps changing back" in cluster.rotate_keys("etl").failures[ETL]
 
 
 @pytest.mark.parametrize(("compromised", "kvno_after"), [(False, 1), (True, 2)])
@@ -144,7 +144,7 @@ def test_a_dead_host_can_be_removed_and_can_come_back():
     cluster.down.add(H2)
     report = cluster.remove(H2)
     assert report.is_finished
-    assert report.notes[0] == f"{H2} keeps our files: no route."
+    assert report.notes[0] == f"{H2} still has provision's files: no route."
     assert cluster.logins(cluster.entries(H2)) == set()
     cluster.down.clear()
     cluster.hosts.append(H2)

@@ -17,7 +17,9 @@ def test_a_file_that_does_not_stay_is_not_installed_without_end(monkeypatch):
         assert len(installs) <= MOST_ATTEMPTS
 
     monkeypatch.setattr("provision.engine.loop.install", changes_nothing)
-    assert cluster.apply().failures == {H1: "its files do not stay as they are written"}
+    assert cluster.apply().failures == {
+        H1: "its files keep changing back. Check whether another tool manages them"
+    }
 
 
 def test_a_snapshot_does_not_change_under_the_planner():

@@ -1,8 +1,10 @@
 """Clusters that were secured by hand."""
 
+import re
 from datetime import datetime
 
 import pytest
+import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
@@ -190,6 +192,31 @@ def test_a_store_in_use_at_another_path_is_not_abandoned():
     failures = cluster.apply().failures
     assert list(failures) == [H1]
     assert "/etc/tls/me.jks" in failures[H1]
+
+
+@pytest.mark.parametrize(
+    "truststore", ["/etc/tls/trust.jks", "/etc/tls/me.jks"], ids=["two files", "one file"]
+)
+def test_the_remedy_for_stores_at_other_paths_works(truststore):
+    cluster = secure_by_hand(Cluster(1))
+    cluster.watching = False
+
+    def name(**paths):
+        changes = {f"ssl.server.{kind}.location": path for kind, path in paths.items()}
+        cluster.put(H1, SSL_SERVER, settings.edit("xml", cluster.read(H1, SSL_SERVER), changes))
+
+    files = cluster.files[H1]
+    files[truststore], files["/etc/tls/me.jks"] = files.pop(TRUSTSTORE), files.pop(KEYSTORE)
+    name(keystore="/etc/tls/me.jks", truststore=truststore)
+    said = cluster.apply().failures[H1]
+    if truststore == "/etc/tls/me.jks":
+        copy = re.search(r"copy it to (\S+)", said)[1]
+        files[copy] = files[truststore]
+        name(truststore=copy)
+        said = cluster.apply().failures[H1]
+    cluster.sections |= yaml.safe_load(re.search("`(files: .*)`", said)[1])
+    assert cluster.apply().is_finished
+    assert KEYSTORE not in files and "/etc/tls/me.jks" in cluster.records.deployments[H1].files
 
 
 def test_turning_tls_off_gives_back_their_files_but_a_removed_host_gets_no_old_key():

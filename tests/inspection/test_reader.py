@@ -143,5 +143,5 @@ def test_what_cannot_be_read_is_named(node):
     [b"", b"file x\ndone\n", b"process 1 root S\ndone\n", b"file 1:1:1:a:b:/c\npart content\n!\ndone\n"],
 )
 def test_nonsense_is_that_hosts_failure(answer):
-    with pytest.raises(HostError, match="makes no sense"):
+    with pytest.raises(HostError, match="could not be understood"):
         inspect(lambda _: Result(0, answer, b""), CATALOGUE, Survey())

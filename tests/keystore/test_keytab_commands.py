@@ -39,7 +39,10 @@ def test_the_salt_and_kvno_come_from_the_kdc(lab, tmp_path):
 
 def test_offline_works_only_with_the_right_salt_and_says_that_it_is_unproved(lab, tmp_path):
     for name, works in (("person", True), ("salted", False)):
-        assert "Not proved" in from_password(lab, name, tmp_path / name, "--offline", "--kvno", "2").stdout
+        assert (
+            "has not been tested"
+            in from_password(lab, name, tmp_path / name, "--offline", "--kvno", "2").stdout
+        )
         assert lab.logs_in(tmp_path / name, f"{name}@{REALM}") == works
 
 

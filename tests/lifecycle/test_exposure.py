@@ -150,7 +150,7 @@ def test_a_keytab_that_the_daemon_already_reads_by_its_group_is_taken_over(lab):
     host = one_host(lab)
     theirs = lab.keytab("backup").read_bytes()
     host.write(KEYTAB, theirs, group="alice", mode=0o640)
-    assert "new reader" in lab.provision("apply", "--yes", expect=1).stderr
+    assert "someone new read" in lab.provision("apply", "--yes", expect=1).stderr
     assert host.read(KEYTAB) == theirs
     host.run(["chgrp", "hadoop", KEYTAB])
     lab.provision("apply", "--yes")

@@ -43,7 +43,7 @@ def test_a_second_name_is_noticed_before_any_change_and_a_new_name_just_works(la
 
     lab.provision("apply", inventory=listing(ALIAS, other, extra=hadoop), expect=1)
     assert snapshot(host) == before
-    assert "remove our part" not in lab.provision("plan").stdout
+    assert "remove provision's entries" not in lab.provision("plan").stdout
     assert f"hdfs on {ALIAS}" in lab.provision("apply", "--yes").stdout
     keytab = host.path(f"{CONF}/hdfs.keytab")
     assert snapshot(host).keys() == before.keys() and lab.decrypts(keytab, f"hdfs/{ALIAS}")

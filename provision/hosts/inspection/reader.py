@@ -101,7 +101,8 @@ class _Reading:
         keytabs = self._keytabs([*named, *(login for each in daemons for login in each.logins)])
         unread = [*self._disk.skipped, *self._disk.unread()]
         self._problems += [
-            f"{path} could not be read: it is closed to us, or beyond a limit" for path in unread
+            f"{path} could not be read: the login account may not read it, or it is too large"
+            for path in unread
         ]
         folders = dict.fromkeys(self._watched_folders)
         files = dict.fromkeys(
@@ -143,7 +144,7 @@ class _Reading:
         installation = self._installation(name, marker, "process", process)
         if any(fnmatchcase(installation.folder, glob) for glob in product.generated):
             self._problems.append(
-                f"a manager writes the {role}'s keytab at each start, from a copy of its own"
+                f"a cluster manager writes the {role}'s keytab at each start, from a copy of its own"
             )
         told = locating.settings_argument(product, process)
         files = (told,) if told else product.daemons[role].reads or product.reads

@@ -65,7 +65,7 @@ def read(path: Path, text: str, realm: str) -> Draft:
         named = {key: value for key, value in given._asdict().items() if value}
         draft.keytabs.append({"path": keytab, "principals": names, "hosts": where, **named})
     draft.hosts = dict(sorted(draft.hosts.items()))
-    draft.note("Left out, since they have no keytab", sorted(unfiled))
+    draft.note("These principals are left out, since they have no keytab", sorted(unfiled))
     draft.note("These have no owner in the file and would go to root; check them", sorted(unowned))
     draft.notes.append("The file names no roles and no certificates, so only its keytabs are managed.")
     return draft

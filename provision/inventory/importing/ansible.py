@@ -45,8 +45,8 @@ def convert(path: Path, source: AnsibleInventory, roles: Collection[str]) -> Dra
         renamed += [f"{alias} as {name}"] if is_renamed else []
         unused.update(variables)
     _add_groups(draft, groups, names, _roles_of(source, groups, roles))
-    draft.note("Left out, since Ansible does not reach them over SSH", elsewhere)
-    draft.note("Named after their ansible_host or domain", renamed)
+    draft.note("These hosts are left out, since Ansible does not reach them over SSH", elsewhere)
+    draft.note("These hosts are named after their ansible_host or domain", renamed)
     for variable in sorted(name for name in unused if name.startswith("ansible_")):
         draft.note("Not carried over", [variable + _advice(variable)])
     draft.note(

@@ -24,7 +24,7 @@ def read(path: Path, text: str) -> Draft:
             continue
         with at_line(path, number):
             _read_line(draft, words, is_spaced=not re.search("[,;]", line))
-    draft.note("Headings and loopback lines were passed over, on line", passed_over)
+    draft.note("Headings and loopback lines were skipped, on line", passed_over)
     return draft
 
 

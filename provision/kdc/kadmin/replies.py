@@ -107,7 +107,9 @@ def mark(reply: str) -> Mark | None:
 def lockout(policy: str, reply: str) -> str:
     """From `getpol`. Empty unless failed logins lock a principal out."""
     if reason := _reason(reply):
-        return "" if reason == "Policy does not exist" else f"policy {policy}, which we may not read"
+        return (
+            "" if reason == "Policy does not exist" else f"policy {policy}, which this account may not read"
+        )
     failures = re.search(r"^Maximum password failures before lockout: (\d{1,10})$", reply, re.MULTILINE)
     if not failures:
         raise _unrecognised("getpol", reply)

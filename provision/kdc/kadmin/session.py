@@ -116,7 +116,9 @@ class Kadmin:
         try:
             result = self._pool.run(self._settings.admin, script + b"\n")
         except HostError as error:
-            raise KdcError(f"Cannot use the KDC's host, {self.place}: {error}") from None
+            raise KdcError(
+                f"Cannot use the KDC's host, {self.place}: {error.about_server(self.place)}"
+            ) from None
         if result.status and not result.stdout:
             cause = result.stderr.decode(errors="replace").strip()
             raise KdcError(f"A command on {self.place} failed with status {result.status}: {cause}")

@@ -119,7 +119,7 @@ class Machine:
                 raise HostError(f"could not {what}: {printable(result.stderr).rstrip('.')}.")
             return lines_in(result.stdout)
         except HostError as error:
-            raise KdcError(f"{self.name}: {error.about(self.name)}") from None
+            raise KdcError(f"{self.name}: {error.about_server(self.name)}") from None
 
 
 def reaching(realm: str, server: str) -> str:

@@ -8,6 +8,7 @@ from provision.engine.run import Run
 from provision.engine.steps import StageKeys, Step
 from provision.files.keytab import wanted_entries
 from provision.hosts.target import KerberosSetup
+from provision.kdc.as_probe import Unreachable
 from provision.model.errors import HostError, KdcError
 from provision.model.value import Secret, Value, replace
 from provision.report.wording import naming
@@ -20,6 +21,7 @@ class Route(Value, frozen=True):
     enctypes: tuple[int, ...] = ()  # Of the next keys; empty if there is an obstacle.
     gap: bool = False
     obstacle: str = ""
+    is_outage: bool = False  # A KDC is down, which a gap would not help with.
     passing: bool = False  # The obstacle is a replica that has yet to catch up.
 
 
@@ -57,14 +59,14 @@ class EnctypeProbe:
             route = self._try(bridge, holders, allow_gap)
             if route.passing and allow_gap:
                 return Route((bridge,))  # A stolen key must not wait for a replica to vouch for the bridge.
-            if route.enctypes or route.passing:
+            if route.enctypes or route.passing or (route.is_outage and not allow_gap):
                 return route
             refusals.append(route.obstacle)
         if allow_gap:
             return Route(target, gap=True)
-        cause = refusals[0] if refusals else "this KDC offers no second enctype to cross by"
+        cause = refusals[0] if refusals else "this KDC offers no second enctype to use while the key changes"
         return Route(
-            obstacle=f"cannot rotate without a gap: {cause}. Mend that, or accept that logins fail for "
+            obstacle=f"cannot rotate without a gap: {cause}. Fix that, or accept that logins fail for "
             "a moment with `provision rotate keys --allow-gap`"
         )
 
@@ -90,7 +92,9 @@ class EnctypeProbe:
         """A replica that we do not know of may lag, and nothing would wait for it."""
         servers = self.run.desired.kdc.servers
         if len(setup.kdcs) > max(1, len(servers)):
-            return f"hosts ask several KDCs ({naming(setup.kdcs)}), and `kdc.servers` does not list them all"
+            return (
+                f"the hosts use several KDCs ({naming(setup.kdcs)}), and `kdc.servers` does not list them all"
+            )
         if setup.digest and not (setup.kdcs or servers or self.run.kdc.abilities.is_ours):
             return "hosts find their KDCs through DNS, and `kdc.servers` does not list them"
         return ""
@@ -134,7 +138,10 @@ class EnctypeProbe:
                         )
                     run.clock.sleep(0.5)
             except KdcError as error:
-                return Route(obstacle=f"{unusable}, or cannot be asked ({error})")
+                if isinstance(error, Unreachable):
+                    remedy = "Start it or take it off `kdc.servers`, then run the command again"
+                    return Route(obstacle=f"rotation waits for a KDC. {error} {remedy}", is_outage=True)
+                return Route(obstacle=f"{unusable} ({str(error).rstrip('.')})")
         return Route((enctype,))
 
     def _log_in(self, enctype: int, setups: dict[str, KerberosSetup]) -> Route:

@@ -7,7 +7,7 @@ from provision.model.observed import HostFacts
 from provision.model.value import replace
 
 UNLISTED = (
-    "The KDC does not list its principals to us, so the name rules deny another cluster's {0} only "
+    "The KDC does not let provision list its principals, so the name rules deny another cluster's {0} only "
     'outside this one\'s DNS domains. See "Sharing a realm" in docs/hadoop.md.'
 )
 

@@ -26,6 +26,7 @@ from provision.engine.steps import (
     MakeIssuer,
     MakeRoot,
     MarkDistributed,
+    NextStep,
     PromoteLeaf,
     Step,
     WidenRoot,
@@ -86,7 +87,7 @@ class TrustExecutor:
                 try:
                     self._execute(step)
                 except NotSigned as error:
-                    self.unsigned[step.subject] = str(error)
+                    self.unsigned[step.subject] = error.args[0]
 
     @cached_property
     def _company(self) -> "CompanyCA":
@@ -237,7 +238,7 @@ class TrustExecutor:
 
     def _issue(self, step: IssueLeaf) -> None:
         if step.issuer == "":
-            raise NotSigned(f"its certificate waits for the issuer of {CLUSTER}")
+            raise NotSigned(NextStep("its certificate can be issued once the issuer has been signed"))
         request, made = self._request(step), self._credentials.pop(step.subject, None)
         credential = made.result() if made else self._company.by_hand(request)
         if step.issuer is None:

@@ -9,6 +9,7 @@ from keystore.describing import describe, key_matches
 from keystore.errors import KeystoreError
 from keystore.keys import new_key
 from provision.engine.run import Run
+from provision.engine.steps import NextStep
 from provision.inventory.source import read_limited
 from provision.model.desired import TlsSettings
 from provision.model.errors import UsageError
@@ -58,9 +59,8 @@ class CompanyCA:
                 return credential
         except OSError as error:
             raise NotSigned(f"cannot use {error.filename}: {error.strerror}") from None
-        raise NotSigned(
-            f"have {file} signed, and save the answer with its chain as {request.name}.pem beside it"
-        )
+        answer = file.with_suffix(".pem")
+        raise NotSigned(NextStep(f"have {file} signed, and save the answer with its chain as {answer}"))
 
     def close(self, request: Request) -> None:
         """Forgets a request that was left for a person, once its subject has a certificate."""

@@ -30,8 +30,8 @@ STOLEN = (
 WAY_OUT = (
     "If it was removed, run `provision node remove {0} --compromised`; if not, `provision node replace {0}`"
 )
-GONE = f"the backup has it, but the KDC no longer has its principals, so it is not contacted. {WAY_OUT}"
-WIPED = f"the backup has it, but it has none of our files, so it is sent nothing. {WAY_OUT}"
+GONE = f"the backup lists it, but the KDC no longer has its principals, so it is not contacted. {WAY_OUT}"
+WIPED = f"the backup lists it, but it has none of provision's files, so it is sent nothing. {WAY_OUT}"
 LEFT_BEHIND = f"it lacks the key that {{1}} has been given since the backup, so it is sent nothing. {WAY_OUT}"
 UNHEARD = (
     "too few hosts answered to tell whether any was removed as stolen after this state was saved. Bring "

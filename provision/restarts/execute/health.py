@@ -62,7 +62,7 @@ class RoleHealth:
                     return batch[:size]
             if len(up) < needed or run.clock.now() >= deadline:
                 causes = [f" On {host}, {fault}." for host, fault in (faults | unready).items()]
-                advice = "Mend that first or, if" if causes else "If"
+                advice = "Fix that first or, if" if causes else "If"
                 why = (
                     f"its {self._name} was not restarted, as {needed} of the {len(members)} must stay ready, "
                     f"and {len(ready)} would.{''.join(causes[:3])} {advice} the service may stop for a "
@@ -107,9 +107,7 @@ class RoleHealth:
             steady = {
                 host: seen for host, seen in up.items() if last_up.get(host) == seen.names_of(self._name)
             }
-            faults |= {
-                host: "it keeps starting anew" for host in up if host in last_up and host not in steady
-            }
+            faults |= {host: "it keeps restarting" for host in up if host in last_up and host not in steady}
             last_up = {host: seen.names_of(self._name) for host, seen in up.items()}
             faults |= self._failing(after, {h: seen for h, seen in steady.items() if h not in rejoined})
             rejoined |= steady.keys() - faults.keys()
