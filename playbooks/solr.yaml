@@ -48,15 +48,19 @@ products:
   solr:
     reads: [security.json]
     syntax: json
-    homes: [/opt/solr]
-    in_home: [server/solr]
-    jar_folders: [server/solr-webapp/webapp/WEB-INF/lib]
-    jars: [solr-core]
     folder_variables: [solr.solr.home]
-    home_variables: [solr.install.dir]
-    too_new: {version: "10", because: has no Kerberos}
     daemons:
       solr: {main: [-DSTOP.KEY=solrrocks], jaas: Client}
+  # Unlike security.json, this file is there from the start.
+  solr-include:
+    reads: [solr.in.sh]
+    syntax: properties
+    folders: [/etc/default]
+    homes: [/opt/solr]
+    in_home: [bin]
+    jar_folders: [server/solr-webapp/webapp/WEB-INF/lib]
+    jars: [solr-core]
+    too_new: {version: "10", because: Solr has no Kerberos from version 10 on}
 
 rules:
   - roles: [solr]

@@ -28,7 +28,7 @@ class DaemonSpec(Value, frozen=True):
 
 class TooNew(Value, frozen=True):
     version: Version  # The first that we cannot secure,
-    because: str  # and what it lacks.
+    because: str  # and why, as a clause.
 
 
 class Product(Value, frozen=True):

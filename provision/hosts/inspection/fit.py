@@ -37,7 +37,7 @@ def _too_new(view: HostView, product: str, spec: Product) -> str | None:
     found = view.installation(product)
     if not (found and spec.too_new and is_at_least(found.version, spec.too_new.version)):
         return None
-    return f"it has {product.capitalize()} {found.version}, which {spec.too_new.because}. Take its role away"
+    return f"it has version {found.version}, and {spec.too_new.because}. Take that role away from it"
 
 
 def _read_from_their_folder(view: HostView, files: Collection[File]) -> Iterator[File]:
