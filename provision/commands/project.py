@@ -95,7 +95,9 @@ class Project:
     @property
     def _state_has_other_users(self) -> bool:
         """Whether another copy of this inventory would name the same state."""
-        return self.is_shared or self.inventory.document.state.startswith(("/", "~", ".."))
+        if self.is_shared or self.inventory.document.state.startswith(("/", "~", "..")):
+            return True
+        return not Path(self.inventory.state).resolve().is_relative_to(self.inventory.path.parent.resolve())
 
     @contextmanager
     def place(self) -> Iterator["StateBackend"]:

@@ -139,3 +139,96 @@ def test_a_playbook_counts_as_part_of_the_inventory(team):
     team.commit(team.origin)
     assert not refusal(team.copy("ci", "shallow"))
     assert refusal(cron)
+
+
+@pytest.mark.parametrize("how", ["full", "shallow"])
+def test_a_branch_from_before_a_removal_is_refused_though_its_commit_is_later(tmp_path, how):
+    """Taking mallory out again gives the very file that the branch has in its history."""
+    team = Team(tmp_path, 60)
+    team.commit(team.origin, "alice, bob, mallory")
+    team.git(team.origin, "branch", "stale")
+    team.commit(team.origin, "alice, bob")
+    assert not refusal(team.copy("ci", "shallow"))
+    team.git(team.origin, "checkout", "-q", "stale")
+    team.commit(team.origin, "alice, bob, mallory, carol")
+    assert refusal(team.copy("branch", how))
+
+
+def test_in_the_same_folder_an_amended_commit_is_later_but_another_branch_is_not(tmp_path):
+    team = Team(tmp_path, 60)
+    team.git(team.origin, "branch", "stale")
+    team.commit(team.origin, "alice")
+    assert not refusal(team.origin)
+    team.edit(team.origin, "alice, dave")
+    team.git(team.origin, "commit", "-qa", "--amend", "-m", "change")
+    assert not refusal(team.origin)
+    team.git(team.origin, "checkout", "-q", "stale")
+    team.commit(team.origin, "alice, bob, carol")
+    assert refusal(team.origin)
+
+
+def test_supersedes_holds_only_once(team):
+    stale = team.copy("stale")
+    team.commit(team.origin, "alice")
+    assert not refusal(team.origin)
+    team.commit(stale, "alice, bob", refusal(stale).split("`")[-2] + "\n")
+    assert not refusal(stale)
+    team.commit(team.origin, "alice", refusal(team.origin).split("`")[-2] + "\n")
+    assert not refusal(team.origin)
+    team.commit(team.origin, "alice")  # The line is deleted again.
+    assert not refusal(team.origin)
+    assert refusal(stale)
+
+
+def test_an_old_file_is_not_made_new_by_fetching_around_it(team):
+    cron = team.copy("cron")
+    assert not refusal(cron)
+    team.commit(team.origin, "alice")
+    assert not refusal(team.copy("ci"))
+    team.git(cron, "fetch", "-q")
+    team.git(cron, "reset", "-q", "origin/main")
+    assert refusal(cron)
+
+
+def test_an_inventory_that_is_a_link_goes_by_the_file_that_it_leads_to(team):
+    team.git(team.origin, "mv", "inventory.yaml", "prod.yaml")
+    (team.origin / "inventory.yaml").symlink_to("prod.yaml")
+    team.commit(team.origin)
+    cron = team.copy("cron")
+    team.commit(team.origin, "alice")
+    assert not refusal(team.copy("ci"))
+    assert refusal(cron)
+
+
+def test_an_inventory_that_git_ignores_is_a_plain_file_beside_tracked_playbooks(team):
+    (team.origin / "own").mkdir()
+    (team.origin / "own/a.yaml").write_text("service_accounts: [etl]\n")
+    (team.origin / ".gitignore").write_text("inventory.yaml\n")
+    team.git(team.origin, "rm", "-q", "inventory.yaml")
+    team.commit(team.origin)
+    cron, ci = team.copy("cron"), team.copy("ci")
+    for place, admins in (cron, "alice, bob"), (ci, "alice"):
+        team.edit(place, admins, "playbooks: own\n")
+        assert not refusal(place)
+    assert refusal(cron)
+
+
+def test_a_state_that_checkouts_share_through_a_link_is_guarded(team):
+    (shared := team.folder / "state").mkdir(mode=0o700)
+    cron, ci = team.copy("cron", "files"), team.copy("ci", "files")
+    for place, host in (cron, "a"), (ci, "b"):
+        (place / "inventory.yaml").write_text(f"realm: X.TEST\nhosts: [{host}.x.test]\n")
+        (place / ".provision").symlink_to(shared)
+        assert not refusal(place)
+    assert refusal(cron)
+
+
+@pytest.mark.parametrize("how", ["full", "shallow"])
+def test_a_branch_that_leaves_the_inventory_alone_does_not_hold_up_the_next_change(tmp_path, how):
+    team = Team(tmp_path, 60)
+    branch = team.copy("branch")
+    assert not refusal(branch)
+    team.commit(branch)
+    assert not refusal(branch)
+    team.commit(team.origin, "alice")
+    assert not refusal(team.copy("ci", how))
