@@ -1,7 +1,7 @@
 """The inventory's `external_keytabs`, each as a holder like any host."""
 
 from provision.desired.facts import TemplateError
-from provision.desired.principals import qualified
+from provision.desired.principals import for_keytab
 from provision.inventory.loading import Inventory
 from provision.model.desired import Host
 from provision.model.external import PATH, PREFIX, ExternalKeytab
@@ -13,9 +13,7 @@ def external_holders(inventory: Inventory) -> dict[str, Host]:
     holders = {}
     for key, entry in inventory.document.external_keytabs.items():
         try:
-            principals = tuple(
-                dict.fromkeys(qualified(p, inventory.document.realm) for p in entry.principals)
-            )
+            principals = tuple(dict.fromkeys(for_keytab(p, inventory.document) for p in entry.principals))
             if any("/_HOST@" in each for each in principals):
                 raise TemplateError("this keytab is on no host, so write a name in place of `_HOST`")
         except TemplateError as error:

@@ -37,7 +37,12 @@ class KeytabHandler(Handler[KeytabFile]):
         if records is None:
             return [None]
         oldest = [record.oldest_kvno for record in records.values()]
-        return [wanted_entries(records), oldest, sorted(self._dropped()), *self._near_wrap()]
+        return [wanted_entries(records), oldest, sorted(self._dropped()), *self._near_wrap(), *self._place()]
+
+    def _place(self) -> list[str]:
+        """Where an external keytab cannot be read back, only its command shows that it has moved."""
+        host = self.files.snapshot.desired.hosts.get(self.files.host)
+        return [host.external.write] if host and host.external and not host.external.read else []
 
     def _principals(self) -> dict[str, PrincipalRecord] | None:
         """None until all of them have keys."""

@@ -20,8 +20,15 @@ from provision.transport.pool import Pool
 from provision.transport.session import Result
 from provision.transport.shell import printable
 
-# A command that fails may quote its input, as it is or in base64 or hex.
-_MAYBE_KEYS = re.compile(rb"(?s)[\x00-\x08].*|[A-Za-z0-9+/]{44,}|(?:\\[xu]?[0-9a-fA-F]{2,4}\S*\s?)+")
+# A command that fails may quote its input. A keytab ends with a key, so a short last line matters most.
+_MAYBE_KEYS = re.compile(
+    rb"""[\x00-\x08].*  # As it is.
+    | (?:[\w+/-]{44,} (?:\s|\\[nr]|%0[AD])*)+ [\w+/-]*  # Base64 or hex, in one line or several.
+    | (?:\b[0-9a-f]{2,8}:?\s+){8}.*  # A dump in hex or octal.
+    | (?:\\[xu]?[0-9a-f]{2,4}\S*\s?)+  # Escapes.
+    """,
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+)
 
 
 class WithExternalKeytabs(RemoteHosts):
@@ -72,17 +79,17 @@ class WithExternalKeytabs(RemoteHosts):
         content = keytab.encode([])  # What cannot be read back is taken to hold nothing but our keys.
         if external and external.read:
             try:
-                content = self._read(external, may_be_absent=not digest)
+                content = self._read(external)
             except HostError as error:
                 return error
             digest = (content and sha256(content).hexdigest()) or ""
         sent = None if digest == paths[PATH] else Secret(content)
         return HostFacts({PATH: FileFacts("root", "root", 0o400, digest, sent)} if digest else {})
 
-    def _read(self, external: ExternalKeytab, *, may_be_absent: bool) -> bytes:
-        result = self._run(external, "read", b"")
-        if result.status and not (may_be_absent and not result.stdout):
-            raise _failed("read", result)
+    def _read(self, external: ExternalKeytab) -> bytes:
+        """A failure never passes for "no keytab yet", as the next write would destroy others' keys in it."""
+        if (result := self._run(external, "read", b"")).status:
+            raise _failed("read", result, "If there is no keytab yet, it has to print nothing and succeed. ")
         try:
             if result.stdout:
                 keytab.decode(result.stdout)
@@ -93,7 +100,7 @@ class WithExternalKeytabs(RemoteHosts):
     def _write(self, external: ExternalKeytab, content: bytes) -> None:
         if (result := self._run(external, "write", content)).status:
             raise _failed("write", result)
-        if external.read and self._read(external, may_be_absent=False) != content:
+        if external.read and self._read(external) != content:
             raise HostError("its `read` command does not print what its `write` command was given.")
 
     def _run(self, external: ExternalKeytab, key: str, given: bytes) -> Result:
@@ -105,9 +112,9 @@ class WithExternalKeytabs(RemoteHosts):
             raise HostError(f"its `{key}` command could not be started: {error.strerror}.") from None
 
 
-def _failed(key: str, result: Result) -> HostError:
+def _failed(key: str, result: Result, hint: str = "") -> HostError:
     said = printable(_MAYBE_KEYS.sub(b"<not shown>", result.stderr)).rstrip(".") or "it gave no reason"
     return HostError(
         f"its `{key}` command ended with status {result.status}: {said}. "
-        "Fix this, then run `provision apply`."
+        f"{hint}Fix this, then run `provision apply`."
     )

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.lab import Lab, vault
 from tests.lab.machine import run
@@ -13,6 +14,7 @@ from tests.lifecycle.hosts import SHARED, SHARED_KEYTAB, inventory
 pytestmark = pytest.mark.lab
 DOCS = (Path(__file__).parents[2] / "docs/external-keytabs.md").read_text()
 RECIPE = re.search(r"^external_keytabs:\n[^`]*", DOCS, re.MULTILINE)[0]
+READ = yaml.safe_load(RECIPE)["external_keytabs"]["etl-vault"]["read"]
 # It keeps each keytab that it is given, and notes if the one before had stopped working by then.
 WATCHFUL = """external_keytabs:
   job:
@@ -35,7 +37,7 @@ def test_vault_has_a_working_keytab_through_rotations_and_none_after_its_removal
     with Lab(1) as lab, vault.serving(tmp_path) as server:
 
         def stored():
-            run(["sh", "-c", re.search("read: (.*)", RECIPE)[1] + " >copy"], env=server, cwd=lab.work)
+            run(["sh", "-c", f"{{ {READ}; }} >copy"], env=server, cwd=lab.work)
             return lab.work / "copy"
 
         def provision(*arguments, **options):
@@ -53,6 +55,11 @@ def test_vault_has_a_working_keytab_through_rotations_and_none_after_its_removal
         provision("plan", "--check", expect=3)
         provision("apply")
         assert lab.logs_in(stored(), "etl")
+        run(["vault", "kv", "delete", "secret/etl"], env=server)
+        provision("apply")
+        assert lab.logs_in(stored(), "etl")
+        refused = lab.provision("plan", env=server | {"VAULT_TOKEN": "expired"}, expect=1)
+        assert "its `read` command ended with status 1" in refused.stderr
         findings = json.loads(provision("verify", "--only", "keytabs", "--json").stdout)["findings"]
         assert [each["result"] for each in findings if each["host"].startswith("external")] == ["not checked"]
 
@@ -98,6 +105,18 @@ def test_a_command_that_does_not_keep_the_keytab_fails_the_run(lab, commands, ca
         cause in lab.provision("apply", inventory=inventory(lab.names, tls="", extra=entry), expect=1).stderr
     )
     assert lab.hosts[0].path("/etc/hadoop/conf/hdfs.keytab").exists()
+
+
+def test_a_keytab_that_cannot_be_read_is_not_overwritten_and_one_that_has_moved_is_delivered(lab):
+    def apply(commands, **options):
+        entry = f"external_keytabs: {{job: {{principals: [job], {commands}}}}}\n"
+        return lab.provision("apply", inventory=inventory(lab.names, tls="", extra=entry), **options)
+
+    assert "print nothing and succeed" in apply("write: cat >old, read: exit 2", expect=1).stderr
+    assert not (lab.work / "old").exists()
+    apply("write: cat >old")
+    apply("write: cat >new")
+    assert lab.logs_in(lab.work / "new", "job")
 
 
 def test_a_build_writes_it_out_and_runs_nothing(lab):
