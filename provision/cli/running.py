@@ -1,7 +1,7 @@
 """Runs a command as its options ask, and prints its plan or its outcome."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import typer
 
 from provision.cli.output import complain, say, say_json
 from provision.cli.terminal import Terminal
-from provision.commands.activity import as_upkeep
+from provision.commands.activity import as_upkeep, note_refusal
 from provision.commands.apply import Apply
 from provision.commands.command import Command, OnKdc
 from provision.commands.project import Project
@@ -18,6 +18,7 @@ from provision.commands.runner import Runner, runner_for
 from provision.engine.consent import USUAL_MAX_REMOVALS
 from provision.engine.loop import Work
 from provision.engine.outcome import Report
+from provision.model.errors import ProvisionError
 from provision.report import summary, text
 from provision.report.summary import Summary
 
@@ -79,7 +80,13 @@ def _carry_out(runner: Runner, max_removals: int, reviewed: Work | None = None) 
 def _started(
     project: Project, command: Command, terminal: Terminal, write: bool, out: Path | None = None
 ) -> Iterator[Runner]:
-    with runner_for(project, command, terminal, write=write, out=out) as runner:
+    with ExitStack() as stack:
+        try:
+            runner = stack.enter_context(runner_for(project, command, terminal, write=write, out=out))
+        except ProvisionError as error:
+            if write and isinstance(command, Apply):
+                note_refusal(project, command.scope, error)
+            raise
         try:
             yield runner
         except KeyboardInterrupt:

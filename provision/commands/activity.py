@@ -26,9 +26,12 @@ if TYPE_CHECKING:
 def as_upkeep(run: "Run", carry_out: Callable[[], "Summary"]) -> "Summary":
     """The attempt is written first, so that a run which is killed shows too."""
     log = run.records.activity
-    if run.scope.limit is not None or not run.scope.parts >= {"keytabs", "tls"}:
+    if not _is_upkeep(run.scope):
         return carry_out()
-    log.apply = before = replace(log.apply, attempted_at=run.clock.now())
+    last = log.apply
+    if (last.attempted_at or 0) > (last.ended_at or 0):  # We have the lock, so that run is over.
+        last = replace(last, ended_at=last.attempted_at, failure="it was killed")
+    log.apply = before = replace(last, attempted_at=run.clock.now())
     failure = "it was interrupted"
     try:
         result = carry_out()
@@ -36,13 +39,31 @@ def as_upkeep(run: "Run", carry_out: Callable[[], "Summary"]) -> "Summary":
         failure = "" if result.ok else f"it left work on {left}"
         return result
     except ProvisionError as error:
-        failure = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+        failure = _first_sentence(error)
         raise
     finally:
         now = run.clock.now()
         with suppress(ProvisionError):  # The way to a shared state may be what failed.
             succeeded_at = before.succeeded_at if failure else now
             log.apply = replace(before, ended_at=now, succeeded_at=succeeded_at, failure=failure)
+
+
+def note_refusal(project: Project, scope: "Scope", error: ProvisionError) -> None:
+    """An `apply` that did not get as far as `as_upkeep`, as with a stale inventory or a wrong passphrase."""
+    if not _is_upkeep(scope):
+        return
+    with suppress(ProvisionError, OSError), project.place() as place:
+        if place.exists():
+            log, now = ActivityLog(place), time.time()
+            log.apply = replace(log.apply, attempted_at=now, ended_at=now, failure=_first_sentence(error))
+
+
+def _is_upkeep(scope: "Scope") -> bool:
+    return scope.limit is None and scope.parts >= {"keytabs", "tls"}
+
+
+def _first_sentence(error: ProvisionError) -> str:
+    return str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
 
 
 def note_backup(project: Project, state: State, file: str) -> None:

@@ -1,7 +1,9 @@
 """`status --check` and the metrics never miss a failure."""
 
+import os
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,11 @@ def problems(cluster, **options):
     records.activity = cluster.activity
     found = status(cluster.desired, records, cluster.clock.now(), **options).problems
     return " ".join(f"{line.subject}: {line.text}" for line in found)
+
+
+def as_if_killed(cluster, runner, under_way):
+    under_way.append(cluster.activity.apply)
+    return runner.carry_out()
 
 
 @pytest.fixture
@@ -63,11 +70,35 @@ def test_a_run_that_was_killed_shows_and_one_under_way_does_not(cluster):
     cluster.clock.sleep(60)
     with cluster.runner(Apply(Scope())) as runner:
         runner.run.records.activity, under_way = cluster.activity, []
-        as_upkeep(runner.run, lambda: under_way.append(cluster.activity.apply) or runner.carry_out())
+        as_upkeep(runner.run, partial(as_if_killed, cluster, runner, under_way))
     cluster.activity.apply = under_way[0]  # As `kill -9` leaves it.
     assert problems(cluster) == ""
     cluster.clock.sleep(4 * 3600)
     assert "never ended" in problems(cluster)
+
+
+def test_runs_that_are_killed_one_after_another_show_at_once(cluster):
+    for _ in range(2):
+        cluster.clock.sleep(60)
+        with cluster.runner(Apply(Scope())) as runner:
+            runner.run.records.activity = cluster.activity
+            as_upkeep(runner.run, partial(as_if_killed, cluster, runner, under_way := []))
+        cluster.activity.apply = under_way[0]
+    assert "it was killed" in problems(cluster)
+    apply(cluster)
+    assert problems(cluster) == ""
+
+
+def test_a_run_that_cannot_open_the_state_shows(tmp_path):
+    def given(passphrase):
+        return os.environ | {"PROVISION_PASSPHRASE": passphrase}
+
+    right = given("four unrelated words: kettle fjord")
+    provision(tmp_path, "build", "--out", "out", inventory=SMALLEST, env=right)
+    provision(tmp_path, "plan", env=given("the one from before"), expect=1)
+    provision(tmp_path, "status", "--check", env=right)
+    provision(tmp_path, "apply", env=given("the one from before"), expect=1)
+    assert "failed: " in provision(tmp_path, "status", "--check", env=right, expect=3).stdout
 
 
 def test_an_overdue_run_and_a_certificate_near_its_end_show(cluster):
