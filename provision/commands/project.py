@@ -1,6 +1,7 @@
 """From an inventory's path to the things that commands work with."""
 
 import getpass
+import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -78,12 +79,14 @@ class Project:
 
     def own_files(self) -> dict[str, bytes]:
         """The inventory, and the playbooks and certificates beside it that it refers to."""
+        return {name: content for name, content in self._files().items() if not name.startswith("../")}
+
+    def _files(self) -> dict[str, bytes]:
         document, folder = self.inventory.document, self.inventory.path.parent
         paths = [Path(self.inventory.resolve(root)) for root in getattr(document.tls, "roots", ())]
         if document.playbooks:
             paths += sorted(Path(self.inventory.resolve(document.playbooks)).glob("*.y*ml"))
-        inside = [self.inventory.path, *(path for path in paths if path.is_relative_to(folder))]
-        return {str(path.relative_to(folder)): path.read_bytes() for path in inside}
+        return {os.path.relpath(path, folder): path.read_bytes() for path in (self.inventory.path, *paths)}
 
     def select(self, patterns: list[str] | None) -> frozenset[str] | None:
         return frozenset(select(patterns, self.desired.hosts, self.desired.groups)) if patterns else None
@@ -123,7 +126,7 @@ class Project:
                 from provision.state.revisions import newest_inventory
 
                 inventory = self.inventory
-                with newest_inventory(state, inventory.path, self.own_files, inventory.document.supersedes):
+                with newest_inventory(state, inventory.path, self._files, inventory.document.supersedes):
                     yield state
             else:
                 yield state

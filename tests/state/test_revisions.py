@@ -130,6 +130,19 @@ def test_uncommitted_changes_are_not_undone_by_another_commit(team):
     assert not refusal(ann)
 
 
+def test_a_playbook_that_several_clusters_share_counts_too(team):
+    for name in "own", "prod":
+        (team.origin / name).mkdir()
+    (team.origin / "own/a.yaml").write_text("service_accounts: [etl]\n")
+    team.commit(team.origin / "prod", "alice", "playbooks: ../own\n")
+    team.commit(team.origin)
+    cron = team.copy("cron")
+    (team.origin / "own/a.yaml").write_text("service_accounts: []\n")
+    team.commit(team.origin)
+    assert not refusal(team.copy("ci") / "prod")
+    assert refusal(cron / "prod")
+
+
 def test_a_playbook_counts_as_part_of_the_inventory(team):
     (team.origin / "own").mkdir()
     (team.origin / "own/a.yaml").write_text("service_accounts: [etl]\n")
