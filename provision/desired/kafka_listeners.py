@@ -9,7 +9,7 @@ The result follows from the file as it is now, and securing it again changes not
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from provision.formats.errors import FormatError
@@ -18,6 +18,7 @@ from provision.model.files import Setting
 LISTENERS, ADVERTISED, PROTOCOL_MAP = "listeners", "advertised.listeners", "listener.security.protocol.map"
 _BY_NAME, _BY_PROTOCOL = "inter.broker.listener.name", "security.inter.broker.protocol"
 _MECHANISMS, KEYSTORE = "sasl.enabled.mechanisms", "ssl.keystore.location"
+_PEER_MECHANISMS = ("sasl.mechanism.inter.broker.protocol", "sasl.mechanism.controller.protocol")
 _QUORUM_KEYS = ("controller.quorum.voters", "controller.quorum.bootstrap.servers")
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _LOOPBACK = re.compile(r"localhost|127\.[\d.]+|\[::1\]")
@@ -109,7 +110,11 @@ class Securing:
         self._listeners = node.listeners if is_fixed else self._secured_listeners()
 
     def _gives_way(self, name: str) -> bool:
-        return name in self._changed and name in _PROTOCOLS and name not in self._node.control
+        return (
+            name in self._changed
+            and name in _PROTOCOLS
+            and name not in (*self._node.control, self._usual.name)
+        )
 
     def _protocol_for(self, name: str) -> str:
         node, protocol = self._node, self._node.protocol(name)
@@ -136,11 +141,7 @@ class Securing:
         is_needed = node.is_broker and (gone or self._inter_broker == usual.name)
         if is_needed and not any(each.name == usual.name for each in kept):
             taken = {*(each.port for each in kept), *(port for *_, port in node.quorum())}
-            ports = [
-                usual.port,
-                *(each.port for each in gone),
-                next(p for p in count(9094) if p not in taken),
-            ]
+            ports = chain([usual.port], (each.port for each in gone), count(9094))
             port = next(port for port in ports if port not in taken)
             kept.insert(0, Listener(usual.name, gone[0].host if gone else "", port))
         # Tickets and certificates name the host, so it is called by that name.
@@ -231,9 +232,9 @@ class Securing:
         for each in self._advertised():
             if each.name in self._changed and each.host != self._host:
                 yield f"{each.name} is advertised as {each.host}, which needs a principal and a certificate."
-        was_kerberos = node.values.get("sasl.mechanism.inter.broker.protocol", "GSSAPI").strip() == "GSSAPI"
-        is_moved = node.is_broker and not (was_kerberos and self._inter_broker == node.inter_broker)
-        if is_moved or {self._inter_broker, *node.control}.intersection(self._changed):
+        was_kerberos = all(node.values.get(key, "GSSAPI").strip() == "GSSAPI" for key in _PEER_MECHANISMS)
+        is_moved = node.is_broker and self._inter_broker != node.inter_broker
+        if is_moved or not was_kerberos or {self._inter_broker, *node.control}.intersection(self._changed):
             yield "A restarted node cannot talk to the others, so use `provision restart --allow-outage`."
 
 

@@ -180,6 +180,12 @@ def test_an_open_listener_that_is_added_later_is_secured_only_with_consent():
     assert read(applied(cluster), PROPERTIES)[MAP] == "SASL_SSL:SASL_SSL,NEW:SASL_SSL"
 
 
+def test_a_listener_is_judged_by_its_protocol_and_not_by_its_name():
+    theirs = {"listeners": "SASL_SSL://:9099", MAP: "SASL_SSL:PLAINTEXT", BY_NAME: "SASL_SSL"}
+    after = read(applied(having({PROPERTIES: theirs})), PROPERTIES)
+    assert (after["listeners"], after[MAP]) == ("SASL_SSL://:9099", "SASL_SSL:SASL_SSL")
+
+
 def test_the_listener_follows_tls_on_and_off():
     cluster = having({PROPERTIES: {"broker.id": "1"}})
     for tls, listener in (
