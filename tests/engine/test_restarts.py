@@ -9,7 +9,7 @@ from keystore.stores import decode
 from provision.commands.add_node import AddNodes
 from provision.commands.restart import Restart
 from provision.commands.rotate_tls import RotateCertificates, RotateIssuer
-from provision.model.errors import ProvisionError
+from provision.model.errors import CommandFailed, ProvisionError
 from provision.report import text
 from provision.report.status import status
 from tests.engine.daemons import HEALTH, broker_cluster
@@ -126,7 +126,7 @@ def test_it_stops_at_the_first_failure_and_takes_that_one_up_first(tmp_path, fau
     getattr(cluster.target, fault).add(H2)
     for _ in range(2):
         assert words in restart(cluster).failures[H2] and not cluster.summary.ok
-        assert cluster.apply().is_finished and pending(cluster) == [H2, H3]
+        assert not cluster.apply().is_finished and pending(cluster) == [H2, H3]
     assert [H3] not in cluster.target.restarts()
     getattr(cluster.target, fault).clear()
     assert restart(cluster).is_finished and is_current(cluster) and len(cluster.target.running) == 3
@@ -265,3 +265,27 @@ def test_a_daemon_that_cannot_be_seen_is_tracked_only_if_there_is_a_command_for_
     assert pending(cluster) == [H1] * bool(command)
     assert restart(cluster).is_finished and len(cluster.target.commands) == bool(command)
     assert not pending(cluster)
+
+
+def test_a_reload_may_leave_the_truststore_unread(tmp_path):
+    cluster = broker_cluster(tmp_path, 1, RELOAD, trust="pinned")
+    cluster.target.run_as_daemon = lambda hosts, *_: [(H1, CommandFailed(3, ""))]
+    report = cluster.rotate_certs()
+    assert not (report.is_finished or report.notes) and pending(cluster) == [H1]
+
+
+def test_settings_that_part_old_daemons_from_new_ones_need_an_outage(tmp_path):
+    cluster = broker_cluster(tmp_path)
+    cluster.sections["hadoop"] = {}
+    cluster.apply()
+    with pytest.raises(ProvisionError, match=r"in this order: broker\. Or run .* --allow-outage"):
+        restart(cluster)
+    assert not cluster.target.log
+    cluster.target.sick.add(H3)
+    assert "health check fails" in cluster.do(Restart(allow_outage=True)).failures[H3]
+    cluster.target.sick.clear()
+    assert cluster.do(Restart(allow_outage=True)).is_finished and not pending(cluster)
+    assert cluster.target.restarts() == [[H1, H2, H3]]
+    cluster.sections["hadoop"] = {"admins": {"users": ["ops"]}}
+    cluster.apply()
+    assert restart(cluster).is_finished and cluster.target.restarts()[1:] == [[H1], [H2], [H3]]
