@@ -21,9 +21,6 @@ class SigningKeystoreHandler(Handler[SigningKeystoreFile]):
     def may_be_private(self) -> bool:
         return False
 
-    def keeps_access(self, private: bool) -> bool:
-        return True
-
     def preview(self, *_: object) -> bytes:
         return self.file.path.encode()
 
