@@ -34,9 +34,10 @@ class Context:
         users = self._service_users() if self.facts["hadoop"] else []
         self.service_users = users
         self.conventions = in_force(inventory, conventions, users)
-        self.service_names = ServiceNames(
-            document, self.conventions, self.logins, users, self._identities_in_use
-        )
+        # New name rules cost a restart of everything, so a release's new roles bring theirs only once used.
+        unused = library.later_identities - self._identities_in_use
+        mapped = {name: login for name, login in self.logins.items() if name not in unused}
+        self.service_names = ServiceNames(document, self.conventions, mapped, users, self._identities_in_use)
         self.facts |= self._login_facts(users) | self.service_names.facts()
         self.facts |= {f"has.{role}": flag(role in self.roles_in_use) for role in library.roles}
         self.facts["kms_hosts"] = ";".join(self.hosts_with("kms")) if "kms" in self.roles_in_use else ""

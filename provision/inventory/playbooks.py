@@ -179,6 +179,8 @@ class Library:
         self.files = {name: each for book in books for name, each in book.files.items()}
         self.identities = {name: each for book in books for name, each in book.identities.items()}
         self.roles = {name: each for book in books for name, each in book.roles.items()}
+        shipped = (book for source, book in self._books if source.path.parent == _SHIPPED)
+        self.later_identities = {name for book in shipped if book.gives_way for name in book.identities}
         self.facts = {name: each for book in books for name, each in book.facts.items()}
         self.key_rules = KeyRules(
             {key: each for book in books for key, each in book.deprecated.items()},

@@ -148,3 +148,13 @@ def test_some_roles_get_only_identities_and_stores(role, services, key):
     assert set(wanted.holders) == {f"{service}/a.x@R.COM" for service in services}
     assert (files(host)[key].owner, files(host)[key].mode) == (role.partition("-")[0], 0o400)
     assert {file.directory for file in host.files if file.part == "settings"} == {"hadoop"}
+
+
+@pytest.mark.parametrize("extra", ["", "cluster: prod", "naming: ambari\ncluster: prod"])
+def test_a_new_role_changes_the_name_rules_only_once_a_host_has_it(extra):
+    def rules(roles):
+        host = desired(inventory(roles, extra=extra)).hosts["a.x"]
+        return values(host, "core-site.xml")["hadoop.security.auth_to_local"]
+
+    assert not any(name in rules("namenode") for name in ("ranger", "trino", "knox", "solr"))
+    assert "s/.*/ranger/" in rules("namenode, ranger-admin")
