@@ -59,8 +59,11 @@ def test_served_leaves_out_closed_and_plain_ports(lab, site, number):
     server = lab.machine.spawn(serve, lab.dir / "tls.log")
     server.wait_for_port(host.address, 9871)
     served = only(site.served([(SshTarget(host.name), [22, 9871, 9872])]))
+    host.write("/usr/local/bin/ss", "#!/bin/sh\necho State Recv-Q Send-Q\n", mode=0o755)
+    with_blind_ss = only(site.served([(SshTarget(host.name), [22, 9871, 9872])]))
+    host.run("rm /usr/local/bin/ss")
     server.stop()
-    assert served == {9871: ssl.PEM_cert_to_DER_cert(certificate.read_text())}
+    assert served == with_blind_ss == {9871: ssl.PEM_cert_to_DER_cert(certificate.read_text())}
 
 
 def test_served_asks_for_the_hosts_name_even_at_its_address(lab, site):

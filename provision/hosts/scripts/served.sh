@@ -9,7 +9,9 @@ handshake() {
 
 # Most of a role's ports are closed, and a handshake program is slow to start. Empty if /proc does not tell.
 # To print /proc/net/tcp, the kernel goes through its whole table of connections, which `ss -l` does not.
-listening=ss$(ss -ltn 2>/dev/null) || listening=$(grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6 2>/dev/null)
+# Where ss may not ask the kernel, it prints its heading and succeeds. Otherwise it shows at least sshd.
+listening=ss$(ss -ltn 2>/dev/null)
+case $listening in *LISTEN*) ;; *) listening=$(grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6 2>/dev/null) ;; esac
 
 # The port $1 is $2 in hex.
 may_listen() {
