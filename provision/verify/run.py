@@ -26,6 +26,7 @@ from provision.verify.kdcs import Kdcs
 from provision.verify.logins import Logins
 from provision.verify.names import Names
 from provision.verify.people import People
+from provision.verify.replicas import REPLICATION, check_replication
 from provision.verify.restarts import PendingRestart, check_restarts
 from provision.verify.survey import Survey
 from provision.verify.tls import Certificates
@@ -34,7 +35,8 @@ from provision.verify.views import Views
 
 # The ground first, since a fault there explains those after it. Edges, named `a -> b`, go in place of None.
 _ORDER = (
-    *("ssh", "name", "lookup", "clock", "kdc", "accounts", "job users", "installation", "files", "settings"),
+    *("ssh", "name", "lookup", "clock", "kdc", REPLICATION),
+    *("accounts", "job users", "installation", "files", "settings"),
     *(
         "executor",
         "login",
@@ -115,6 +117,8 @@ def verify(desired: Desired, hadoop: Hadoop, pool: Pool, request: Request) -> li
         check.conclude()
     views.java.conclude(logins.working)
     check_restarts(survey, request.restarts)
+    if request.hosts is None and "keytabs" in request.parts:
+        check_replication(survey, request.avoided)
     if request.deep:
         check_deeply(survey, logins.working, people)
     rank = _RANK | {name: len(_ORDER) for name in desired.risks.by_name}

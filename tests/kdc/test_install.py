@@ -1,5 +1,6 @@
 """`kdc install`, with MIT's krb5kdc, kadmind and kpropd on separate hosts. The tests are one realm's life."""
 
+import json
 import threading
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -334,3 +335,47 @@ def test_a_new_realm_is_switched_to_only_once_the_hosts_reach_it():
         assert "provision restart" not in install(lab, FIRST).stdout
         lab.provision("apply")
         assert service_logs_in(lab)
+
+
+THEIR_KDC = """
+cat >/etc/theirs.conf <<END
+[libdefaults]
+default_realm = X.TEST
+[realms]
+X.TEST = {
+database_name = /var/lib/krb5kdc/theirs
+key_stash_file = /var/lib/krb5kdc/key
+}
+END
+echo include /etc/theirs.conf >/etc/krb5kdc/kdc.conf
+kdb5_util -r X.TEST create -s -W -P theirs && systemctl start krb5-kdc
+"""
+
+
+def test_a_realm_that_is_kept_elsewhere_is_left_alone_and_verify_compares_the_replicas():
+    with Lab([WORKER, FIRST], realm=False, own_network=True) as lab:
+        for host in lab.hosts:
+            as_debian(host)
+        replica, inventory = lab.host(WORKER), f"realm: {REALM}\ntls: false\nhosts: [{WORKER}]\n"
+        replica.run(THEIR_KDC)
+        assert "krb5-kdc is running" in install(lab, FIRST, WORKER, inventory=inventory, expect=1).stderr
+        replica.run("systemctl stop krb5-kdc")
+        replica.write("/etc/krb5kdc/kdc.conf", "[dbmodules]\nX.TEST = {\n db_library = kldap\n}\n")
+        assert "already holds a realm" in install(lab, FIRST, WORKER, expect=1).stderr
+        replica.run("rm /etc/krb5kdc/kdc.conf")
+        install(lab, FIRST, WORKER)
+        lab.provision("apply", "--yes")
+
+        def faults(**options):
+            found = json.loads(lab.provision("verify", "--json", **options).stdout)["findings"]
+            causes = {each["host"]: each["cause"] for each in found if each["check"] == "replication"}
+            assert causes.keys() == {FIRST, WORKER}
+            return " ".join(causes.values()).strip()
+
+        assert not faults()
+        lab.host(FIRST).run("systemctl stop krb5-admin-server")
+        kadmin(lab, FIRST, "addprinc", "-randkey", "unseen")
+        said = faults(expect=1)
+        assert "krb5-admin-server stopped" in said and "its database differs" in said
+        install(lab, FIRST)
+        assert not faults()

@@ -38,8 +38,14 @@ print_facts() {
     for file in "$data/principal" "$data/principal.mdb" "$config/stash" "$config"/.k5.* $named; do
         [ ! -e "$file" ] || echo "realm_file $file"
     done
-    ! grep -Eqs '^ *[0-9]+: [0-9A-F]+:0058 [0-9A-F:]+ 0A' /proc/net/tcp /proc/net/tcp6 ||
-        unit is-active "$krb5kdc" 2>/dev/null || echo "port_is_taken yes"
+    # A realm in LDAP, as FreeIPA's is, need have none of those files.
+    ! grep -Eqs '^[[:space:]]*db_library[[:space:]]*=[[:space:]]*"?(kldap|ipadb|samba)' "$config/kdc.conf" ||
+        echo "realm_file $config/kdc.conf"
+    if unit is-active "$krb5kdc" 2>/dev/null; then
+        echo "realm_file $krb5kdc is running"
+    elif grep -Eqs '^ *[0-9]+: [0-9A-F]+:0058 [0-9A-F:]+ 0A' /proc/net/tcp /proc/net/tcp6; then
+        echo "port_is_taken yes"
+    fi
 }
 
 # The dump is on standard input. kdb5_util builds the new database beside the old one, and then swaps them.
@@ -103,7 +109,8 @@ print_digest() {
         for (i = 16; i < 16 + 3 * $4; i += 3) if (($i == 11 || $i == 1792) && $(i + 1) > 0) line = line " " $(i + 2)
         for (; i <= NF; i++) line = line " " $i
         print line
-    }' "$work/dump" | sort | sha256sum | cut -c 1-64
+    }' "$work/dump" >"$work/lines" && sort -o "$work/lines" "$work/lines" || exit
+    sha256sum <"$work/lines" || exit
 }
 
 make_a_change() {
