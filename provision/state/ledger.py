@@ -18,6 +18,7 @@ from provision.model.errors import ProvisionError
 from provision.model.kerberos import KdcEntry, Key
 from provision.model.value import Secret
 from provision.state.durable import write_whole
+from provision.state.git import ignore_folder
 from provision.state.schema import (
     Anchor,
     ClusterRecord,
@@ -145,7 +146,7 @@ class LocalCopy:
     def __setitem__(self, name: str, entry: LedgerEntry) -> None:
         with suppress(OSError):  # An account may have no home that it can write to.
             self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(mode=0o700, exist_ok=True)
+            ignore_folder(self._folder)
             write_whole(self._folder / name, msgspec.json.encode(entry))
 
 
