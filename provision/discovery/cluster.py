@@ -113,7 +113,7 @@ class Cluster:
         formats, unopened = [], []
         members = {*self._roles, *self.unvisited}
         for visit in () if self._split else self._visits:
-            for kind, (store, file) in stores.stores_of(visit).items():
+            for kind, (store, file) in stores.stores_of(visit, self._library.originals).items():
                 mode = file.mode & (0o770 if kind == "keystore" else 0o775) | 0o400
                 if fits(file.owner, fields.Account) and fits(file.group, fields.Account):
                     self._stores[visit.name][f"{kind}.jks"] = Held(

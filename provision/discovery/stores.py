@@ -1,6 +1,8 @@
 """The Java stores that a host's daemons use, and the names in its certificate."""
 
+from collections.abc import Container
 from contextlib import suppress
+from posixpath import basename
 
 from cryptography import x509
 
@@ -14,14 +16,15 @@ from provision.model.errors import UsageError
 from provision.model.host_view import HostFile, Store
 
 
-def stores_of(visit: Visit) -> dict[str, tuple[Store, HostFile]]:
-    """By kind: those that ssl-server.xml names, or else ssl-client.xml. Never the JVM's own."""
+def stores_of(visit: Visit, copies: Container[str]) -> dict[str, tuple[Store, HostFile]]:
+    """By kind: those that ssl-server.xml names, or else ssl-client.xml. Not the JVM's, nor the `copies`."""
     hadoop, files = visit.view.installation("hadoop"), visit.view.files
     named = [each for each in (hadoop.stores if hadoop else ()) if each.key.startswith("ssl.")]
     return {
         store.kind: (store, files[store.path])
         for store in sorted(named, key=lambda each: each.key)
         if store.path in files and fits(store.path, fields.HostPath)
+        if basename(store.path) not in copies
         if not files[store.path].real.endswith("/cacerts") and store.key != "ssl.client.keystore.location"
     }
 
