@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from provision.commands.old_state import opened
 from provision.commands.project import Project
 from provision.model.errors import ProvisionError
 from provision.model.value import replace
@@ -71,7 +72,8 @@ def note_backup(project: Project, state: State, file: str) -> None:
     with suppress(ProvisionError, OSError):
         Records(state).activity.backed_up_at = time.time()
         if is_current_format(state):
-            with project.state(write=True) as locked:
+            # Not by `project.state`, which would take an inventory that was never applied for the newest.
+            with project.place() as place, opened(place, write=True, recover=False) as locked:
                 Records(locked).note("backup", [file])
 
 

@@ -54,8 +54,8 @@ class Adopt(OnKdc, frozen=True, kw_only=True):
         names = [n for n in found if n not in theirs and (n in run.entries or n in records.principals)]
         if due := [name for name in names if known[name].released or known[name].rotation]:
             question = (
-                "The inventory no longer gives these to a host, so the next `apply` deletes or "
-                f"rotates them: {naming(due)}."
+                "The inventory no longer gives these to a host, so the next `apply` deletes or rotates "
+                f"them: {naming(due)}."
             )
             loop.consent.require(question, at_once=True)
         if not names:

@@ -61,8 +61,8 @@ def hadoop_section(
 def _protection(settings: Configuration, draft: Draft) -> str | None:
     if settings.get("hadoop.security.authentication", "").strip().lower() != "kerberos":
         draft.notes.append(
-            "Hadoop does not use Kerberos yet. `apply` turns it on, for which the whole cluster has "
-            "to be stopped."
+            "Hadoop does not use Kerberos yet. `apply` turns it on, for which the whole cluster has to be "
+            "stopped."
         )
         return None
     offered = _items(settings.get("hadoop.rpc.protection", "authentication").lower())

@@ -36,8 +36,8 @@ from provision.state.schema import ClusterRecord, StateView
 
 NEW_REALM = "If this is a new KDC and every keytab is to be replaced, pass --new-realm."
 LOST_STATE = (
-    "The state is lost or out of date. Restore the newest backup with `provision restore FILE`; if there is "
-    "none, `provision apply --recover` takes over what the hosts hold."
+    "The state is lost or out of date. Restore the newest backup with `provision restore FILE`; if there "
+    "is none, `provision apply --recover` takes over what the hosts hold."
 )
 
 
@@ -148,8 +148,7 @@ def check_hosts(snapshot: Snapshot) -> dict[str, str]:
         )
         raise ProvisionError(
             f"Refusing to replace working keys or certificates on {naming(doubtful)}: "
-            f"{evidence[doubtful[0]]}. No host "
-            f"was changed. {LOST_STATE}{other_kdc}"
+            f"{evidence[doubtful[0]]}. No host was changed. {LOST_STATE}{other_kdc}"
         )
     return {
         name: f"{found}. If that is left over, delete the file. Otherwise: {LOST_STATE}"

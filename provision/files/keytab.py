@@ -109,11 +109,10 @@ class KeytabHandler(Handler[KeytabFile]):
         if record and not record.private and is_as_we_left_it(facts, record):
             return False  # These very keys have had the inventory's readers.
         raise HostError(
-            f"{self.file.path} is {facts.access} and holds keys that provision does not manage, "
-            f"and the inventory wants {access}. "
-            "Either choice would let someone new read some of the keys. Give provision's keytab "
-            "another path, or this owner and mode, "
-            "in the inventory; or change the file's owner and mode yourself"
+            f"{self.file.path} is {facts.access} and holds keys that provision does not manage, and the "
+            f"inventory wants {access}. Either choice would let someone new read some of the keys. Give "
+            "provision's keytab another path, or this owner and mode, in the inventory; or change the "
+            "file's owner and mode yourself"
         )
 
     def needs_restart(self, comparison: Comparison) -> bool:

@@ -59,7 +59,7 @@ def _how_to_keep(in_use: list[tuple[str, str, KeystoreFile | TruststoreFile]]) -
     for path, setting, store in in_use:
         if isinstance(store, TruststoreFile) and path in keystores:
             return (
-                f"It is both their keystore and their truststore, and provision keeps those apart. On the "
+                "It is both their keystore and their truststore, and provision keeps those apart. On the "
                 f"host, copy it to {store.path} with the same owner and mode, give that path as {setting} "
                 "and wherever else it is named as a truststore, and run `provision apply` again"
             )
@@ -75,8 +75,8 @@ def check_store_places(files: HostFiles, host: Host) -> None:
         if path in files.facts and is_system_store(path):
             raise HostError(
                 f"its daemons use the system's own truststore, {path} ({setting}), which provision never "
-                "changes. Copy it to the inventory's truststore path, name the copy in that "
-                "setting, and restart the daemons"
+                "changes. Copy it to the inventory's truststore path, name the copy in that setting, and "
+                "restart the daemons"
             )
         if path in files.facts:
             remedy = _how_to_keep([each for each in _moved_stores(files, host) if each[0] in files.facts])
@@ -84,9 +84,8 @@ def check_store_places(files: HostFiles, host: Host) -> None:
     for file, values in _unfamiliar_settings(files, host):
         if any(map(values.get, file.key_rules.password_sources)):
             raise HostError(
-                f"{file.path} takes its passwords from a credential provider, which would "
-                "override provision's. "
-                "Move them into the file, and remove that setting"
+                f"{file.path} takes its passwords from a credential provider, which would override "
+                "provision's. Move them into the file, and remove that setting"
             )
 
 

@@ -66,13 +66,12 @@ STEPS = {
 }
 WAITS = {
     WaitReason.A_NEIGHBOURS: (
-        "the KDC marks it as belonging to another state, that of {detail}, whose next rotation "
-        "would lock these hosts out. "
-        "Give this cluster a principal of another name"
+        "the KDC marks it as belonging to another state, that of {detail}, whose next rotation would lock "
+        "these hosts out. Give this cluster a principal of another name"
     ),
     WaitReason.FOUND_KEY_BACK: (
-        "the KDC has gone back to a key that had been replaced. Have its key changed there, or "
-        "run `provision adopt` for it and then `provision apply`"
+        "the KDC has gone back to a key that had been replaced. Have its key changed there, or run "
+        "`provision adopt` for it and then `provision apply`"
     ),
     WaitReason.TRUST_KEY_BACK: (
         "the KDC has gone back to a password that had been replaced. Run `provision trust {detail}`"
@@ -91,15 +90,13 @@ WAITS = {
         "{detail} does not know it yet, so logins there fail. Run `provision apply` again later"
     ),
     WaitReason.KEY_UNKNOWN: (
-        "the KDC will not export its key, so it has to be read from the keytabs, and not every "
-        "holder answered with the same one. Fix that, or run"
-        " `provision rotate keys --allow-gap` for it"
+        "the KDC will not export its key, so it has to be read from the keytabs, and not every holder "
+        "answered with the same one. Fix that, or run `provision rotate keys --allow-gap` for it"
     ),
     WaitReason.FOUND_KEY_UNKNOWN: (
-        "the KDC will not export its key, so it has to be read from the keytabs, and not every "
-        "holder answered with the same one. Fix that, or run `provision adopt` for it"
-        " and run `provision rotate keys --allow-gap` "
-        "for it"
+        "the KDC will not export its key, so it has to be read from the keytabs, and not every holder "
+        "answered with the same one. Fix that, or run `provision adopt` for it and run `provision rotate "
+        "keys --allow-gap` for it"
     ),
     WaitReason.HOLDERS_BEHIND: "rotation waits for {names}",
     WaitReason.KEY_SETTLING: "checking that the KDC keeps the new key",

@@ -86,9 +86,9 @@ def _kerberos(run: Run, revocation: Revocation) -> Iterator[str]:
         )
     if found := [name for name in lost if not records[name].owned]:
         yield (
-            f"It can log in as {naming(found, every=True)}, indefinitely, because provision did "
-            "not create them and has left them alone"
-            ". To delete or rotate them, run `provision adopt` for them and then `provision apply`."
+            f"It can log in as {naming(found, every=True)}, indefinitely, because provision did not create "
+            "them and has left them alone. To delete or rotate them, run `provision adopt` for them and "
+            "then `provision apply`."
         )
 
 

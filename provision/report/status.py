@@ -149,8 +149,8 @@ def _goals(desired: Desired, records: Records, now: float) -> Iterator[Line]:
         if not principal.owned and (principal.released or principal.rotation):
             yield Line(
                 name,
-                "a host that no longer has it in the inventory can still use it. Run `provision "
-                "adopt` for it, then `provision apply`",
+                "a host that no longer has it in the inventory can still use it. Run `provision adopt` for "
+                "it, then `provision apply`",
             )
         elif principal.released and principal.deleted_at is None:
             yield Line(name, "to be deleted")

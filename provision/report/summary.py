@@ -107,9 +107,8 @@ def of_report(run: Run) -> Summary:
     created = sum(isinstance(step, CreatePrincipal) for step in report.steps)
     if run.kdc.abilities.is_ours and created and created == len(run.records.principals):
         report.notes.append(
-            "The realm is kept in the state, and logins need a KDC to serve it. Run `provision "
-            "kdc serve`, or hand "
-            "it to a permanent KDC with `provision kdc install HOST`."
+            "The realm is kept in the state, and logins need a KDC to serve it. Run `provision kdc serve`, "
+            "or hand it to a permanent KDC with `provision kdc install HOST`."
         )
     is_trusted = any(residual_access.is_still_trusted(run, each) for each in report.revocations)
     return _summarise(run, report, applied=True, ok=report.is_finished and not is_trusted)

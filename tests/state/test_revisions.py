@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from provision.commands.backup import back_up
 from provision.commands.project import Project
 from provision.model.errors import ProvisionError
 from tests.lab.machine import run
@@ -245,3 +246,12 @@ def test_a_branch_that_leaves_the_inventory_alone_does_not_hold_up_the_next_chan
     assert not refusal(branch)
     team.commit(team.origin, "alice")
     assert not refusal(team.copy("ci", how))
+
+
+def test_a_backup_does_not_make_its_inventory_the_newest(tmp_path):
+    team = Team(tmp_path, 60)
+    cron, ann = team.copy("cron"), team.copy("ann")
+    assert not refusal(cron)
+    team.edit(ann, "alice")
+    back_up(Project(ann / "inventory.yaml"), tmp_path / "saved", lambda: "tulip anvil orbit seven")
+    assert not refusal(cron)

@@ -64,9 +64,8 @@ class InstalledKdc(KadminKdc):
                     str(error).removeprefix(f"{replica.name}: ").partition(". Check that `ssh")[0].rstrip(".")
                 )
                 self._faults[replica.name] = (
-                    f"this replica may lack changes, and go on accepting old keys ({cause}). Fix "
-                    "that, then run `"
-                    f"{self._remedy}`; if the machine is gone, add `--remove {replica.name}`."
+                    f"this replica may lack changes, and go on accepting old keys ({cause}). Fix that, then "
+                    f"run `{self._remedy}`; if the machine is gone, add `--remove {replica.name}`."
                 )
 
     def _check_running(self, machine: Machine) -> None:
