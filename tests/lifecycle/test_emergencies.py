@@ -41,7 +41,6 @@ IN_THE_LAB = {
 def lab():
     with Lab([KEPT, STOLEN]) as lab, pytest.MonkeyPatch.context() as patch:
         patch.setenv("PROVISION_BACKUP_PASSPHRASE", "a passphrase for the test")
-        patch.setenv("PROVISION_PASSPHRASE", "known to whoever has the laptop")
         lab.provision("apply", inventory=INVENTORY)
         lab.kadmin(*(f"addprinc -pw {OLD_PASSWORD} {name}" for name in ("alice", "bob")))
         yield lab
@@ -193,8 +192,10 @@ def test_a_users_laptop(lab):
     assert gets_a_ticket(HDFS)
 
 
-def test_an_operators_laptop(lab):
-    host, passphrase = lab.host(KEPT), os.environ["PROVISION_PASSPHRASE"]
+def test_an_operators_laptop(lab, monkeypatch):
+    host, passphrase = lab.host(KEPT), "known to whoever has the laptop"
+    lab.provision("rotate", "state-key", "--passphrase", "--yes", input=f"{passphrase}\n")
+    monkeypatch.setenv("PROVISION_PASSPHRASE", passphrase)
     keytab, keystore = stolen_copy(lab, host.path(KEYTAB)), stolen_store(lab, host)
     root = lab.provision("export", "ca").stdout
     assert is_accepted(lab, keystore)
