@@ -73,8 +73,12 @@ roles:
         is_active() { find_namenode; [ -n "$id" ] && ha_admin -getServiceState "$id" | grep -x active; }
         hand_over() {
           is_active || return 0
-          for other in $(setting "dfs.ha.namenodes.$service" | tr , ' '); do
-            [ "$other" != "$id" ] && ha_admin -failover "$id" "$other" && return
+          # A failover controller takes a moment to see that its NameNode is back.
+          for pause in 0 5 15; do
+            sleep "$pause"
+            for other in $(setting "dfs.ha.namenodes.$service" | tr , ' '); do
+              [ "$other" != "$id" ] && ha_admin -failover "$id" "$other" && return
+            done
           done
           return 1
         }

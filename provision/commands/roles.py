@@ -12,7 +12,7 @@ from provision.inventory.playbooks import Library
 from provision.model.daemons import Material
 from provision.model.errors import UsageError
 
-_NO_INVENTORY = "realm: REALM\nhosts: [host.example.com]\n"
+_NO_INVENTORY = "realm: REALM\nhosts: [host.example.com]\nhadoop: {}\n"
 _MATERIALS: tuple[Material, ...] = ("keytab", "keystore", "truststore", "settings")
 
 

@@ -113,6 +113,10 @@ def test_the_pair_fails_over_after_a_rotation(cluster):
     assert not is_active(active)
 
 
+def last_mode(log):
+    return re.findall(r"(\w+) - broadcast", log)[-1]
+
+
 def test_a_rolling_restart_keeps_each_quorum_and_fails_no_write(cluster):
     lab, daemons = cluster.lab, cluster.daemons
     client = reading_and_writing(cluster, lab.host(WORKER), "/tmp/during-restarts")
@@ -125,7 +129,7 @@ def test_a_rolling_restart_keeps_each_quorum_and_fails_no_write(cluster):
     restart = ["restart", "--yes", "--json", "--limit", ",".join(NAMES)]  # The only DataNode stays up.
 
     follower = next(
-        name for name in NAMES if "following - broadcast" in daemons.log("zookeeper", lab.host(name))
+        name for name in NAMES if last_mode(daemons.log("zookeeper", lab.host(name))) == "following"
     )
     daemons.stop("zookeeper", host=lab.host(follower))
     refused = json.loads(lab.provision(*restart, expect=1).stdout)
@@ -151,7 +155,7 @@ def test_a_rolling_restart_keeps_each_quorum_and_fails_no_write(cluster):
         return (LOGS / f"{role}-{host}.log.old").read_text()
 
     # The leader went last, and neither NameNode was active when it was stopped.
-    assert "leading - broadcast" in last_words(*order[1]) and "leading" not in last_words(*order[0])
+    assert [last_mode(last_words(*each)) for each in order[:2]] == ["following", "leading"]
     for each in order[5:7]:
         assert re.findall(r"Starting services required for (\w+) state", last_words(*each))[-1] == "standby"
 

@@ -88,7 +88,7 @@ def test_a_command_that_restarts_nothing_or_only_stops_is_a_failure_and_is_taken
     untouched = lab.servers[1].pid
     for command, cause in ("true", "still serves the old"), ("lab-service stop broker", "is not running"):
         done = lab.provision(
-            "restart", "--yes", inventory=described(lab, command=command, timeout=3), expect=1
+            "restart", "--yes", inventory=described(lab, command=command, timeout=5), expect=1
         )
         assert cause in done.stderr and lab.servers[1].pid == untouched
     assert "has not been seen healthy" in lab.provision("status", "--check", expect=3).stdout

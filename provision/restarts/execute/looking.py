@@ -12,9 +12,6 @@ from provision.pki.certificates import described
 from provision.restarts.pending import ANY_DAEMON, roles_on
 from provision.state.schema import Unread
 
-# A process's age reaches us a while after it was read, which makes the process look younger.
-_LATENCY_SECONDS = 2
-
 
 class Seen(Value, frozen=True):
     """One host, at one moment."""
@@ -143,16 +140,13 @@ def _still_unread(run: Run, host: str, seen: Seen) -> Iterator[Unread]:
             ports |= {port: seen.ports[port] for port in entry.ports if port in seen.ports}
             old = tuple(port for port, is_newest in ports.items() if not is_newest)
             if old or (names and not ports):
-                names, can_reload = (
-                    names or seen.names_of(entry.role),
-                    entry.can_reload and seen.knows(entry.role),
-                )
-                stops_all = entry.stops_all and seen.knows(entry.role)
-                yield replace(entry, processes=names, ports=old, can_reload=can_reload, stops_all=stops_all)
+                known = entry if seen.knows(entry.role) else replace(entry, can_reload=False, stops_all=False)
+                yield replace(known, processes=names or seen.names_of(entry.role), ports=old)
 
 
 def _predates(process: RunningProcess, entry: Unread, seen: Seen) -> bool:
     if entry.processes is not None:
         return process.name in entry.processes
+    # Its age was read after we asked, so this errs towards taking it for older than it is.
     is_time_known = 0 < entry.written_at <= seen.asked_at
-    return not is_time_known or seen.asked_at - process.age <= entry.written_at + _LATENCY_SECONDS
+    return not is_time_known or seen.asked_at - process.age <= entry.written_at
