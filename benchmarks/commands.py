@@ -29,6 +29,8 @@ COMMANDS = {
     "again": "apply",
     "plan": "plan",
     "verify": "verify --only identities",
+    "discover": "discover --from hosts --inventory discovered.yaml",
+    "restart": "restart --yes",
     "preview": "rotate keys --dry-run",
     "keys": "rotate keys --yes",
     "certs": "rotate certs",
@@ -83,15 +85,16 @@ def measure(setup, count):
         )
         head = f"realm: {REALM}\nkdc: {{backend: kadmin.local}}\ntls: {{reload_seconds: 0, {tls}}}\n"
         (lab.work / "inventory.yaml").write_text(f"{head}hosts:\n{hosts}{extra.format(master=lab.names[0])}")
+        (lab.work / "hosts").write_text("\n".join(lab.names))
         fill = {"last": lab.names[-1], "role": roles and f"--role {roles}"}
         return [timed(lab, f"{PROVISION} {command.format(**fill)}") for command in COMMANDS.values()]
 
 
 def main():
     count = int(sys.argv[1])
-    print(f"{count:5} hosts " + "".join(f"{title:>8}" for title in COMMANDS))
+    print(f"{count:5} hosts " + "".join(f"{title:>9}" for title in COMMANDS))
     for setup in sys.argv[2:] or SETUPS:
-        print(f"{setup:12}" + "".join(f"{seconds:8.1f}" for seconds in measure(setup, count)), flush=True)
+        print(f"{setup:12}" + "".join(f"{seconds:9.1f}" for seconds in measure(setup, count)), flush=True)
 
 
 if __name__ == "__main__":

@@ -39,10 +39,12 @@ RACK_HOSTS = 40
 ONE_HOST = "dn00001.r.test"
 COMMANDS = {
     "validate": "validate",
+    "diff": "diff inventory.yaml",
     "plan": "build --out out --dry-run",
     "build": "build --out out",
     "again": "build --out out",
     "status": "status",
+    "report": "report --out report.html",
     "one host": f"apply --limit {ONE_HOST}",
 }
 
