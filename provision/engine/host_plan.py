@@ -1,6 +1,6 @@
 """One host's next steps: its records, its passwords, and its files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from keystore.fingerprint import fingerprint
 from provision.engine.reasons import FileReason, Reason, WaitReason
@@ -15,7 +15,7 @@ from provision.files.wave_cache import WaveCache
 from provision.kerberos import found_keys, stray_keys
 from provision.model.desired import Host
 from provision.model.errors import HostError
-from provision.model.files import File, carries_leaf, carries_trust
+from provision.model.files import File, carries_leaf, carries_trust, password_keys
 from provision.model.value import Value, replace
 from provision.pki import takeover
 from provision.pki.stale_ports import with_oldest_leaf
@@ -52,6 +52,8 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
         if not deployment.found_leaf and (chain := takeover.found_chain(files, host)):
             deployment = replace(deployment, found_leaf=fingerprint(chain[0]), found_chain=chain)
     results = {file.path: compare(files, file) for file in managed}
+    holders = _out_of_step(files, host, results)
+    results |= {file.path: compare(files, file) for file in holders}
     results |= {path: stray_keys.noted(files, path, results.get(path), strays[path]) for path in strays}
     changes = [
         found_keys.with_consent(deployment, result, found.get(path, ()))
@@ -62,6 +64,8 @@ def plan_host(snapshot: Snapshot, cache: WaveCache, host: Host) -> HostPlan:
     if checked := {path: result for path, result in results.items() if isinstance(result, FileRecord)}:
         deployment = replace(deployment, files=deployment.files | checked)
     deployment, changes = upgrade.with_consent(files, deployment, managed, changes)
+    # As one part, so that no store gets its new password while a file that states it awaits consent.
+    changes = [replace(each, part="tls") if each.file in holders else each for each in changes]
     wanted = {file.path for file in host.files}
     # Until a store at a former path is gone, daemons may be using it.
     has_stray = any(each.part == "tls" and path not in wanted for path, each in deployment.files.items())
@@ -86,6 +90,18 @@ def plan_removed_host(snapshot: Snapshot, host: str, record: HostRecord) -> Host
     if changes or (record.tombstone and record.tombstone.done):
         return HostPlan([], changes)
     return HostPlan([ForgetHost(host, Reason.FINISH_REMOVAL)], [])
+
+
+def _out_of_step(files: HostFiles, host: Host, results: Mapping[str, FileChange | FileRecord]) -> list[File]:
+    """A run that leaves settings alone still has to change a store's password wherever that is stated."""
+    holders, records = files.snapshot.password_holders(host), files.deployment.files
+    is_changing = holders and any(
+        isinstance(each, FileChange) and each.action == "write" and password_keys(file)
+        for file in host.files
+        if file.path in records
+        for each in [results.get(file.path)]
+    )
+    return [file for file in holders if is_changing or records[file.path].pending_digest]
 
 
 def _with_accounts(files: HostFiles, managed: list[File]) -> tuple[list[File], list[Wait]]:

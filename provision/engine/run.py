@@ -141,7 +141,8 @@ class Run:
         snapshot = self.snapshot()
         queries, identity = [], "" if self.scope.bundles else self.records.identity
         for name in hosts:
-            files = snapshot.managed_files(self.desired.hosts[name]) if name in self.desired.hosts else []
+            host = self.desired.hosts.get(name)
+            files = [*snapshot.managed_files(host), *snapshot.password_holders(host)] if host else []
             paths: dict[str, str | None] = dict.fromkeys([*(file.path for file in files), *also])
             paths |= dict.fromkeys(snapshot.copies_on(name))
             if files and identity and (notice := notice_file(self.desired.hosts[name], identity)):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import get_args
 
 from provision.model.desired import Desired, Host
-from provision.model.files import File, Part, SettingsFile, carries_leaf
+from provision.model.files import File, Part, SettingsFile, carries_leaf, password_keys
 from provision.model.kerberos import Abilities, KdcEntry
 from provision.model.notice import notice_file
 from provision.model.observed import HostFacts
@@ -75,6 +75,18 @@ class Snapshot(Value, frozen=True, kw_only=True):
         is_due = self.state.cluster.notice and not self.scope.bundles
         notice = notice_file(host, self.state.identity) if is_due else None
         return [file for file in (*self._files_of(host), notice) if file and file.part in parts]
+
+    def password_holders(self, host: Host) -> list[File]:
+        """Settings outside this run's scope in which we have put a password of one of its stores."""
+        if "tls" not in self.scope.parts or "settings" in self.scope.parts or self.is_rolled_back(host.name):
+            return []
+        records = self.deployment(host.name).files
+        return [
+            file
+            for file in self._files_of(host)
+            if file.part == "settings" and file.path in records
+            if not password_keys(file).isdisjoint(records[file.path].ours)
+        ]
 
     def _files_of(self, host: Host) -> Sequence[File]:
         """The inventory's, and what the host's own settings add to them."""

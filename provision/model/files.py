@@ -125,3 +125,8 @@ def carries_leaf(file: File) -> bool:
 
 def carries_trust(file: File) -> bool:
     return isinstance(file, TruststoreFile) or (isinstance(file, PemFile) and file.holds == "trust")
+
+
+def password_keys(file: File) -> set[str]:
+    settings = file.settings if isinstance(file, SettingsFile) else {}
+    return {key for key, each in settings.items() if each.password}
