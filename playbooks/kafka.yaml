@@ -139,3 +139,23 @@ rules:
         ssl.truststore.location: "{{path.truststore.jks}}"
         ssl.truststore.type: "{{store_type}}"
         ssl.truststore.password: {password: truststore-password}
+  - roles: [kafka]
+    when: [tls]
+    found: {server.properties: [{key: ssl.keystore.location, is: ["?*"]}]}
+    warn: >-
+      Each listener with no keystore of its own gets the cluster's certificate. Its clients are cut off unless they
+      trust what `provision export ca` gives.
+  - roles: [kafka]
+    when: [tls]
+    found: {server.properties: [{key: ssl.truststore.location, is: ["?*"]}]}
+    warn: >-
+      Each listener with no truststore of its own gets the cluster's. Clients and nodes with certificates from another
+      CA are cut off unless `tls.roots` lists it.
+  - &inline
+    roles: [kafka]
+    when: [tls]
+    found: {server.properties: [{key: ssl.keystore.key, is: ["?*"]}]}
+    refuse: >-
+      Kafka does not start with both a store's file and its content in `ssl.keystore.key` or `ssl.truststore.certificates`.
+      Remove those keys, and `ssl.keystore.certificate.chain`
+  - {<<: *inline, found: {server.properties: [{key: ssl.truststore.certificates, is: ["?*"]}]}}

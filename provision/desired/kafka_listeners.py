@@ -13,7 +13,7 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from provision.formats.errors import FormatError
-from provision.model.files import Setting
+from provision.model.files import NOT_ROLLING, Setting
 
 LISTENERS, ADVERTISED, PROTOCOL_MAP = "listeners", "advertised.listeners", "listener.security.protocol.map"
 _BY_NAME, _BY_PROTOCOL = "inter.broker.listener.name", "security.inter.broker.protocol"
@@ -235,7 +235,7 @@ class Securing:
         was_kerberos = all(node.values.get(key, "GSSAPI").strip() == "GSSAPI" for key in _PEER_MECHANISMS)
         is_moved = node.is_broker and self._inter_broker != node.inter_broker
         if is_moved or not was_kerberos or {self._inter_broker, *node.control}.intersection(self._changed):
-            yield "A restarted node cannot talk to the others, so use `provision restart --allow-outage`."
+            yield NOT_ROLLING
 
 
 def _own_key(listener: str, key: str) -> str:

@@ -10,6 +10,7 @@ Part = Literal["keytabs", "tls", "settings"]
 Merge = Literal["set", "default", "include", "absent", "replace", "https", "module", "listeners"]
 
 WARNING = "! "  # Starts a line of a diff that says who stops working.
+NOT_ROLLING = "A restarted node cannot talk to the others, so use `provision restart --allow-outage`."
 KEYSTORE_PASSWORD = "keystore-password"
 KEY_PASSWORD = "key-password"
 TRUSTSTORE_PASSWORD = "truststore-password"

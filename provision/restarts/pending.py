@@ -13,7 +13,7 @@ from provision.engine.snapshot import Snapshot
 from provision.engine.steps import FileChange
 from provision.model.daemons import Material, is_at_least
 from provision.model.desired import Desired
-from provision.model.files import File, KeytabFile, carries_leaf, carries_trust
+from provision.model.files import NOT_ROLLING, WARNING, File, KeytabFile, carries_leaf, carries_trust
 from provision.model.value import replace
 from provision.state.schema import ClusterRecord, Deployment, Inspection, StateView, Unread
 
@@ -64,7 +64,7 @@ def _stops_all(desired: Desired, change: FileChange) -> bool:
     keys = [word for line in change.diff for word in line.split()[1:2]]
     if change.action == "remove-ours" and change.record:
         keys += change.record.ours
-    return not set(desired.key_rules.not_rolling).isdisjoint(keys)
+    return WARNING + NOT_ROLLING in change.diff or not set(desired.key_rules.not_rolling).isdisjoint(keys)
 
 
 def _material(snapshot: Snapshot, change: FileChange, file: File) -> Material | None:

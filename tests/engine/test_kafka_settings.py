@@ -2,7 +2,10 @@
 
 import pytest
 
+from provision.commands.restart import Restart
 from provision.formats import settings
+from provision.model.daemons import RunningProcess
+from provision.model.errors import ProvisionError
 from provision.report.text import plan_text
 from tests.engine.simulation import H1, H2, Cluster
 from tests.engine.test_settings import roll_back
@@ -171,6 +174,28 @@ def test_the_plan_warns_of_nothing_where_nobody_is_cut_off():
     assert warnings(having({PROPERTIES: theirs | AUTHORIZER, JAAS: {"KafkaServer": PLAIN}})) == ""
 
 
+def test_the_plan_says_that_a_listener_which_stays_loses_its_stores():
+    stores = {f"ssl.{each}.location": f"/etc/pki/{each}.jks" for each in ("keystore", "truststore")}
+    cluster = having({PROPERTIES: {"listeners": "SSL://:9093", "ssl.client.auth": "required"} | stores})
+    said = warnings(cluster)
+    assert "`provision export ca`" in said and "`tls.roots`" in said
+    applied(cluster).sections["hadoop"] = {"settings": {"server.properties": {"super.users": "User:ops"}}}
+    assert warnings(cluster) == ""
+
+
+def test_no_rolling_restart_follows_a_new_protocol_on_the_brokers_own_listener():
+    cluster = having({})
+    cluster.sections["tls"], cluster.sections["groups"]["nodes"]["roles"] = False, ["kafka"]
+    change(cluster, PROPERTIES, {"listeners": "IN://:9092", MAP: "IN:PLAINTEXT", BY_NAME: "IN"})
+    cluster.put(H2, PROPERTIES, cluster.read(H1, PROPERTIES), "kafka", "hadoop", 0o600)
+    applied(cluster).sections["tls"] = {}
+    broker = RunningProcess("1:1", "kafka", 9e5, ("kafka.Kafka",), (9092,), "kafka.service")
+    cluster.target.processes = lambda asked, _: [(access.name, [broker]) for access, _ in asked]
+    assert cluster.apply().is_finished
+    with pytest.raises(ProvisionError, match="could not talk to the rest"):
+        cluster.do(Restart())
+
+
 def test_an_open_listener_that_is_added_later_is_secured_only_with_consent():
     cluster = applied(having({}))
     added = {"listeners": "SASL_SSL://:9093,NEW://:9099", MAP: "SASL_SSL:SASL_SSL,NEW:PLAINTEXT"}
@@ -211,6 +236,8 @@ def test_the_inventorys_listeners_stay_and_the_controllers_is_still_secured():
         (KRAFT | {"process.roles": "broker", "listeners": None}, "a second process"),
         (KRAFT | {"listeners": "SASL_SSL://:9093"}, "lacks CONTROLLER"),
         ({"control.plane.listener.name": "PLANE"}, "lacks PLANE"),
+        ({"ssl.keystore.key": "-----BEGIN"}, "both a store's file and its content"),
+        ({"ssl.truststore.certificates": "-----BEGIN"}, "both a store's file and its content"),
         ({"listeners": "${env:LISTENERS}"}, "listeners is not a list in Kafka's form"),
     ],
 )
