@@ -47,6 +47,7 @@ roles:
         }
       ready: mode
       active: mode | grep leader
+      votes: if settings | grep -qE 'observer|^dynamicConfigFile='; then mode | grep -v observer; fi
     # ZooKeeper makes its own znodes open to all, and no setting changes that.
     harden:
       when: [zookeeper_public]

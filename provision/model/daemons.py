@@ -49,6 +49,7 @@ class Health(Value, frozen=True):
     functions: Script | None = None  # Comes before each of the rest.
     ready: Script | None = None
     active: Script | None = None
+    votes: Script | None = None
     before: Script | None = None
     after: Script | None = None
     timeout: Timeout = 300.0

@@ -172,6 +172,7 @@ class Restarting(Value, frozen=True):
     listened: bool = False  # What the new one has to do too: listen on a port,
     served: bool = False  # answer a TLS handshake,
     needs_certificate: bool = False  # and serve only the newest certificate.
+    port_count: int = 0  # Of the old one.
 
 
 class Obstacle(Value, frozen=True):

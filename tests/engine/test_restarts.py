@@ -9,10 +9,12 @@ from keystore.stores import decode
 from provision.commands.add_node import AddNodes
 from provision.commands.restart import Restart
 from provision.commands.rotate_tls import RotateCertificates, RotateIssuer
+from provision.model.daemons import RunningProcess
 from provision.model.errors import CommandFailed, ProvisionError
+from provision.model.value import replace
 from provision.report import text
 from provision.report.status import status
-from tests.engine.daemons import HEALTH, broker_cluster
+from tests.engine.daemons import HEALTH, PORT, broker_cluster
 from tests.engine.simulation import H1, H2, H3, KEYSTORE, Crash, accepts
 
 RELOAD = "reload: {of: [keystore, truststore], command: reload}"
@@ -289,3 +291,67 @@ def test_settings_that_part_old_daemons_from_new_ones_need_an_outage(tmp_path):
     cluster.sections["hadoop"] = {"admins": {"users": ["ops"]}}
     cluster.apply()
     assert restart(cluster).is_finished and cluster.target.restarts()[1:] == [[H1], [H2], [H3]]
+
+
+@pytest.mark.parametrize("is_reachable", [True, False])
+def test_no_other_daemon_of_a_role_is_restarted_while_one_is_half_done(tmp_path, is_reachable):
+    cluster = broker_cluster(tmp_path, keys="health: {}")
+    cluster.rotate_certs()
+    cluster.target.dying.update(cluster.hosts)
+    assert H1 in restart(cluster).failures
+    if not is_reachable:
+        cluster.down.add(H1)
+    assert f"the one on {H1} has not been seen" in restart(cluster, *[H2] * is_reachable).failures[H2]
+    assert cluster.target.restarts() == [[H1]]
+    cluster.offline.add(H1)
+    cluster.target.dying.clear()
+    assert restart(cluster).is_finished
+
+
+def test_a_daemon_that_came_back_unhealthy_is_restarted_again_once_its_files_are_mended(cluster):
+    cluster.target.sick.add(H1)
+    assert H1 in restart(cluster).failures
+    cluster.rotate_certs()
+    cluster.target.sick.clear()
+    assert restart(cluster).is_finished and is_current(cluster)
+    assert cluster.target.restarts() == [[H1], [H1], [H2], [H3]]
+
+
+def with_processes(cluster, change):
+    """`change` is given a host's daemon, and returns the processes that the host shows."""
+    processes = cluster.target.processes
+    cluster.target.processes = lambda *asked: [
+        (host, [each for daemon in found for each in change(daemon)]) for host, found in processes(*asked)
+    ]
+
+
+def test_another_service_on_one_of_a_roles_usual_ports_is_left_alone(tmp_path):
+    cluster = broker_cluster(tmp_path)
+    other = RunningProcess("0:0", "www-data", 9e5, (), (PORT,), "nginx.service", leads_unit=True)
+    with_processes(cluster, lambda daemon: [daemon, other])
+    cluster.rotate_certs()
+    assert restart(cluster).is_finished
+    assert {each.command for each in cluster.summary.restarted} == {"systemctl restart -- broker.service"}
+
+
+@pytest.mark.parametrize("opens_after", [40, 3000])
+def test_a_port_for_metrics_does_not_make_a_daemon_ready(tmp_path, opens_after):
+    cluster = broker_cluster(tmp_path, 2, "health: {keep: one}")
+    with_processes(cluster, lambda d: [replace(d, listens_on=(PORT, 9083)) if d.age > opens_after else d])
+    cluster.rotate_certs()
+    assert restart(cluster).is_finished
+    assert 40 < cluster.target.running[H2].started - cluster.target.running[H1].started < 100
+
+
+def test_observers_do_not_make_up_a_quorum(tmp_path):
+    cluster = broker_cluster(tmp_path, 5, "health: {keep: majority, votes: votes}")
+    cluster.rotate_certs()
+    observers = cluster.hosts[3:]
+    cluster.target.run_as_daemon = lambda hosts, *_: [
+        (access.name, CommandFailed(1, "") if access.name in observers else None) for access, _ in hosts
+    ]
+    del cluster.target.running[H3]
+    assert "2 of the 3 must stay ready, and 1 would" in restart(cluster).failures[H1]
+    assert not cluster.target.log
+    cluster.target.start(H3)
+    assert restart(cluster).is_finished and is_current(cluster)

@@ -14,7 +14,7 @@ from provision.model.host_view import Daemon, HostView
 
 _ADDRESS = re.compile(r"(?:([\w-]+)://)?(?:.*:)?(\d{1,5})(?:/.*)?", re.ASCII)
 _PROTOCOLS = "listener.security.protocol.map"
-_FIRST_FREE_PORT = 32768  # Where Linux starts to choose for a daemon that asks for port 0.
+FIRST_FREE_PORT = 32768  # Where Linux starts to choose for a daemon that asks for port 0.
 _MOST = 64
 
 
@@ -38,7 +38,7 @@ def of_daemon(desired: Desired, daemon: Daemon) -> tuple[int, ...]:
 
 def _possible(desired: Desired, daemon: Daemon) -> set[int]:
     ports = {*_named(desired, daemon.settings), *_named(desired, daemon.process.properties)}
-    return ports.union(port for port in daemon.process.listens_on if 0 in ports and port >= _FIRST_FREE_PORT)
+    return ports.union(port for port in daemon.process.listens_on if 0 in ports and port >= FIRST_FREE_PORT)
 
 
 def _named(desired: Desired, settings: Mapping[str, str]) -> Iterator[int]:

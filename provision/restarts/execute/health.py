@@ -51,20 +51,22 @@ class RoleHealth:
             run.report.notes.extend([note] if keep and note not in run.report.notes else [])
             return batch
         peers = [host for host in members if host != batch[0]]
-        needed = {"one": 1, "majority": len(members) // 2 + 1}.get(keep or "", len(peers))
         deadline = run.clock.now() + (0 if run.dry_run else _PEER_PATIENCE)
         while True:
             up, faults = self._sorted_out(peers)
             unready = self._failing(self.spec.ready, up)
-            ready = up.keys() - unready.keys()
+            answers = self.ask(self.spec.votes, {host: up[host] for host in up if host not in unready})
+            observers = {host for host, error in answers.items() if error}
+            ready, voters = up.keys() - unready.keys() - observers, len(members) - len(observers)
+            needed = {"one": 1, "majority": voters // 2 + 1}.get(keep or "", voters - 1)
             for size in range(len(batch), 0, -1):
                 if len(ready.difference(batch[:size])) >= needed:
                     return batch[:size]
-            if len(up) < needed or run.clock.now() >= deadline:
+            if len(up) - len(observers) < needed or run.clock.now() >= deadline:
                 causes = [f" On {host}, {fault}." for host, fault in (faults | unready).items()]
                 advice = "Fix that first or, if" if causes else "If"
                 why = (
-                    f"its {self._name} was not restarted, as {needed} of the {len(members)} must stay ready, "
+                    f"its {self._name} was not restarted, as {needed} of the {voters} must stay ready, "
                     f"and {len(ready)} would.{''.join(causes[:3])} {advice} the service may stop for a "
                     "while, pass --allow-outage"
                 )
@@ -103,6 +105,11 @@ class RoleHealth:
         while waiting:
             run.clock.sleep(pause)
             up, faults = self._look_at(waiting)
+            if not self.spec.ready and run.clock.now() - started < min(_START_PATIENCE, timeout / 2):
+                # A port for metrics opens long before the rest. Later, we take one to be meant to stay shut.
+                early = [host for host in up if up[host].port_count(self._name) < waiting[host].port_count]
+                faults |= dict.fromkeys(early, "it has fewer ports open than before")
+                up = {host: seen for host, seen in up.items() if host not in early}
             # One that crashes as it starts is seen once at most.
             steady = {
                 host: seen for host, seen in up.items() if last_up.get(host) == seen.names_of(self._name)

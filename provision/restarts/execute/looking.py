@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from keystore.fingerprint import fingerprint
 from provision.engine.run import Run
 from provision.hosts.inspection.reader import survey_for
+from provision.hosts.inspection.tls_ports import FIRST_FREE_PORT
 from provision.model.daemons import RunningProcess
 from provision.model.errors import HostError
 from provision.model.value import Value, replace
@@ -25,6 +26,11 @@ class Seen(Value, frozen=True):
 
     def is_listening(self, role: str) -> bool:
         return any(each.listens_on for each in self.daemons.get(role, ()))
+
+    def port_count(self, role: str) -> int:
+        """Those that the system chose come and go."""
+        ports = {port for each in self.daemons.get(role, ()) for port in each.listens_on}
+        return sum(port < FIRST_FREE_PORT for port in ports)
 
     def knows(self, role: str) -> bool:
         """A playbook's commands are for the product's own daemon, not for whatever listens on its port."""
@@ -93,7 +99,8 @@ def _by_role(run: Run, host: str, processes: list[RunningProcess]) -> dict[str, 
         known = [role for role in named if role in roles and process.user in users]
         for role in known or by_port:
             found.setdefault(role, []).append(process if known else replace(process, mains=()))
-    return found
+    # Beside the daemon itself, whatever else has one of its usual ports is someone else's service.
+    return {role: [each for each in own if each.mains] or own for role, own in found.items()}
 
 
 def can_be_found(run: Run, role: str) -> bool:

@@ -8,12 +8,13 @@ from provision.engine.run import Run
 from provision.hosts.daemons import detached, restart_of
 from provision.model.desired import Hook
 from provision.model.errors import HostError, ProvisionError
+from provision.model.value import replace
 from provision.report.summary import in_order
 from provision.report.wording import naming
 from provision.restarts.execute import looking
 from provision.restarts.execute.health import RoleHealth, Stopped
 from provision.restarts.execute.looking import Seen
-from provision.restarts.pending import pending_restarts, roles_on
+from provision.restarts.pending import is_due, pending_restarts, roles_on
 from provision.state.schema import Restarting
 
 _BY_SYSTEMD = Hook("", 1, 0)
@@ -76,6 +77,7 @@ class _RoleRestart:
     def roll(self) -> None:
         spec = self._health.spec
         while hosts := self._due():
+            self._check_none_is_half_done(hosts[0])
             size = self._hook(hosts[0]).batch
             seen = self._settled(hosts if spec.active else hosts[:size])
             if attempts := {host: self._attempt(host, seen[host]) for host in self._due() if host in seen}:
@@ -84,6 +86,16 @@ class _RoleRestart:
                 batch = self._health.that_can_be_spared(standing_by[:size] or list(attempts)[:1])
                 self._restart([attempts[host] for host in batch], seen)
 
+    def _check_none_is_half_done(self, next_host: str) -> None:
+        """On a host that is out of reach, or outside `--limit`. What stopped that one may stop each."""
+        for host, roles in pending_restarts(self._run.desired, self._run.records.state).items():
+            if roles.get(self._name) == []:
+                cause = (
+                    f"its {self._name} was not restarted, as the one on {host} has not been seen healthy "
+                    "since its own restart. See that one through first, or mark its host `offline`"
+                )
+                raise Stopped({next_host: cause})
+
     def resume(self) -> None:
         begun = (self._run.records.restarting.get(_key(host, self._name)) for host in self._due())
         for attempt in list(filter(None, begun)):
@@ -91,8 +103,9 @@ class _RoleRestart:
             if self._is_new(attempt, seen[attempt.host]):
                 self.finish([attempt])
                 continue
-            if seen[attempt.host].names_of(self._name):
+            if running := seen[attempt.host].names_of(self._name):
                 self._health.that_can_be_spared([attempt.host])
+                attempt = replace(attempt, processes=running)
             self._restart([attempt], seen)
 
     def all_attempts(self) -> tuple[list[Restarting], list[Restarting]]:
@@ -105,8 +118,10 @@ class _RoleRestart:
         return due(self._run).get(self._name, [])
 
     def _is_new(self, attempt: Restarting, seen: Seen) -> bool:
-        running = seen.names_of(self._name)
-        return bool(running) and set(running).isdisjoint(attempt.processes)
+        """Not if it has since missed another change, such as the one that mends it."""
+        running, unread = seen.names_of(self._name), self._run.records.unread.get(attempt.host, ())
+        outdated = [name for e in unread if e.role == self._name and is_due(e) for name in e.processes or ()]
+        return bool(running) and set(running).isdisjoint([*attempt.processes, *outdated])
 
     def _settled(self, hosts: Collection[str]) -> dict[str, Seen]:
         """A daemon may have been restarted or stopped since it was last seen."""
@@ -138,6 +153,7 @@ class _RoleRestart:
             listened=seen.is_listening(self._name),
             served=has_tls_port and "settings" not in materials,  # New settings may move a port, or close it.
             needs_certificate="keystore" in materials,
+            port_count=seen.port_count(self._name),
         )
         self._command(attempt)  # Or we would find out too late that there is none.
         return attempt
