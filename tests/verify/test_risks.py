@@ -254,7 +254,11 @@ def test_keytabs_and_stores_that_settings_name(cluster):
     cluster.put(KAFKA, {"ssl.truststore.location": "/etc/kafka/gone.jks"})
     failures = cluster.verify("-l", MASTER, "--only", "identities").where("failed")
     assert failures.keys() == {("unusable-keytab", MASTER), ("unusable-store", MASTER)}
-    for words in (f"a dead key for web/{MASTER}", f"no key for nn/{MASTER}", "rm.keytab, which is missing"):
+    for words in (
+        f"the KDC rejects for web/{MASTER}",
+        f"no key for nn/{MASTER}",
+        "rm.keytab, which is missing",
+    ):
         assert words in failures["unusable-keytab", MASTER]
     assert "gone.jks, which is missing" in failures["unusable-store", MASTER]
 
