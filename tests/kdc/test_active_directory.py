@@ -106,6 +106,14 @@ class TestActiveDirectory(SetsPasswords):
         finally:
             rig.controller.modify("", lockoutThreshold=0)
 
+    def test_a_password_that_never_expires_need_not_be_changed(self, rig):
+        name = rig.name()
+        keys, account = rig.create(name), f"CN={name.partition('@')[0]},OU=Hadoop"
+        rig.controller.modify(account, pwdLastSet=0)
+        assert (rig.entry(name).must_change_password, rig.works(name, keys)) == (False, True)
+        rig.controller.modify(account, userAccountControl=512)
+        assert (rig.entry(name).must_change_password, rig.works(name, keys)) == (True, False)
+
     def test_no_key_changes_where_its_kvno_would_not(self, rig):
         name, settings = rig.name(), "CN=Directory Service,CN=Windows NT,CN=Services,CN=Configuration"
         keys = rig.create(name)

@@ -211,7 +211,9 @@ def _entry(account: Account) -> KdcEntry:
         mark=marks.found_in(account.description),
         changed_at=account.password_set_at,
         locked=account.locked,
-        must_change_password=not account.password_set_at,
+        must_change_password=not (
+            account.password_set_at or account.control & accounts.PASSWORD_NEVER_EXPIRES
+        ),
         no_keytab_login="a smart card is required" if account.control & accounts.SMARTCARD_REQUIRED else "",
     )
 
