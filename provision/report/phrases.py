@@ -180,8 +180,9 @@ def of_wait(wait: Wait) -> str:
 def of_restart(role: str, unread: Collection[Unread]) -> str:
     if not unread:
         return f"the restart of its {role} was begun, and the daemon has not been seen healthy since"
-    if any(each.trusts_too_much for each in unread):
-        return f"its {role} needs a restart, as it still trusts certificates that it must not"
+    if unsafe := {each.material for each in unread if each.trusts_too_much}:
+        what = "trusts certificates that it must not" if "truststore" in unsafe else "accepts a stolen secret"
+        return f"its {role} needs a restart, as it still {what}"
     old = " and ".join(sorted({each.material for each in unread}))
     return f"its {role} needs a restart, as it runs with the old {old}"
 

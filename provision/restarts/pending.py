@@ -13,9 +13,17 @@ from provision.engine.snapshot import Snapshot
 from provision.engine.steps import FileChange
 from provision.model.daemons import Material, is_at_least
 from provision.model.desired import Desired
-from provision.model.files import NOT_ROLLING, WARNING, File, KeytabFile, carries_leaf, carries_trust
+from provision.model.files import (
+    NOT_ROLLING,
+    WARNING,
+    File,
+    KeytabFile,
+    SecretFile,
+    carries_leaf,
+    carries_trust,
+)
 from provision.model.value import replace
-from provision.state.schema import ClusterRecord, Deployment, Inspection, StateView, Unread
+from provision.state.schema import ClusterRecord, Deployment, Inspection, Revocation, StateView, Unread
 
 ANY_DAEMON = ""  # As the role of a keystore that daemons are expected to reload, until their ports show it.
 
@@ -26,11 +34,16 @@ def trust_edition(desired: Desired, cluster: ClusterRecord) -> tuple[int, str]:
     return cluster.distrusts, roots
 
 
-def unread_after(snapshot: Snapshot, host: str, changes: Iterable[FileChange]) -> list[Unread]:
+def unread_after(
+    snapshot: Snapshot, host: str, changes: Iterable[FileChange], revocations: Iterable[Revocation]
+) -> list[Unread]:
     """What these changes to a host's files would leave unread, if its daemons turn out to be running."""
     if host not in snapshot.desired.hosts:
         return []
     wanted, deployment = snapshot.desired.hosts[host], snapshot.deployment(host)
+    stolen = {
+        name for each in revocations if each.secrets and _is_theft(snapshot, each) for name in each.secrets
+    }
     found: list[Unread] = []
     for change in changes:
         file = change.file or next((each for each in wanted.files if each.path == change.path), None)
@@ -44,9 +57,17 @@ def unread_after(snapshot: Snapshot, host: str, changes: Iterable[FileChange]) -
             elif material == "truststore":
                 each = _with_old_trust(snapshot, deployment, each)
             elif material == "settings":
-                each = replace(each, stops_all=_stops_all(snapshot.desired, change))
+                is_stolen = isinstance(file, SecretFile) and file.secret in stolen
+                each = replace(
+                    each, stops_all=_stops_all(snapshot.desired, change), trusts_too_much=is_stolen
+                )
             found.append(each)
     return list(dict.fromkeys(found))
+
+
+def _is_theft(snapshot: Snapshot, revocation: Revocation) -> bool:
+    record = snapshot.state.hosts.get(revocation.host)
+    return bool(record and record.tombstone and record.tombstone.compromised)
 
 
 def _with_old_trust(snapshot: Snapshot, deployment: Deployment, unread: Unread) -> Unread:

@@ -158,7 +158,7 @@ class Unread(Value, frozen=True):
     ports: tuple[int, ...] = ()  # and where an old one was seen.
     generation: int = 0  # For a truststore: the newest of the anchors that they have,
     harmless: bool = False  # whether those will do for now,
-    trusts_too_much: bool = False  # and whether one of them was stolen or is no longer wanted.
+    trusts_too_much: bool = False  # and whether one of them, or a shared secret, was stolen or is unwanted.
     stops_all: bool = False  # For settings: daemons with the old and the new ones cannot talk to each other.
 
 

@@ -15,7 +15,7 @@ from provision.model.value import replace
 from provision.report import text
 from provision.report.status import status
 from tests.engine.daemons import HEALTH, PORT, broker_cluster
-from tests.engine.simulation import H1, H2, H3, KEYSTORE, Crash, accepts
+from tests.engine.simulation import H1, H2, H3, KEYSTORE, Cluster, Crash, accepts
 
 RELOAD = "reload: {of: [keystore, truststore], command: reload}"
 
@@ -355,3 +355,17 @@ def test_observers_do_not_make_up_a_quorum(tmp_path):
     assert not cluster.target.log
     cluster.target.start(H3)
     assert restart(cluster).is_finished and is_current(cluster)
+
+
+@pytest.mark.parametrize("is_stolen", [True, False])
+def test_a_removal_fails_while_a_running_daemon_accepts_a_stolen_hosts_shared_secret(is_stolen):
+    cluster = Cluster(hadoop={}, groups={"nodes": {"hosts": [H1, H2, H3], "roles": ["trino"]}})
+    assert cluster.apply().is_finished
+    running = [RunningProcess("1:1", "trino", 9e5, (), (8443,))]
+    cluster.target.processes = lambda asked, _: [(access.name, running) for access, _ in asked]
+    cluster.sections["groups"]["nodes"]["hosts"].remove(H3)
+    assert cluster.remove(H3, compromised=is_stolen).is_finished != is_stolen
+    assert ("still accepts a stolen secret" in text.trouble_text(cluster.summary, False)) == is_stolen
+    assert cluster.apply().is_finished != is_stolen and pending(cluster) == [H1, H2]
+    running.clear()
+    assert cluster.apply().is_finished

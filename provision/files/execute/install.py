@@ -105,7 +105,7 @@ def _write_down(run: Run, host: str, items: list[Item]) -> None:
 
 
 def _write_down_restarts(run: Run, before: Snapshot, host: str, changes: list[FileChange]) -> None:
-    records, unread = run.records, unread_after(before, host, changes)
+    records, unread = run.records, unread_after(before, host, changes, run.records.revocations.values())
     if roles := {each.role for each in unread if each.material == "settings" and not each.can_reload}:
         named = roles.intersection(run.desired.hosts[host].roles)
         records.restarts[host] = tuple(named.union(records.restarts.get(host, ())))
