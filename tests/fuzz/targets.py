@@ -85,7 +85,8 @@ def a_settings_file(syntax, data):
     before = settings.read(syntax, data)
     storable(list(before.values()))
     ours = [*NEW_KEYS[syntax], *settings.read(syntax, BY_SYNTAX[syntax])]
-    changes = dict.fromkeys(ours[::2], "Module required;") | dict.fromkeys(ours[1::4])
+    value = '"text"' if syntax == "json" else "Module required;"
+    changes = dict.fromkeys(ours[::2], value) | dict.fromkeys(ours[1::4])
     edited = settings.edit(syntax, data, changes)
     with never_refused():
         after = settings.read(syntax, edited)

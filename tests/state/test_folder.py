@@ -109,7 +109,7 @@ def test_the_key_can_be_changed_to_a_passphrase_and_back(tmp_path):
     provision(tmp_path, "build", "--out", "out", inventory=SMALLEST)
     root = provision(tmp_path, "export", "ca").stdout
     provision(tmp_path, "rotate", "state-key", "--passphrase", "--yes", input="open sesame\n")
-    assert list(config_folder().iterdir()) == []
+    assert [file.suffix for file in config_folder().iterdir()] == [".ledger"]
     assert "Set PROVISION_PASSPHRASE" in provision(tmp_path, "status", expect=1).stderr
     assert "does not open" in provision(tmp_path, "status", expect=1, **under("wrong")).stderr
     provision(tmp_path, "rotate", "state-key", "--yes", **under("open sesame"))

@@ -28,4 +28,4 @@ def test_a_run_passes_only_if_something_was_proved_and_nothing_was_blocked():
     assert report.passed([good, waiting])
     assert not report.passed([waiting])
     assert not report.passed([good, blocked])
-    assert report.summary([good, blocked]).endswith("could not run everywhere: login.")
+    assert report.summary([good, blocked]).endswith("could not run on every host: login.")
