@@ -54,6 +54,8 @@ roles:
     reloads: *reloads
     health: {keep: one, functions: *functions, ready: 'znode ls rs | grep -qF "$HOST," && canary'}
 
+not_rolling: [hbase.security.authentication, hbase.rpc.protection]
+
 rules:
   - roles: [hbase-client]
     settings:

@@ -37,6 +37,8 @@ roles:
     reloads: {truststore: true}
     health: {keep: one}
 
+not_rolling: [hive.metastore.sasl.enabled]
+
 rules:
   - roles: [hive-client]
     settings:
