@@ -72,7 +72,16 @@ roles:
         }
         is_active() { find_namenode; [ -n "$id" ] && ha_admin -getServiceState "$id" | grep -x active; }
         hand_over() {
-          is_active || return 0
+          find_namenode
+          [ -n "$id" ] || return 0
+          # One that does not answer may still be the active one, unless another says that it is.
+          if ! state=$(ha_admin -getServiceState "$id"); then
+            for other in $(setting "dfs.ha.namenodes.$service" | tr , ' '); do
+              [ "$other" != "$id" ] && ha_admin -getServiceState "$other" | grep -x active && return
+            done
+            return 1
+          fi
+          echo "$state" | grep -x active || return 0
           # A failover controller takes a moment to see that its NameNode is back.
           for pause in 0 5 15; do
             sleep "$pause"

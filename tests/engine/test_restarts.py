@@ -14,6 +14,7 @@ from provision.model.errors import CommandFailed, ProvisionError
 from provision.model.value import replace
 from provision.report import text
 from provision.report.status import status
+from provision.state.schema import Inspection
 from tests.engine.daemons import HEALTH, PORT, broker_cluster
 from tests.engine.simulation import H1, H2, H3, KEYSTORE, Cluster, Crash, accepts
 
@@ -341,6 +342,17 @@ def test_a_port_for_metrics_does_not_make_a_daemon_ready(tmp_path, opens_after):
     cluster.rotate_certs()
     assert restart(cluster).is_finished
     assert 40 < cluster.target.running[H2].started - cluster.target.running[H1].started < 100
+
+
+def test_a_quorum_whose_members_the_inventory_does_not_name_is_not_rolled(cluster, tmp_path):
+    role = "{includes: [hadoop-daemon], identities: [broker], tls_ports: [7443], stands_for: [broker]}"
+    (tmp_path / "any.yaml").write_text(f"roles: {{any: {role}}}")
+    cluster.sections["groups"]["brokers"]["roles"] = ["any"]
+    for host in cluster.hosts:
+        cluster.records.inspections[host] = Inspection(daemons={"broker": ""})
+    assert "Give them the role `broker`" in restart(cluster).failures[H1] and not cluster.target.log
+    cluster.sections["groups"]["brokers"]["roles"].append("broker")
+    assert restart(cluster).is_finished and is_current(cluster)
 
 
 def test_observers_do_not_make_up_a_quorum(tmp_path):

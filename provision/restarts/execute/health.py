@@ -46,6 +46,14 @@ class RoleHealth:
         """As many of them, from the first on, as leave enough of their peers ready."""
         run, keep = self._run, self.spec.keep
         members = self._members() if keep else []
+        if keep == "majority" and (
+            unnamed := [h for h in members if self._name not in run.desired.hosts[h].roles]
+        ):
+            why = (
+                f"its {self._name} was not restarted, as the inventory does not say which hosts form its "
+                f"quorum, and one that is down would not be counted. Give them the role `{self._name}`"
+            )
+            raise Stopped({unnamed[0]: why})
         if len(members) < 2:
             note = f"The {self._name} on {batch[0]} has no peer, so its service pauses while it restarts."
             run.report.notes.extend([note] if keep and note not in run.report.notes else [])
