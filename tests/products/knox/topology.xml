@@ -1,0 +1,23 @@
+<topology>
+  <gateway>
+    <provider>
+      <role>authentication</role>
+      <name>HadoopAuth</name>
+      <enabled>true</enabled>
+      <param><name>config.prefix</name><value>auth</value></param>
+      <param><name>auth.type</name><value>kerberos</value></param>
+      <param><name>auth.kerberos.principal</name><value>*</value></param>
+      <param><name>auth.kerberos.keytab</name><value>/etc/knox/conf/knox.keytab</value></param>
+      <param><name>auth.kerberos.name.rules</name><value>DEFAULT</value></param>
+    </provider>
+    <provider>
+      <role>identity-assertion</role>
+      <name>Default</name>
+      <enabled>true</enabled>
+    </provider>
+  </gateway>
+  <service>
+    <role>WEBHDFS</role>
+    <url>https://master.lab.test:9871/webhdfs</url>
+  </service>
+</topology>
