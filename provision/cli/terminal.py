@@ -20,7 +20,9 @@ class Terminal:
     def agrees(self, question: Callable[[], str]) -> bool:
         if self._yes or not interactive():
             return self._yes
-        complain(question())
+        if not (text := question()):
+            return False
+        complain(text)
         if not confirm("Go ahead?"):
             raise ProvisionError("Stopped, as you asked.")
         return True

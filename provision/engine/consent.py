@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Set
 from provision.engine.run import Run
 from provision.engine.steps import Plan
 from provision.model.errors import ProvisionError, unattended
-from provision.report.summary import Summary
+from provision.report.summary import Summary, needing_consent
 from provision.report.text import plan_text, trouble_text
 
 USUAL_MAX_REMOVALS = 3
@@ -23,7 +23,7 @@ class Consent:
 
     def require(self, question: str, *, at_once: bool = False) -> None:
         """For what the command itself asks. With `at_once`, no time goes into working out the plan first."""
-        if not self._run.operator.agrees((lambda: question) if at_once else self._show_plan):
+        if not self._run.operator.agrees(lambda: question if at_once else self._show(self._whole_plan())):
             raise unattended(question)
         self._run.report.questions.append(question)
 
@@ -38,10 +38,17 @@ class Consent:
                 f"Nothing was changed. Check the inventory, or pass --max-removals {len(leaving)} if "
                 "you meant it."
             )
-        return hosts if hosts <= self._shown or self._run.operator.agrees(self._show_plan) else set()
+        unshown = hosts - self._shown
+        if unshown and not self._run.operator.agrees(lambda: self._question_about(unshown)):
+            return hosts - unshown
+        return hosts
 
-    def _show_plan(self) -> str:
+    def _question_about(self, hosts: Set[str]) -> str:
+        """A file seems to need consent until its keys have been read, and may then turn out to be right."""
         plan = self._whole_plan()
-        self._shown |= {each.host for each in plan.revocations}
-        self._shown |= {each.host for each in plan.files if each.needs_consent}
+        concerned = needing_consent(plan) | {each.subject for each in plan.failures}
+        return self._show(plan) if plan.waiting or hosts & concerned else ""
+
+    def _show(self, plan: Summary) -> str:
+        self._shown |= needing_consent(plan)
         return "\n".join(filter(None, [trouble_text(plan, detail=False), plan_text(plan, detail=False)]))

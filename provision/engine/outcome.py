@@ -54,7 +54,7 @@ class Report(msgspec.Struct):
 
 class Operator(Protocol):
     def agrees(self, question: Callable[[], str]) -> bool:
-        """False if there is nobody to ask. Raises to stop the run."""
+        """False if there is nobody to ask, or the question is empty. Raises to stop the run."""
 
     def tell(self, text: str) -> None: ...
 

@@ -7,7 +7,7 @@ from itertools import groupby
 import msgspec
 
 from provision.engine.outcome import Report
-from provision.engine.reasons import Reason
+from provision.engine.reasons import NEED_CONSENT, Reason
 from provision.engine.run import Run
 from provision.engine.steps import CreatePrincipal, SwitchKeys, Wait
 from provision.model.desired import Desired
@@ -100,6 +100,7 @@ def of_preview(run: Run) -> Summary:
 
 def of_report(run: Run) -> Summary:
     report = run.report
+    report.notes.extend(_old_keys(run))
     # One that was repeated with more urgency differs at most in its files.
     told = dict.fromkeys(replace(each, paths=()) for each in (*report.reminders, *report.revocations))
     for host, facts in residual_access.of(run, told):
@@ -120,6 +121,20 @@ def of_stored_goal(run: Run) -> Summary:
     begins = f"{stored}. The next `provision apply` or `provision build` begins it."
     report.notes.append("Nothing was scheduled." if run.dry_run else begins)
     return _summarise(run, report, applied=False, ok=not report.failures)
+
+
+def steps_to_agree(plan: Summary) -> list[Line]:
+    texts = {phrases.STEPS[reason] for reason in NEED_CONSENT}
+    return [line for line in plan.steps if line.text in texts]
+
+
+def needing_consent(plan: Summary) -> set[str]:
+    """The hosts, and the cluster itself, for which the plan has something to agree to."""
+    return {
+        *(each.host for each in plan.revocations),
+        *(each.subject for each in steps_to_agree(plan)),
+        *(each.host for each in plan.files if each.needs_consent),
+    }
 
 
 def after_interruption(run: Run) -> str:

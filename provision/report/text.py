@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from provision.engine.steps import CLUSTER
 from provision.model.files import WARNING
-from provision.report.summary import FileLine, KeyLine, Line, Restart, Summary
+from provision.report.summary import FileLine, KeyLine, Line, Restart, Summary, steps_to_agree
 from provision.report.wording import counted, naming
 from provision.state.schema import Revocation
 
@@ -18,7 +18,7 @@ def plan_text(plan: Summary, detail: bool) -> str:
     """What needs consent comes last, so that it stands right above the question."""
     unasked = [line for line in plan.files if not line.needs_consent]
     to_agree = [
-        *_grouped(_revocations(plan.revocations), detail),
+        *_grouped([*_revocations(plan.revocations), *steps_to_agree(plan)], detail),
         *_files([line for line in plan.files if line.needs_consent], detail, show_diffs=True),
         *plan.questions,
     ]
