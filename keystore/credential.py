@@ -29,5 +29,10 @@ class Store(msgspec.Struct, frozen=True):
     credentials: dict[str, Credential]
     trusted: dict[str, bytes]
 
+    @property
+    def trusted_by_java(self) -> list[bytes]:
+        """Java also trusts the certificate of each key in a truststore."""
+        return [*self.trusted.values(), *(each.chain[0] for each in self.credentials.values() if each.chain)]
+
     def __repr__(self) -> str:
         return f"Store({self.format!r}, credentials={list(self.credentials)}, trusted={list(self.trusted)})"

@@ -37,8 +37,8 @@ def encode_truststore(format: str, trusted: Mapping[str, bytes], password: str) 
         raise Damaged("an entry of the truststore is not an X.509 certificate") from None
 
 
-def decode(data: bytes, password: str | None, key_password: str | None = None) -> Store:
-    """With no password, nothing is checked, and each credential has its certificates and an empty key."""
+def decode(data: bytes, password: str | None, key_password: str | None = None, *, keys: bool = True) -> Store:
+    """With no password, nothing is checked. Then, or without `keys`, each credential's key is left empty."""
     if len(data) > MAX_BYTES:
         raise KeystoreError(f"larger than {MAX_BYTES >> 20} MB, the limit for a store")
     _check_lengths(password or "", key_password or "")
@@ -46,7 +46,8 @@ def decode(data: bytes, password: str | None, key_password: str | None = None) -
         raise KeystoreError("a JCEKS or BER-encoded store; convert it with `keytool -importkeystore`")
     decoder = jks.decode if data.startswith(jks.MAGIC) else pkcs12.decode
     try:
-        store = decoder(data, password, password if key_password is None else key_password)
+        key_password = password if key_password is None else key_password
+        store = decoder(data, password, key_password if keys else None)
         # Java loads no store with something else for a certificate, and we could not write it again.
         for chain in (store.trusted.values(), *(each.chain[:1] for each in store.credentials.values())):
             for certificate in chain:

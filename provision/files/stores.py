@@ -31,12 +31,7 @@ class Opened(Value, frozen=True):
 
     @property
     def trusted(self) -> list[bytes]:
-        """Java also trusts the certificate of each key in a truststore."""
-        return (
-            [*self.store.trusted.values(), *(chain[0] for chain in self.chains if chain)]
-            if self.store
-            else []
-        )
+        return self.store.trusted_by_java if self.store else []
 
 
 @lru_cache(maxsize=16)  # A run asks many times, and a store chooses how much work it is to open.

@@ -89,7 +89,7 @@ class Certificates:
             self._chains[host.name] = chain
             return self._chain_faults(_STORED, host, file.path, chain)
         if isinstance(file, model.TruststoreFile):
-            trusted = list(_opened(host_files, content, *file.passwords).trusted.values())
+            trusted = _opened(host_files, content, *file.passwords, keys=False).trusted_by_java
         elif file.holds == "trust":
             trusted = _read_trust(content)
         elif file.holds == "chain":
@@ -201,7 +201,7 @@ class Certificates:
             yield warning(f"{what} expires on {_day(end)}.", remedy)
 
 
-def _opened(host_files: FileContents, content: bytes, *names: str) -> stores.Store:
+def _opened(host_files: FileContents, content: bytes, *names: str, keys: bool = True) -> stores.Store:
     """With the passwords in each of the host's own settings files, since its daemons will try those."""
     tries: dict[tuple[str | None, ...], None] = {}
     for file in settings_files(host_files.host):
@@ -210,7 +210,7 @@ def _opened(host_files: FileContents, content: bytes, *names: str) -> stores.Sto
         if said.get(names[0]) is not None:  # One that is missing fails the `settings` check.
             tries[tuple(said.get(name) for name in names)] = None
     try:
-        opened = [stores.decode(content, *passwords) for passwords in tries or [(None,)]]
+        opened = [stores.decode(content, *passwords, keys=keys) for passwords in tries or [(None,)]]
     except UnicodeError:
         raise KeystoreError("its password in the host's settings is not text") from None
     return opened[0]

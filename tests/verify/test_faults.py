@@ -239,6 +239,21 @@ def test_certificates_in_stores_and_on_ports(lab):
     assert "is not trusted by" in failures["certificate", W2]
 
 
+def test_a_truststore_trusts_the_certificate_of_a_key_in_it(lab):
+    edge, own = lab.host(EDGE), credential_of(lab.host(NN))
+    password = settings.read("xml", edge.read(f"{CONF}/ssl-client.xml"))["ssl.client.truststore.password"]
+
+    def failure_with(content, server):
+        edge.path(f"{CONF}/truststore.jks").write_bytes(content)
+        failures = Report(lab, "--only", "tls", "--limit", f"{EDGE},{server}").where("failed")
+        return " ".join(cause for (check, _), cause in failures.items() if check == "certificate")
+
+    with_key = stores.encode_keystore("jks", "a", own, password, "Java needs no key password for this")
+    assert failure_with(with_key, NN) == ""
+    assert re.search("does not accept|is not trusted by", failure_with(with_key, W1))
+    assert "trusts no certificate" in failure_with(stores.encode_truststore("jks", {}, password), NN)
+
+
 def test_tls_that_would_fail_although_every_certificate_is_good(lab):
     nn, w1, w2, edge = map(lab.host, (NN, W1, W2, EDGE))
     balanced = INVENTORY.replace("nodemanager]", "nodemanager], load_balancer: lb.lab.test")
