@@ -90,8 +90,12 @@ class Installer:
         for name in roles.servers[1:]:
             role = f"a replica, whose database is replaced by that of {primary}"
             yield self._setting_up(name, role), partial(kdcs.set_up_replica, name)
-        prove = partial(kdcs.prove, [each for each in self._profiles if each.name not in self.failures])
-        yield "Prove that changes reach the replicas, and that the hosts reach new KDCs.", prove
+        claims = [f"that changes reach {naming(roles.servers[1:])}"] if roles.servers[1:] else []
+        if new := [name for name in roles.servers if name not in roles.before]:
+            claims.append(f"that the hosts reach {naming(new)}")
+        if claims:
+            hosts = [each for each in self._profiles if each.name not in self.failures]
+            yield f"Prove {', and '.join(claims)}.", partial(kdcs.prove, hosts)
         for name in roles.leaving:
             how = "Stop the KDC on" if name in plan.facts else "Without being able to stop it, give up"
             yield f"{how} {name}, and delete its principals.", partial(kdcs.retire, name)

@@ -99,6 +99,10 @@ def no_login_fails(lab):
 def test_nothing_changes_on_a_dry_run_without_consent_or_where_a_machine_is_unfit(lab):
     plan = lab.provision("kdc", "install", FIRST, SECOND, "--dry-run").stdout
     assert "start krb5-kdc and krb5-admin-server" in plan
+    assert f"Prove that changes reach {SECOND}, and that the hosts reach {FIRST}" in plan
+    assert (
+        f"Prove that the hosts reach {FIRST}." in lab.provision("kdc", "install", FIRST, "--dry-run").stdout
+    )
     assert f"{RED_HAT} and its own keys in /etc/krb5.keytab, start krb5kdc and kprop" in plan
     assert "--yes" in lab.provision("kdc", "install", FIRST, SECOND, expect=1).stderr
     lost = install(lab, FIRST, inventory=f"{INVENTORY}state: lost\n", expect=1)
