@@ -22,6 +22,7 @@ from provision.model.files import (
     carries_leaf,
     carries_trust,
 )
+from provision.model.products import HADOOP
 from provision.model.value import replace
 from provision.state.schema import ClusterRecord, Deployment, Inspection, Revocation, StateView, Unread
 
@@ -107,6 +108,10 @@ def _readers(snapshot: Snapshot, host: str, file: File, material: Material) -> I
         if own.on_change or own.restart_order is None:
             continue
         if material != "settings" and reader in file.optional_for:
+            continue
+        # Hadoop 1 reads the stores only if the site has turned HTTPS on, and then its ports show that.
+        is_store = material in ("keystore", "truststore")
+        if is_store and desired.hadoop_version == 1 and file.directory == HADOOP and not file.copy_of:
             continue
         for name in (reader, *(each for each in own.stands_for if each in versions)):
             role, version = desired.roles[name], versions.get(name, "")
