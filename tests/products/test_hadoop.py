@@ -183,11 +183,9 @@ def test_hadoop_2_keeps_its_https_under_an_inventory_that_names_no_version():
             assert "/tmp\n" in as_user(cluster, "alice", f"hdfs dfs -ls swebhdfs://{FIRST}:50470/")
 
         done = cluster.lab.provision("rotate", "ca", "--yes", expect=1)
-        assert "Set `version: 2` under `hadoop:`" in " ".join((done.stdout + done.stderr).split())
+        assert "work waits until its namenode has been restarted" in done.stdout + done.stderr
         assert_https_works()
-        cluster.inventory["hadoop"]["version"] = 2
-        cluster.lab.provision("apply", "--yes", inventory=json.dumps(cluster.inventory), expect=1)
+        cluster.lab.provision("restart", "--yes", "--allow-outage")
         assert_https_works()
-        cluster.lab.provision("restart", "--yes")
-        assert_https_works()
-        cluster.lab.provision("plan", "--check")
+        done = cluster.lab.provision("plan", expect=1)
+        assert "Set `version: 2` under `hadoop:`" in done.stdout + done.stderr
