@@ -44,7 +44,7 @@ def test_discover_adopt_and_rotate_fail_no_read_or_write(name):
         master.run(["kinit", "-kt", style.keytab("nn"), f"nn/{MASTER}"], user="hdfs")
         daemons.start_all()
 
-        with reading_and_writing(SimpleNamespace(lab=lab), edge) as failures:
+        with reading_and_writing(SimpleNamespace(lab=lab, daemons=daemons), edge) as failures:
             assert failures() == []
             lab.provision("discover", MASTER, EDGE, "--follow")
             text = (lab.work / "inventory.yaml").read_text()

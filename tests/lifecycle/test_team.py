@@ -87,6 +87,7 @@ def test_there_is_one_lock_and_it_ends_with_its_run(lab):
     (ben.work / "inventory.yaml").write_text(
         team_inventory(lab.names[:1]).replace("seconds: 2", "seconds: 0")
     )
+    ben.shell(f"{GIT} commit -qam 2")
     assert "(ann@" in ben.provision("apply", expect=1).stderr
     ben.provision("status")
     slow.stop(9)
@@ -97,7 +98,6 @@ def test_there_is_one_lock_and_it_ends_with_its_run(lab):
 def test_a_run_that_loses_its_lock_stops(lab):
     ann = Operator(lab, "ann", "alice")
     ann.provision("apply")
-    before = snapshot(lab.hosts[0])
     (ann.work / "inventory.yaml").write_text(
         team_inventory(lab.names[:1]).replace("seconds: 2", "seconds: 8")
     )
@@ -106,11 +106,13 @@ def test_a_run_that_loses_its_lock_stops(lab):
         lab.dir / "log",
     )
     slow.wait_until(lambda: "Waiting" in slow.output(), "the rotation to wait")
+    before = snapshot(lab.hosts[0])
     lab.hosts[-1].run("pkill -9 -u alice")
     wait_until(lambda: not slow.running, "the run to stop")
     assert "lost its lock" in slow.output()
-    keystore = lab.hosts[0].path(f"{CONF}/keystore.jks")
-    assert snapshot(lab.hosts[0])[keystore] == before[keystore]
+    assert snapshot(lab.hosts[0]) == before
+    ann.provision("apply")
+    assert snapshot(lab.hosts[0]) != before
 
 
 def test_a_key_change_under_way_when_the_lock_is_lost_does_not_land(lab):
