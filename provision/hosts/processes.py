@@ -21,7 +21,7 @@ Answer = TypeVar("Answer")
 
 WORTH_SPREADING = 200  # Fewer calls are done before an interpreter has started.
 _PROCESSES = 2  # Each takes 22 MB, and their parent could not keep more of them busy.
-_SHARE = 100
+_SHARE = 50
 
 
 class Processes:

@@ -19,7 +19,7 @@ from provision.state.schema import Copy
 
 # Rendered files wait in memory until their batch is on record as installed.
 BATCH_HOSTS = 1000
-BATCH_BYTES = 16 * 2**20
+BATCH_BYTES = 8 * 2**20
 FIRST_SHARE = 16
 
 

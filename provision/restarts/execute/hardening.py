@@ -21,9 +21,12 @@ def harden(run: Run) -> None:
 
 def _running_on(run: Run, role: str) -> str | None:
     """One of its hosts, once every daemon has read its settings."""
+    reached = (run.desired.hosts[name] for name in run.facts if name in run.desired.hosts)
+    if not any(role in host.roles for host in reached):
+        return None  # Asked first, since a run with --limit should not work out every host.
     hosts = [name for name, host in run.desired.hosts.items() if role in host.roles and not host.offline]
     pending = pending_restarts(run.desired, run.records.state)
-    if not hosts or any(host not in run.facts or role in pending.get(host, ()) for host in hosts):
+    if any(host not in run.facts or role in pending.get(host, ()) for host in hosts):
         return None
     seen = looking.look(run, hosts[:1], with_ports=())[hosts[0]]
     return hosts[0] if not isinstance(seen, HostError) and seen.names_of(role) else None
